@@ -1,0 +1,1 @@
+"""The service: routes, the worker pool, jobs and the command line."""

@@ -1,0 +1,111 @@
+"""What `core` gives back. Field names are those of the HTTP API, and every value is plain JSON data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from core.features import Row, Value
+
+Status = Literal["robust", "not_robust", "already_approved", "not_found", "impossible"]
+
+# Part of every cache key and stored answer. Raise it when the same request would get another answer.
+ENGINE_VERSION = "1"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning, with a stable code."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Change:
+    feature: str
+    before: Value
+    after: Value
+    text: str
+
+
+@dataclass(frozen=True)
+class Violation:
+    feature: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A cause of the decline. `impact` is the probability that it takes from the score."""
+
+    code: str
+    features: Sequence[str]
+    impact: float
+
+
+@dataclass(frozen=True)
+class Plausibility:
+    """The local outlier factor of advice among approved applicants: near 1 is usual, and more is rarer."""
+
+    outlier_factor: float
+    typical: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A verified counterfactual: approved, and within every constraint."""
+
+    status: Status
+    counterfactual: Row
+    changes: Sequence[Change]
+    score: float
+    risk: float
+    cost: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """The outcome for one applicant. `message` says what it means and what to try next."""
+
+    status: Status
+    message: str
+    input: Row
+    input_score: float
+    counterfactual: Row | None = None
+    changes: Sequence[Change] = ()
+    score: float | None = None
+    risk: float | None = None
+    cost: float | None = None
+    alternatives: Sequence[Plan] = ()
+    reasons: Sequence[Reason] = ()
+    plausibility: Plausibility | None = None
+    timed_out: bool = False
+    warnings: Sequence[Notice] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guarantee:
+    """Bounds that hold with probability `confidence`. One that says nothing is None, and `notes` say why."""
+
+    confidence: float
+    risk_upper_bound: float | None
+    declined_share_bound: float | None
+    lipschitz: float | None
+    lipschitz_risk_bound: float | None
+    measured_mismatch: float | None
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    """The risk of a submitted counterfactual. `cost` and `violations` need the applicant's row as well."""
+
+    score: float
+    approved: bool
+    risk: float
+    robust: bool
+    approved_share: float
+    guarantee: Guarantee
+    cost: float | None = None
+    violations: Sequence[Violation] | None = None
+    warnings: Sequence[Notice] = ()

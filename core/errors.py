@@ -1,0 +1,36 @@
+"""The one error that callers can act on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    field: str
+    message: str
+
+
+class InputError(ValueError):
+    """Something that the caller gave cannot be used. It names each field, and never an applicant's value."""
+
+    def __init__(self, field: str, message: str, *more: Fault) -> None:
+        super().__init__(field, message, *more)
+        self.faults = (Fault(field, message), *more)
+
+    def __str__(self) -> str:
+        return " ".join(f"{field}: {message}" if field else message for field, message in self.faults)
+
+
+def require(condition: object, field: str, message: str) -> None:
+    if not condition:
+        raise InputError(field, message)
+
+
+@contextmanager
+def inside(prefix: str) -> Iterator[None]:
+    """Report the faults raised in the block as fields of `prefix`."""
+    try:
+        yield
+    except InputError as error:
+        first, *more = (Fault(f"{prefix}.{field}".rstrip("."), message) for field, message in error.faults)
+        raise InputError(*first, *more) from None

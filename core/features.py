@@ -1,0 +1,222 @@
+"""One feature of an applicant: its values, its limits, and what a change of it costs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.errors import InputError, inside, require
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Level = str | int | float
+Value = Level | None
+Row = Mapping[str, Value]
+Kind = Literal["real", "integer", "ordinal", "category"]
+Direction = Literal["any", "increase", "decrease", "none"]
+Encoding = Literal["one_hot", "index", "value"]
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def is_number(value: object) -> bool:
+    """Whether float32 can hold the value. Booleans, NaN and infinities are not numbers here."""
+    is_real = type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
+    return is_real and -FLOAT32_MAX <= value <= FLOAT32_MAX  # type: ignore[operator]
+
+
+def require_choice(value: object, choices: Any, field: str) -> None:
+    """Hold a value to the members of a `Literal` type."""
+    if value not in get_args(choices):
+        raise InputError(field, f"Must be one of {', '.join(get_args(choices))}.")
+
+
+def level_key(level: Level) -> str | float:
+    """What makes two spellings one level: `2`, `2.0` and `"2"` share a key."""
+    try:
+        number = float(level)
+    except (ValueError, OverflowError):
+        return str(level)
+    return number if math.isfinite(number) else str(level)
+
+
+@dataclass(frozen=True)
+class Derived:
+    """How a feature follows from others. Exactly one field is given."""
+
+    ratio: Sequence[str] | None = None
+    product: Sequence[str] | None = None
+    linear: Mapping[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        given = [form for form in (self.ratio, self.product, self.linear) if form]
+        require(len(given) == 1, "", "Give exactly one of ratio, product and linear.")
+        require(not self.ratio or len(self.ratio) == 2, "ratio", "Name a numerator and a denominator.")
+        require(all(map(is_number, (self.linear or {}).values())), "linear", "Use finite coefficients.")
+
+    @property
+    def sources(self) -> list[str]:
+        return list(self.ratio or self.product or self.linear or ())
+
+    def value(self, sources: Sequence[Any]) -> Any:
+        """The feature's value from those of `sources`, as numpy arrays or as tensors."""
+        if self.linear:
+            return sum(factor * source for factor, source in zip(self.linear.values(), sources, strict=True))
+        return sources[0] / sources[1] if self.ratio else math.prod(sources)
+
+    def slopes(self, sources: Sequence[Any]) -> list[Any]:
+        """The derivative of `value` by each source."""
+        if self.linear:
+            return list(self.linear.values())
+        if self.ratio:
+            return [1 / sources[1], -sources[0] / sources[1] ** 2]
+        return [math.prod([*sources[:i], *sources[i + 1 :]]) for i in range(len(sources))]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column of an applicant's row. Its fields are those of the HTTP API.
+
+    Inside `core` a value is a float, its *position*: the number itself, the index of a level, or NaN for
+    a missing value.
+    """
+
+    name: str
+    kind: Kind = "real"
+    min: float | None = None
+    max: float | None = None
+    scale: float | None = None
+    noise: float | None = None
+    step: float | None = None
+    change: Direction = "any"
+    weight: float = 1
+    values: Sequence[Level] = ()
+    encoding: Encoding | None = None
+    nullable: bool = False
+    special_values: Sequence[Level] = ()
+    derived: Derived | None = None
+    model_input: bool = True
+    clip: bool = False
+    label: str | None = None
+    reason_code: str | None = None
+
+    def __post_init__(self) -> None:
+        require(self.name, "name", "A feature needs a name.")
+        require_choice(self.kind, Kind, "kind")
+        require_choice(self.change, Direction, "change")
+        for field in ("min", "max", "scale", "noise", "step", "weight"):
+            value = getattr(self, field)
+            require(value is None or is_number(value), field, "Must be a finite number within float32.")
+        for field in ("scale", "step", "weight"):
+            value = getattr(self, field)
+            require(value is None or value >= 1e-30, field, "Must be above 0.")
+        require((self.noise or 0) >= 0, "noise", "Must be 0 or more.")
+        if self.has_levels:
+            self._check_levels()
+        else:
+            self._check_number()
+
+    def _check_number(self) -> None:
+        for field in ("values", "encoding"):
+            require(
+                not getattr(self, field), field, f"'{self.name}' needs kind ordinal or category for this."
+            )
+        for field in ("min", "max"):
+            require(self.derived or getattr(self, field) is not None, field, f"'{self.name}' needs a range.")
+        require(self.bounds[0] <= self.bounds[1], "min", f"The min of '{self.name}' is above its max.")
+        require(all(map(is_number, self.special_values)), "special_values", "Must be finite numbers.")
+        whole = self.kind != "integer" or float(self.step or 1).is_integer()
+        require(whole, "step", f"'{self.name}' is an integer, so its step is a whole number.")
+        require(not self.derived or self.kind == "real", "kind", "A derived feature is real.")
+        require(not self.derived or not self.step, "step", "A derived feature follows others, with no step.")
+
+    def _check_levels(self) -> None:
+        for field in ("min", "max", "scale", "noise", "step", "derived"):
+            require(not getattr(self, field), field, f"'{self.name}' has levels, and this is for numbers.")
+        require(self.values, "values", f"List the levels of '{self.name}'.")
+        plain = all(isinstance(level, str) or is_number(level) for level in self.values)
+        require(plain, "values", "Levels are text or finite numbers.")
+        require(len(self._index) == len(self.values), "values", f"'{self.name}' lists a level twice.")
+        ordered = self.kind == "ordinal" or self.change in ("any", "none")
+        require(ordered, "change", f"'{self.name}' is a category, with no order. Make it an ordinal.")
+        if self.encoding:
+            require_choice(self.encoding, Encoding, "encoding")
+        require(self.encoding != "value" or self.numbers, "encoding", "'value' needs numeric levels.")
+        listed = all(level_key(level) in self._index for level in self.special_values)
+        require(listed, "special_values", f"List the special levels of '{self.name}' in its values too.")
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        given = {name: value for name, value in fields.items() if value is not None}
+        if "derived" in given:
+            with inside("derived"):
+                given["derived"] = Derived(**given["derived"])
+        return cls(**given)
+
+    @cached_property
+    def has_levels(self) -> bool:
+        return self.kind in ("ordinal", "category")
+
+    @cached_property
+    def _index(self) -> dict[str | float, int]:
+        return {level_key(level): index for index, level in enumerate(self.values)}
+
+    @cached_property
+    def numbers(self) -> list[float] | None:
+        """The levels as numbers, where all of them are."""
+        keys = [key for key in self._index if isinstance(key, float) and is_number(key)]
+        return keys if len(keys) == len(self.values) else None
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The positions between which advice may go."""
+        if self.has_levels:
+            return 0, len(self.values) - 1
+        return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
+
+    @cached_property
+    def unit(self) -> float:
+        """The change of position that costs `weight`."""
+        width = 1 if self.kind == "category" or self.derived else self.bounds[1] - self.bounds[0]
+        return self.scale or width or 1
+
+    @cached_property
+    def noise_unit(self) -> float:
+        """What σ multiplies. Levels, constants and derived features have no noise of their own."""
+        if self.has_levels or self.derived or self.min == self.max:
+            return 0
+        return self.unit if self.noise is None else self.noise
+
+    @cached_property
+    def special_positions(self) -> list[float]:
+        return [self.position(value) for value in self.special_values]
+
+    def position(self, value: object) -> float:
+        """A value as a float, or an `InputError` that says what is allowed."""
+        if value is None:
+            require(self.nullable, "", "Cannot be null: the feature is not nullable.")
+            return math.nan
+        if self.has_levels:
+            key = level_key(value) if isinstance(value, str) or is_number(value) else None  # type: ignore[arg-type]
+            if key not in self._index:
+                raise InputError("", f"Not a level. Allowed: {', '.join(map(str, self.values))}.")
+            return self._index[key]
+        require(is_number(value), "", "Must be a finite number that float32 can hold.")
+        number = float(value)  # type: ignore[arg-type]
+        whole = self.kind != "integer" or number.is_integer() or number in self.special_values
+        require(whole, "", "Must be a whole number.")
+        return number
+
+    def value(self, position: float) -> Value:
+        """The inverse of `position`. A level is typed as it was declared."""
+        if math.isnan(position):
+            return None
+        if self.has_levels:
+            return self.values[int(position)]
+        whole = self.kind == "integer" or float(self.step or 0.5).is_integer()
+        return int(position) if whole and position.is_integer() else position

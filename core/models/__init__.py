@@ -1,0 +1,1 @@
+"""A model file as onnxruntime runs it, and what can be read from its graph."""

@@ -1,0 +1,1 @@
+"""Entropic risk, and the sources of the scores behind it."""

@@ -1,0 +1,174 @@
+"""Links between features that advice must respect.
+
+A rule that the applicant already breaks may not be broken further, so each is judged against the origin.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from core.errors import InputError, inside, require
+from core.features import Array, Feature, Mask, is_number
+
+if TYPE_CHECKING:
+    from core.schema import Schema
+
+# Room for float64 rounding in a sum, relative to the size of its terms.
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Linear:
+    """`low ≤ Σ coefficient · amount ≤ high`, or the same for the change of that sum from the origin.
+
+    The amount of a level is its number where the levels are numbers, and else its rank from 0. `amounts`
+    holds those by column. A rule over the amounts does not apply while one of them is missing.
+    """
+
+    columns: list[int]
+    coefficients: Array
+    amounts: dict[int, Array]
+    low: float
+    high: float
+    of_change: bool
+
+    def terms(self, points: Array) -> Array:
+        values = points[..., self.columns]
+        for term, column in enumerate(self.columns):
+            if column in self.amounts:
+                levels = self.amounts[column]
+                values[..., term] = np.interp(values[..., term], np.arange(len(levels)), levels)
+        return values * self.coefficients
+
+    def room(self, origin: Array) -> tuple[Array, Array]:
+        """How far the sum may fall (0 or less) and rise (0 or more) from its value at the origin."""
+        total = np.zeros(origin.shape[:-1]) if self.of_change else self.terms(origin).sum(-1)
+        fall, rise = np.minimum(self.low - total, 0), np.maximum(self.high - total, 0)
+        return np.where(np.isnan(total), -np.inf, fall), np.where(np.isnan(total), np.inf, rise)
+
+    def holds(self, points: Array, origin: Array) -> Mask:
+        before = self.terms(origin)
+        shift = np.nansum(self.terms(points) - before, -1)
+        slack = ROUNDING * (np.nansum(np.abs(before), -1) + np.abs(shift))
+        fall, rise = self.room(origin)
+        return (shift >= fall - slack) & (shift <= rise + slack)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A feature's position lies in `[low, high]` and, where `positions` are listed, is one of them."""
+
+    column: int
+    low: float
+    high: float
+    positions: Sequence[float] | None
+
+    def holds(self, points: Array) -> Mask:
+        values = points[..., self.column]
+        within = (values >= self.low) & (values <= self.high)
+        return within if self.positions is None else within & (values[..., None] == self.positions).any(-1)
+
+    def no_worse(self, points: Array, origin: Array) -> Mask:
+        """Whether the points are as near to meeting the condition as the origin is."""
+        values, before = points[..., self.column], origin[..., self.column]
+        if self.positions is not None:
+            return self.holds(points) | (values == before) | np.isnan(before)
+        return ~((values < np.minimum(self.low, before)) | (values > np.maximum(self.high, before)))
+
+
+@dataclass(frozen=True)
+class Implies:
+    """Where all of `when` holds, all of `then` must."""
+
+    when: list[Condition]
+    then: list[Condition]
+
+    @property
+    def columns(self) -> list[int]:
+        return list(dict.fromkeys(condition.column for condition in self.when + self.then))
+
+    def applies(self, points: Array) -> Mask:
+        return np.all([condition.holds(points) for condition in self.when], axis=0)
+
+    def holds(self, points: Array, origin: Array) -> Mask:
+        met = np.all([condition.holds(points) for condition in self.then], axis=0)
+        no_worse = np.all([condition.no_worse(points, origin) for condition in self.then], axis=0)
+        return ~self.applies(points) | met | (self.applies(origin) & no_worse)
+
+
+Rule = Linear | Implies
+
+
+def rule_from_json(fields: Mapping[str, Any], schema: "Schema") -> Rule:
+    kind = fields.get("kind")
+    require(
+        kind in ("linear", "linear_change", "implies"), "kind", "Must be linear, linear_change or implies."
+    )
+    allowed = ("when", "then") if kind == "implies" else ("terms", "min", "max")
+    for name, value in fields.items():
+        fits = value is None or name == "kind" or name in allowed
+        require(fits, name, f"A rule of kind {kind} has only {', '.join(allowed)}.")
+    if kind == "implies":
+        return Implies(_conditions(fields, "when", schema), _conditions(fields, "then", schema))
+    return _linear(fields, schema)
+
+
+def _linear(fields: Mapping[str, Any], schema: "Schema") -> Linear:
+    terms = fields.get("terms") or {}
+    require(terms, "terms", f"Name at least one feature of: {', '.join(schema.names)}.")
+    columns, amounts = [], {}
+    for name, coefficient in terms.items():
+        with inside(f"terms.{name}"):
+            columns.append(column := schema.column(name))
+            feature = schema.features[column]
+            require(is_number(coefficient), "", "The coefficient must be a finite number.")
+            summable = feature.kind != "category" or feature.numbers
+            require(summable, "", "A category of text has no amount to add up. Use a rule of kind implies.")
+        if feature.has_levels:
+            amounts[column] = np.array(feature.numbers or range(len(feature.values)), dtype=float)
+    low, high = _interval(fields, None)
+    require(low > -math.inf or high < math.inf, "", "Give a min, a max or both.")
+    coefficients = np.array(list(terms.values()), dtype=float)
+    return Linear(columns, coefficients, amounts, low, high, of_change=fields["kind"] == "linear_change")
+
+
+def _conditions(fields: Mapping[str, Any], side: str, schema: "Schema") -> list[Condition]:
+    require(fields.get(side), side, f"Name at least one feature of: {', '.join(schema.names)}.")
+    conditions = []
+    for name, limits in fields[side].items():
+        with inside(f"{side}.{name}"):
+            given = any(limits.get(limit) is not None for limit in ("min", "max", "values"))
+            require(given, "", "Give a min, a max or values.")
+            conditions.append(condition_from_json(name, limits, schema))
+    return conditions
+
+
+def condition_from_json(name: str, limits: Mapping[str, Any], schema: "Schema") -> Condition:
+    """Read `min`, `max` and `values`. The min and max of an ordinal are levels."""
+    column = schema.column(name)
+    feature = schema.features[column]
+    positions = None
+    if limits.get("values") is not None:
+        with inside("values"):
+            positions = sorted({feature.position(value) for value in limits["values"]})
+    return Condition(column, *_interval(limits, feature), positions)
+
+
+def _interval(limits: Mapping[str, Any], feature: Feature | None) -> tuple[float, float]:
+    ends = {"min": -math.inf, "max": math.inf}
+    for end in ends:
+        if (value := limits.get(end)) is None:
+            continue
+        with inside(end):
+            if feature and feature.has_levels:
+                require(feature.kind == "ordinal", "", "A category has no order. Give its values instead.")
+                ends[end] = feature.position(value)
+            elif is_number(value):
+                ends[end] = float(value)
+            else:
+                raise InputError("", "Must be a finite number.")
+    require(ends["min"] <= ends["max"], "min", "Is above the max.")
+    return ends["min"], ends["max"]

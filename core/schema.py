@@ -1,0 +1,171 @@
+"""A model's features and rules, and the passage between rows and points.
+
+A *row* maps feature names to values, as a client sends it. A *point* is a float64 vector with the position
+of every feature in order (see `Feature`). Arrays of points have the features on their last axis.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from core.errors import Fault, InputError, inside, require
+from core.features import FLOAT32_MAX, Array, Derived, Feature, Mask, Row, Value
+from core.rules import Rule, rule_from_json
+
+MAX_FEATURES = 2000
+
+
+class Derivation(NamedTuple):
+    column: int
+    formula: Derived
+    sources: list[int]
+
+
+class Schema:
+    """The features in order and the rules between them, with their fields as arrays over the features."""
+
+    def __init__(self, features: Sequence[Feature], rules: Sequence[Mapping[str, Any]] = ()) -> None:
+        require(0 < len(features) <= MAX_FEATURES, "features", f"Give from 1 to {MAX_FEATURES} features.")
+        require(any(f.model_input for f in features), "features", "No feature is an input of the model.")
+        self.features = tuple(features)
+        self.names = [feature.name for feature in features]
+        self.columns = {name: column for column, name in enumerate(self.names)}
+        for column, name in enumerate(self.names):
+            require(self.columns[name] == column, f"features.{column}.name", f"'{name}' is listed twice.")
+        self.derivations = self._order_derivations()
+
+        self.low, self.high = np.array([f.bounds for f in features], dtype=float).T.copy()
+        self.unit = np.array([f.unit for f in features], dtype=float)
+        self.noise = np.array([f.noise_unit for f in features], dtype=float)
+        self.has_levels = np.array([f.has_levels for f in features])
+        self.is_category = np.array([f.kind == "category" for f in features])
+        self.is_derived = np.array([f.derived is not None for f in features])
+        self.is_clipped = np.array([f.clip or bool(f.special_values) for f in features]) & (self.noise > 0)
+        self.step = np.array([f.step or float(f.kind != "real") for f in features])
+        # Steps as fractions, so that three steps of 0.1 are 0.3 and not 0.30000000000000004.
+        fractions = [Fraction(s).limit_denominator(10**9) if s > 1e-6 else Fraction(s) for s in self.step]
+        self.step_ratio = np.array([fraction.as_integer_ratio() for fraction in fractions], dtype=float).T
+        self.specials = {c: f.special_positions for c, f in enumerate(features) if f.special_values}
+
+        self.rules: list[Rule] = []
+        for number, fields in enumerate(rules):
+            with inside(f"rules.{number}"):
+                self.rules.append(rule_from_json(fields, self))
+
+    @classmethod
+    def from_json(
+        cls, features: Sequence[Mapping[str, Any]], rules: Sequence[Mapping[str, Any]] = ()
+    ) -> Self:
+        """Build from the `features` and `rules` of a registration body."""
+        parsed = []
+        for number, fields in enumerate(features):
+            with inside(f"features.{number}"):
+                parsed.append(Feature.from_json(fields))
+        return cls(parsed, rules)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def column(self, name: str) -> int:
+        if name not in self.columns:
+            raise InputError("", f"No feature is named '{name}'. The features are: {', '.join(self.names)}.")
+        return self.columns[name]
+
+    def _order_derivations(self) -> list[Derivation]:
+        found = {}
+        for column, feature in enumerate(self.features):
+            if feature.derived:
+                with inside(f"features.{column}.derived"):
+                    sources = [self.column(name) for name in feature.derived.sources]
+                    numeric = not any(self.features[source].has_levels for source in sources)
+                    require(numeric, "", "A derived feature follows real and integer features only.")
+                found[column] = Derivation(column, feature.derived, sources)
+        try:
+            order = list(TopologicalSorter({c: d.sources for c, d in found.items()}).static_order())
+        except CycleError as error:
+            names = " → ".join(self.names[column] for column in error.args[1])
+            raise InputError(
+                "features", f"Derived features follow each other in a circle: {names}."
+            ) from None
+        return [found[column] for column in order if column in found]
+
+    def point(self, row: Row) -> Array:
+        """Validate a row. The error names every feature at fault."""
+        faults = [Fault(name, "Not a feature of this model.") for name in row if name not in self.columns]
+        positions = [math.nan] * len(self)
+        for column, feature in enumerate(self.features):
+            if feature.derived and row.get(feature.name) is None:
+                continue
+            try:
+                require(
+                    feature.name in row, "", "Missing. A row gives every feature; null is a missing value."
+                )
+                positions[column] = feature.position(row[feature.name])
+            except InputError as error:
+                faults.append(Fault(feature.name, error.faults[0].message))
+        if faults:
+            raise InputError(*faults[0], *faults[1:])
+        point = np.array(positions, dtype=float)
+        for derivation in self.derivations:
+            self._fill_derived(point, derivation)
+        return point
+
+    def _fill_derived(self, point: Array, derivation: Derivation) -> None:
+        """A value that the client sent is kept, since lenders round theirs, unless its sources deny it."""
+        feature, sent = self.features[derivation.column], point[derivation.column]
+        value = float(derived_values(derivation, point))
+        sources = " and ".join(derivation.formula.sources)
+        if math.isnan(sent):
+            excused = feature.nullable or np.isnan(point[derivation.sources]).any()
+            require(excused or not math.isnan(value), feature.name, f"Has no finite value, given {sources}.")
+            point[derivation.column] = value
+        else:
+            agrees = math.isnan(value) or abs(sent - value) <= 0.005 + 0.01 * abs(value)
+            require(agrees, feature.name, f"Does not follow from {sources}. Correct it or leave it out.")
+
+    def row(self, point: Array) -> dict[str, Value]:
+        return {f.name: f.value(position) for f, position in zip(self.features, point.tolist(), strict=True)}
+
+    def derive(self, points: Array, anchor: Array) -> Array:
+        """Bring the derived features of `points` up to date, in place, where their sources left `anchor`."""
+        for derivation in self.derivations:
+            moved = differs(points[..., derivation.sources], anchor[..., derivation.sources]).any(-1)
+            kept = anchor[..., derivation.column]
+            points[..., derivation.column] = np.where(moved, derived_values(derivation, points), kept)
+        return points
+
+    def is_unknown(self, points: Array) -> Mask:
+        """Which values are missing or special."""
+        unknown = np.isnan(points)
+        for column, positions in self.specials.items():
+            for position in positions:
+                unknown[..., column] |= points[..., column] == position
+        return unknown
+
+    def examples(self, count: int, seed: int = 0) -> Array:
+        """Synthetic points, uniform over the ranges, for trying a model file."""
+        random = np.random.default_rng(seed)
+        low, high = np.where(self.is_derived, 0, self.low), np.where(self.is_derived, 0, self.high)
+        points = random.uniform(
+            low - self.has_levels * 0.499, high + self.has_levels * 0.499, (count, len(self))
+        )
+        points = np.where([f.kind != "real" for f in self.features], np.round(points) + 0.0, points)
+        for derivation in self.derivations:
+            points[:, derivation.column] = np.nan_to_num(derived_values(derivation, points))
+        return points
+
+
+def derived_values(derivation: Derivation, points: Array) -> Array:
+    """A derived feature by its formula, or NaN where that has no finite value."""
+    with np.errstate(all="ignore"):
+        values = derivation.formula.value([points[..., source] for source in derivation.sources])
+    return np.where(np.abs(values) <= FLOAT32_MAX, values, np.nan)
+
+
+def differs(first: Array, second: Array) -> Mask:
+    """Inequality under which two missing values are the same."""
+    return (first != second) & ((first == first) | (second == second))

@@ -1,0 +1,1 @@
+"""Searches propose points. None of them sets a status."""
