@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from core.schema import Schema
 
 # Room for float64 rounding in a sum, relative to the size of its terms.
-ROUNDING = 1e-12
+ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)

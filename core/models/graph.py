@@ -1,0 +1,150 @@
+"""Read an untrusted ONNX file, and cut its graph down to the part that gives the scores."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError, Message
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+from core.errors import InputError, require
+
+DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+LOOPS = ("Loop", "Scan", "SequenceMap")
+RANDOM = (
+    "Bernoulli",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+)
+SCORE_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+
+
+def read_model(content: bytes) -> ModelProto:
+    """Parse from bytes, and refuse what could open a path, run without end or answer at random."""
+    try:
+        proto = onnx.load_model_from_string(content)
+    except DecodeError:
+        proto = ModelProto()
+    require(proto.graph.node, "file_id", "The file is not an ONNX model. Export the model to ONNX first.")
+    require(
+        not any(
+            t.data_location == TensorProto.EXTERNAL or t.external_data for t in _within(proto, TensorProto)
+        ),
+        "file_id",
+        "The file keeps its weights in external tensors. Export one file: pass external_data=False to "
+        "torch.onnx.export, or load it with onnx.load and save it again with onnx.save.",
+    )
+    if proto.functions:
+        try:
+            proto = onnx.inliner.inline_local_functions(proto)
+        except Exception as error:  # The inliner's C++ raises no class of its own.
+            raise InputError("file_id", f"The file's functions cannot be expanded: {error}") from None
+    for node in _within(proto, NodeProto):
+        if node.domain not in DOMAINS or node.op_type in LOOPS + RANDOM:
+            raise InputError(
+                "file_id",
+                f"The operator {f'{node.domain}.{node.op_type}'.lstrip('.')} cannot run here. Allowed are "
+                "those of ai.onnx and ai.onnx.ml, less loops and random numbers.",
+            )
+    return proto
+
+
+def _within(message: Message, kind: type) -> Iterator[Any]:
+    """Every message of a kind, however deep it lies: in subgraphs, attributes, functions or sparse tensors."""
+    if isinstance(message, kind):
+        yield message
+    if isinstance(message, TensorProto):
+        return
+    for field in message.DESCRIPTOR.fields:
+        if field.message_type:
+            value = getattr(message, field.name)
+            present = [value] * message.HasField(field.name) if isinstance(value, Message) else value
+            for child in present:
+                yield from _within(child, kind)
+
+
+def attributes(node: NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def real_inputs(graph: GraphProto) -> list[onnx.ValueInfoProto]:
+    """The inputs that a caller must feed. Old exporters list the weights as inputs too."""
+    weights = {tensor.name for tensor in graph.initializer}
+    return [value for value in graph.input if value.name not in weights]
+
+
+def constants(graph: GraphProto) -> dict[str, TensorProto]:
+    found = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            found[node.output[0]] = node.attribute[0].t
+    return found
+
+
+def score_tensor(graph: GraphProto, output: str) -> str:
+    """The name of the tensor with the scores. Labels are ignored, and a ZipMap gives way to its input."""
+    makers = {name: node for node in graph.node for name in node.output}
+    names = []
+    for value in graph.output:
+        node = makers.get(value.name)
+        while node and node.op_type == "Identity":
+            node = makers.get(node.input[0])
+        if node and node.op_type == "ZipMap":
+            return node.input[0]
+        if value.type.tensor_type.elem_type in SCORE_TYPES:
+            names.append(value.name)
+    require(names, "file_id", "The model has no probability output, only labels. Export its probabilities.")
+    hint = "logit" if output == "logit" else "prob"
+    return min(names, key=lambda name: (hint not in name.lower(), "label" in name.lower()))
+
+
+def class_labels(graph: GraphProto) -> list[str | int]:
+    """The classes that the file names, in the order of its score columns."""
+    weights = constants(graph)
+    for node in reversed(graph.node):
+        labels = next((v for name, v in attributes(node).items() if name.startswith("classlabels_")), None)
+        if node.op_type == "ArrayFeatureExtractor" and node.input[0] in weights and "class" in node.input[0]:
+            labels = numpy_helper.to_array(weights[node.input[0]]).ravel().tolist()
+        if labels:
+            return [label.decode(errors="replace") if isinstance(label, bytes) else label for label in labels]
+    return []
+
+
+def with_outputs(proto: ModelProto, names: Sequence[str], nodes: Iterable[NodeProto] = ()) -> ModelProto:
+    """A copy that computes the named tensors and no more, from the given nodes or else its own."""
+    needed, kept = set(names), []
+    for node in reversed(list(nodes) or proto.graph.node):
+        if needed.intersection(node.output):
+            kept.append(node)
+            needed.update(name for inner in _within(node, NodeProto) for name in inner.input)
+    graph = helper.make_graph(
+        kept[::-1],
+        "scores",
+        real_inputs(proto.graph),
+        [helper.make_empty_tensor_value_info(name) for name in names],
+        [tensor for tensor in proto.graph.initializer if tensor.name in needed],
+        sparse_initializer=proto.graph.sparse_initializer,
+    )
+    return helper.make_model(graph, ir_version=max(proto.ir_version, 4), opset_imports=proto.opset_import)
+
+
+def with_any_batch(proto: ModelProto, size: int) -> ModelProto:
+    """A copy of a graph exported for `size` rows that should take any number. The caller checks that it does."""
+    copy = ModelProto()
+    copy.CopyFrom(proto)
+    for value in copy.graph.input:
+        value.type.tensor_type.shape.dim[0].dim_param = "rows"
+    weights = constants(copy.graph)
+    for number, node in enumerate(copy.graph.node):
+        if node.op_type == "Reshape" and node.input[1] in weights and node.input[0] not in weights:
+            shape = numpy_helper.to_array(weights[node.input[1]]).copy()
+            if shape.size and shape[0] == size:
+                shape[0] = 0 if -1 in shape else -1
+                node.input[1] = f"any batch {number}"
+                del node.attribute[:]
+                copy.graph.initializer.append(numpy_helper.from_array(shape, node.input[1]))
+    return copy

@@ -1,0 +1,49 @@
+"""onnxruntime, with one thread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import ModelProto
+
+from core.errors import InputError
+from core.features import Array
+from core.models.inputs import Feed, Input
+
+# Rows per run. Layers of this height stay in the processor's cache, and memory stays bounded.
+BLOCK_ROWS = 1024
+
+
+class Session:
+    """A graph ready to run. With `fixed_rows` it is always fed exactly that many."""
+
+    def __init__(self, proto: ModelProto, inputs: Sequence[Input], fixed_rows: int = 0) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Its log lines can quote the values that it was fed.
+        options.log_severity_level = 4
+        self.proto, self.inputs, self.fixed_rows = proto, inputs, fixed_rows
+        self._outputs = [value.name for value in proto.graph.output]
+        try:
+            self._session = onnxruntime.InferenceSession(
+                proto.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+            )
+        except Exception as error:  # onnxruntime's errors share no base class.
+            raise InputError("file_id", f"onnxruntime cannot load the model: {error}") from None
+
+    def feed(self, points: Array) -> Feed:
+        return {bound.name: bound.encode(points) for bound in self.inputs}
+
+    def run(self, feed: Feed) -> list[NDArray[Any]]:
+        return self._session.run(self._outputs, feed)
+
+    def table(self, points: Array) -> NDArray[Any]:
+        """The first output, with a row per point."""
+        size = self.fixed_rows or BLOCK_ROWS
+        if len(points) > size:
+            return np.concatenate([self.table(points[i : i + size]) for i in range(0, len(points), size)])
+        fed = np.resize(points, (size, points.shape[1])) if self.fixed_rows else points
+        return self.run(self.feed(fed))[0].reshape(len(fed), -1)[: len(points)]

@@ -1,0 +1,228 @@
+"""What applicants may change, and at what cost."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.answers import Violation
+from core.errors import inside, require
+from core.features import Array, Direction, Mask, is_number, require_choice
+from core.rules import ROUNDING, condition_from_json
+from core.schema import Schema, differs
+from core.settings import Settings
+
+# The smallest change worth advising, as a share of the feature's scale or of its value.
+LEAST_CHANGE = 1e-4
+# How far a multiple of a step may be off in float64, in steps.
+ON_GRID = 1e-6
+PER_APPLICANT = ("origin", "tau", "floor", "ceiling", "low", "below", "above", "high", "_grid", "_per")
+
+
+class Limits:
+    """The model's limits on each feature, narrowed by a request's constraints. Arrays are over the features."""
+
+    def __init__(self, schema: Schema, settings: Settings) -> None:
+        self.schema, self.settings = schema, settings
+        self.floor, self.ceiling = schema.low.copy(), schema.high.copy()
+        self.may_rise = np.array([f.change in ("any", "increase") for f in schema.features])
+        self.may_fall = np.array([f.change in ("any", "decrease") for f in schema.features])
+        weights = np.array([f.weight for f in schema.features], dtype=float)
+        # Positions that advice never moves to: special values, and levels that the request rules out.
+        self.barred = {column: list(positions) for column, positions in schema.specials.items()}
+        for name, constraint in settings.constraints.items():
+            with inside(f"constraints.{name}"):
+                column = self._narrow(name, asdict(constraint))
+                if constraint.weight is not None:
+                    require(
+                        is_number(constraint.weight) and constraint.weight > 1e-30,
+                        "weight",
+                        "Must be above 0.",
+                    )
+                    weights[column] = constraint.weight
+        is_constant = (schema.low == schema.high) & ~schema.is_derived
+        self.may_rise &= ~is_constant
+        self.may_fall &= ~is_constant
+        # The cost of one unit of position, or of any change of a category.
+        self.effort = np.where(schema.is_derived, 0, weights / schema.unit)
+
+    def _narrow(self, name: str, limits: dict) -> int:
+        condition = condition_from_json(name, limits, self.schema)
+        column, change = condition.column, limits["change"] or "any"
+        feature = self.schema.features[column]
+        require_choice(change, Direction, "change")
+        require(feature.kind != "category" or change in ("any", "none"), "change", "A category has no order.")
+        self.may_rise[column] &= change in ("any", "increase")
+        self.may_fall[column] &= change in ("any", "decrease")
+        self.floor[column] = max(self.floor[column], condition.low)
+        self.ceiling[column] = min(self.ceiling[column], condition.high)
+        if condition.positions is not None:
+            require(
+                feature.has_levels, "values", "Only a category or an ordinal has values. Use min and max."
+            )
+            others = [level for level in range(len(feature.values)) if level not in condition.positions]
+            self.barred[column] = self.barred.get(column, []) + others
+        return column
+
+
+class Problem:
+    """A batch of applicants under one request's settings. Arrays are `[B, F]`, and `tau` is `[B]`.
+
+    A feature stays at its `origin`, or moves within `[low, below]` or `[above, high]`, on its grid and to no
+    barred position. A side with no room has both of its ends at the origin. Derived features have no room of
+    their own: `complete` makes them follow.
+
+    Methods take one point per applicant or, in a problem of one applicant, any number of points.
+    """
+
+    def __init__(self, limits: Limits, origin: Array) -> None:
+        schema = self.schema = limits.schema
+        self.settings, self.effort, self.barred = limits.settings, limits.effort, limits.barred
+        self.origin, self.tau = origin, np.full(len(origin), limits.settings.tau)
+        # Where a changed value may lie. A derived feature that starts outside may stay as far outside.
+        known = ~schema.is_unknown(origin)
+        floor = np.where(schema.is_derived, np.fmin(limits.floor, origin), limits.floor)
+        ceiling = np.where(schema.is_derived, np.fmax(limits.ceiling, origin), limits.ceiling)
+        self.floor = np.where(known, np.where(limits.may_fall, floor, np.fmax(floor, origin)), np.inf)
+        self.ceiling = np.where(known, np.where(limits.may_rise, ceiling, np.fmin(ceiling, origin)), -np.inf)
+
+        size = np.abs(np.where(known, origin, 0))
+        least = LEAST_CHANGE * np.where(size > 0, schema.unit.clip(size, 100 * size), schema.unit)
+        least = np.where(schema.has_levels, 0.5, least.clip(1e-7 * schema.unit, 1e-2 * schema.unit))
+        # A grid is `_grid / _per`: the step, or else a power of ten, so that advice has no needless digits.
+        power = np.floor(np.log10(least))
+        self._grid = np.where(schema.step > 0, schema.step_ratio[0], 10 ** np.maximum(power, 0))
+        self._per = np.where(schema.step > 0, schema.step_ratio[1], 10 ** np.maximum(-power, 0))
+        with np.errstate(invalid="ignore"):
+            self._set_room(least)
+
+    def _set_room(self, least: Array) -> None:
+        origin, stepped, free = self.origin, self.schema.step > 0, ~self.schema.is_derived
+        low = self._unbarred(np.where(stepped, self._round(self.floor, 1), self.floor), 1)
+        high = self._unbarred(np.where(stepped, self._round(self.ceiling, -1), self.ceiling), -1)
+        below = np.minimum(self._unbarred(self._round(origin - least, -1), -1), high)
+        above = np.maximum(self._unbarred(self._round(origin + least, 1), 1), low)
+        falls, rises = (low <= below) & (below < origin) & free, (above <= high) & (above > origin) & free
+        self.low, self.below = np.where(falls, low, origin), np.where(falls, below, origin)
+        self.above, self.high = np.where(rises, above, origin), np.where(rises, high, origin)
+
+    def _round(self, values: Array, toward: Array | int) -> Array:
+        steps = values * self._per / self._grid
+        rounded = np.where(toward, toward * np.ceil(toward * steps - ON_GRID), np.rint(steps))
+        return rounded * self._grid / self._per + 0.0
+
+    def is_barred(self, points: Array) -> Mask:
+        barred = np.zeros(points.shape, dtype=bool)
+        for column, positions in self.barred.items():
+            barred[..., column] = (points[..., column, None] == positions).any(-1)
+        return barred
+
+    def _unbarred(self, values: Array, toward: Array | int) -> Array:
+        """The first position that is not barred, going one way along the grid."""
+        for _ in range(max(map(len, self.barred.values()), default=0)):
+            if not (barred := self.is_barred(values)).any():
+                break
+            values = np.where(barred, self._round(values + toward * self.grid / 2, toward), values)
+        return values
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    def take(self, rows: Sequence[int] | NDArray[np.intp]) -> Self:
+        """A copy with some of the applicants, whose arrays the caller may change."""
+        taken, index = copy.copy(self), np.asarray(rows, dtype=np.intp)
+        for name in PER_APPLICANT:
+            setattr(taken, name, getattr(self, name)[index])
+        return taken
+
+    def with_tau(self, tau: Array | float) -> Self:
+        other = copy.copy(self)
+        other.tau = np.broadcast_to(tau, len(self)).astype(float)
+        return other
+
+    def freezing(self, frozen: Mask) -> Self:
+        other = copy.copy(self)
+        for name in ("low", "below", "above", "high"):
+            setattr(other, name, np.where(frozen, self.origin, getattr(self, name)))
+        return other
+
+    @property
+    def grid(self) -> Array:
+        """The distance between neighboring values that `snap` gives."""
+        return self._grid / self._per
+
+    @property
+    def movable(self) -> Mask:
+        return self.low < self.high
+
+    def snap(self, points: Array, toward: Array | int = 0) -> Array:
+        """Move each value to one that its feature may take: the next up (1), down (−1) or the nearest (0)."""
+        origin = self.origin
+        rising = points > origin
+        near, far = np.where(rising, self.above, self.below), np.where(rising, self.high, self.low)
+        outward = np.where(rising, 1, -1)
+        values = self._round(points, toward)
+        if self.barred:
+            values = self._unbarred(values, np.where(toward, toward, outward))
+        values = values.clip(np.minimum(near, far), np.maximum(near, far))
+        # Between the origin and the nearest change there is nothing.
+        moved, gap = np.abs(points - origin), np.abs(near - origin)
+        needed = np.where(toward, np.where(toward == outward, ON_GRID, 1 - ON_GRID), 0.5) * gap
+        return self.complete(np.where(moved > needed, values, origin))
+
+    def complete(self, points: Array) -> Array:
+        """Make the derived features follow, in place."""
+        return self.schema.derive(points, self.origin)
+
+    def changed(self, points: Array) -> Mask:
+        """Which features the applicant has to change. Derived ones are not among them."""
+        return differs(points, self.origin) & ~self.schema.is_derived
+
+    def efforts(self, points: Array) -> Array:
+        """Each feature's part in the cost. A change from or to a missing value counts as one unit."""
+        distance = np.abs(points - self.origin)
+        distance = np.where(self.schema.is_category | (distance != distance), self.schema.unit, distance)
+        return np.where(differs(points, self.origin), distance * self.effort, 0)
+
+    def cost(self, points: Array) -> Array:
+        efforts = self.efforts(points)
+        if self.settings.norm == "l2":
+            return np.sqrt((efforts * efforts).sum(-1))
+        return efforts.sum(-1) if self.settings.norm == "l1" else efforts.max(-1)
+
+    def _breaches(self, points: Array) -> Iterator[tuple[Sequence[int] | None, Mask, str]]:
+        """Each kind of broken constraint, as a mask over features or, with the columns at fault, over points."""
+        schema, differing = self.schema, differs(points, self.origin)
+        slack = ROUNDING * np.abs(points) * schema.is_derived
+        outside = ~((points >= self.floor - slack) & (points <= self.ceiling + slack))
+        yield None, differing & outside, "This change is outside the feature's allowed range or direction."
+        if self.barred:
+            yield None, differing & self.is_barred(points), "Advice may not move the feature to this value."
+        if schema.step.any():
+            steps = points * self._per / self._grid
+            off_grid = (schema.step > 0) & (np.abs(steps - np.rint(steps)) > ON_GRID)
+            yield None, differing & off_grid, "A changed value must be a multiple of the feature's step."
+        for number, rule in enumerate(schema.rules):
+            yield rule.columns, ~rule.holds(points, self.origin), f"Breaks the model's rule {number}."
+
+    def permits(self, points: Array) -> Mask:
+        """Whether each point keeps every limit and rule, `max_changes` and `max_cost` included."""
+        allowed = np.ones(points.shape[:-1], dtype=bool)
+        for columns, broken, _ in self._breaches(points):
+            allowed &= ~(broken if columns else broken.any(-1))
+        if self.settings.max_changes is not None:
+            allowed &= self.changed(points).sum(-1) <= self.settings.max_changes
+        if self.settings.max_cost is not None:
+            allowed &= self.cost(points) <= self.settings.max_cost * (1 + ROUNDING)
+        return allowed
+
+    def violations(self, point: Array) -> list[Violation]:
+        """The limits and rules that one applicant's point breaks."""
+        return [
+            Violation(self.schema.names[column], message)
+            for columns, broken, message in self._breaches(point[None])
+            for column in (columns if columns and broken[0] else [] if columns else np.flatnonzero(broken[0]))
+        ]

@@ -1,0 +1,114 @@
+"""Risk over the live model's scores at noisy copies of a point (the paper's P4 and P5)."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from core.answers import Notice
+from core.features import Array
+from core.models.design import Design
+from core.models.model import Model
+from core.risk.entropic import effective_samples, entropic_risk
+from core.risk.source import Measured, RiskSource
+from core.risk.surrogate import NoisySurrogate, Surrogate
+from core.settings import Settings
+
+# Separate streams of the seed, so that no bound or check rests on samples that chose the point.
+CHECK_STREAM, SEARCH_STREAM, GUARANTEE_STREAM, WALK_STREAM = range(4)
+SURROGATE_SAMPLES = 48
+MAX_ESTIMATE_SAMPLES = 512
+# Noisy values held at once.
+BLOCK_VALUES = {"cpu": 1 << 15, "cuda": 1 << 24}
+
+
+class Neighborhood(RiskSource):
+    """The scores are the live model's at `x + σ · noise · ε`, with ε standard normal.
+
+    The ε come in opposite pairs, which cancels the sampling error that is linear in them. They are drawn on
+    the CPU, so every device sees the same ones.
+    """
+
+    def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
+        super().__init__(model, settings)
+        self.schema, self.seed, self.samples = model.schema, settings.seed, settings.samples
+        self.device = torch.device(device)
+        self.sigma = settings.sigma
+        self.spread = settings.sigma * model.schema.noise
+        self._offsets = self._paired(self.normal(CHECK_STREAM, (self.samples + 1) // 2))[: self.samples]
+
+    @property
+    def notices(self) -> list[Notice]:
+        if self.spread.any():
+            return []
+        return [Notice("nothing_to_vary", "No feature has noise, so the risk is only the live model's loss.")]
+
+    def normal(self, stream: int, count: int) -> Array:
+        return np.random.default_rng([stream, self.seed]).standard_normal((count, len(self.schema)))
+
+    def _paired(self, draws: Array) -> Array:
+        return np.stack([draws, -draws], axis=1).reshape(-1, len(self.schema)) * self.spread
+
+    def _balanced(self, count: int) -> Array:
+        """A small sample whose covariance is as near the identity as its size allows."""
+        draws, noisy = self.normal(SEARCH_STREAM, count // 2), self.spread > 0
+        if noisy.any():
+            left, _, right = np.linalg.svd(draws[:, noisy], full_matrices=False)
+            draws[:, noisy] = left @ right
+            draws[:, noisy] /= np.sqrt((draws[:, noisy] ** 2).mean(0))
+        return self._paired(draws)
+
+    @cached_property
+    def _search_offsets(self) -> dict[int, Array]:
+        return {}
+
+    def around(self, points: Array, offsets: Array) -> Array:
+        """`[n, F]` points and `[k, F]` offsets as `[n, k, F]` noisy points."""
+        schema, centers = self.schema, points[:, None]
+        noisy = centers + offsets
+        if (whole := self.model.whole_noise).any():
+            np.rint(noisy, out=noisy, where=whole)
+        if schema.is_clipped.any():
+            low, high = np.minimum(schema.low, centers), np.maximum(schema.high, centers)
+            np.clip(noisy, low, high, out=noisy, where=schema.is_clipped)
+        if schema.specials:
+            np.copyto(noisy, centers, where=schema.is_unknown(centers))
+        return schema.derive(noisy, centers)
+
+    def losses(self, points: Array, offsets: Array) -> Array:
+        """The `[n, k]` losses at the noisy points."""
+        size = max(1, BLOCK_VALUES[self.device.type] // offsets.size)
+        scores = np.empty((len(points), len(offsets)))
+        for start in range(0, len(points), size):
+            noisy = self.around(points[start : start + size], offsets)
+            scores[start : start + size] = self._score(noisy.reshape(-1, noisy.shape[-1])).reshape(
+                len(noisy), -1
+            )
+        return self.model.loss(scores)
+
+    def _score(self, points: Array) -> Array:
+        if self.device.type == "cpu" or not self._surrogate:
+            return self.model.probability(points)
+        vectors = torch.as_tensor(Design(self.schema).encode(points), dtype=torch.float32, device=self.device)
+        return expit(self._surrogate.networks[0].logits(vectors)[0].double().cpu().numpy()[:, 0])
+
+    def measure(self, points: Array) -> Measured:
+        losses = self.losses(points, self._offsets)
+        risk = entropic_risk(losses, self.theta)
+        return Measured(risk, (losses <= 0.5).mean(-1), effective_samples(losses, self.theta))
+
+    def estimate(self, points: Array, samples: int) -> Array:
+        count = min(max(samples, 2), MAX_ESTIMATE_SAMPLES)
+        if count not in self._search_offsets:
+            self._search_offsets[count] = self._balanced(count)
+        return entropic_risk(self.losses(points, self._search_offsets[count]), self.theta)
+
+    @cached_property
+    def _surrogate(self) -> NoisySurrogate | None:
+        if not self.model.network:
+            return None
+        return NoisySurrogate(self.model, self._balanced(SURROGATE_SAMPLES), self.theta, self.device)
+
+    def surrogate(self) -> Surrogate | None:
+        return self._surrogate
