@@ -1,0 +1,1 @@
+"""Networks trained from a table: a model, its retrained variants, and counterfactual training."""

@@ -1,0 +1,151 @@
+"""From points to a network's inputs, and the features' limits in those units."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+import torch
+
+from core.features import Array, Feature, Mask
+from core.models.inputs import matrix
+from core.schema import Schema
+from core.training.generator import Limits
+from core.training.labels import Indices
+from core.training.network import Floats
+
+Scaling = Literal["range", "standard"]
+
+# How many interquartile ranges beyond the quartiles a value may lie before it is clipped.
+FENCE = 4
+
+
+class _Column(NamedTuple):
+    """A column of the file's input matrix: its feature's place and, where that is one-hot, its level."""
+
+    place: int
+    feature: Feature
+    level: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """`(value − center) · gain` for each column of the file's input matrix, and then the indicators.
+
+    A missing value is first replaced by `fill`, and has an indicator if its column is in `flagged`. With
+    `clips`, values are then held between `floor` and `ceiling`.
+    """
+
+    schema: Schema
+    fill: Array
+    floor: Array
+    ceiling: Array
+    center: Array
+    gain: Array
+    flagged: Indices
+    clips: bool
+
+    @classmethod
+    def fit(cls, schema: Schema, points: Array, scaling: Scaling) -> Self:
+        """Scale the clipped training values to [0, 1], or to mean 0 and deviation 1. One-hot columns stay."""
+        values = matrix(schema, points)
+        known = matrix(schema, np.where(schema.is_unknown(points), np.nan, points))
+        fitted = [
+            _fit_column(known[:, i], values[:, i], scaling)
+            if column.level is None
+            else _fit_level(values[:, i])
+            for i, column in enumerate(_columns(schema))
+        ]
+        fill, floor, ceiling, center, gain = np.array(fitted).T
+        clips = bool(((values < floor) | (values > ceiling)).any())
+        return cls(schema, fill, floor, ceiling, center, gain, np.flatnonzero(np.isnan(values).any(0)), clips)
+
+    @classmethod
+    def by_ranges(cls, schema: Schema) -> Self:
+        """Each feature's own range becomes [0, 1], as in the entropic risk paper. For numbers only."""
+        low, high = schema.low, schema.high
+        return cls(schema, low, low, low + schema.unit, low, (high > low) / schema.unit, np.arange(0), False)
+
+    def inputs(self, points: Array) -> Floats:
+        values = matrix(self.schema, points)
+        missing = np.isnan(values)
+        scaled = self._scale(np.where(missing, self.fill, values))
+        return np.concatenate([scaled, missing[:, self.flagged]], axis=1, dtype=np.float32)
+
+    def _scale(self, values: Array) -> Array:
+        return ((values.clip(self.floor, self.ceiling) if self.clips else values) - self.center) * self.gain
+
+    def limits(self, points: Array, device: torch.device) -> Limits:
+        """Where advice could take each point. Missing and special values stay, and so do the indicators."""
+        columns = _columns(self.schema)
+        ranges = np.array([_range(column) for column in columns]).T
+        ranges = np.where(np.isfinite(ranges), ranges, [self.floor, self.ceiling])
+        moves = np.array([_moves(self.schema, column, points[:, column.place]) for column in columns])
+        known = ~self.schema.is_unknown(points)[:, [column.place for column in columns]]
+        indicators = ((0, 0), (0, len(self.flagged)))
+        low, high = np.pad(self._scale(ranges), indicators).astype(np.float32)
+        may_fall, may_rise = (np.pad(allowed.T & known, indicators) for allowed in moves.swapaxes(0, 1))
+        parts = (low, high, may_fall, may_rise)
+        return Limits(*(torch.as_tensor(part, device=device).contiguous() for part in parts))
+
+
+def _columns(schema: Schema) -> list[_Column]:
+    columns = []
+    for place, feature in enumerate(schema.features):
+        one_hot = feature.encoding == "one_hot" or (feature.kind == "category" and not feature.encoding)
+        if feature.model_input:
+            levels = range(len(feature.values)) if one_hot else [None]
+            columns += [_Column(place, feature, level) for level in levels]
+    return columns
+
+
+def _fit_level(values: Array) -> tuple[float, ...]:
+    return 0, -1, 2, 0, float(values.min() < values.max())
+
+
+def _fit_column(known: Array, values: Array, scaling: Scaling) -> tuple[float, ...]:
+    """The fill, floor, ceiling, center and gain of a number. Special values take no part in the scale.
+
+    The quartiles leave out the values equal to the median, so a count that is mostly 0 keeps its others.
+    A column that never varies gets no gain, since nothing would train its weights.
+    """
+    known, present = known[~np.isnan(known)], values[~np.isnan(values)]
+    if not len(known) or known.min() == known.max():
+        known = present
+    if not len(known) or known.min() == known.max():
+        return 0, -1, 1, 0, 0
+    median = np.quantile(known, 0.5, method="lower")
+    lower, upper = np.quantile(known[known != median], [0.25, 0.75])
+    lower, upper = min(lower, median), max(upper, median)
+    floor, ceiling = lower - FENCE * (upper - lower), upper + FENCE * (upper - lower)
+    kept = known.clip(floor, ceiling)
+    center, spread = (kept.min(), np.ptp(kept)) if scaling == "range" else (kept.mean(), kept.std())
+    return median, floor, ceiling, center, 1 / spread
+
+
+def _range(column: _Column) -> tuple[float, float]:
+    if column.level is not None:
+        return 0, 1
+    numbers = column.feature.numbers if column.feature.encoding == "value" else None
+    return (min(numbers), max(numbers)) if numbers else column.feature.bounds
+
+
+def _moves(schema: Schema, column: _Column, positions: Array) -> tuple[Mask, Mask]:
+    """Whether the column may fall, and whether it may rise, in each row."""
+    feature = column.feature
+    can_move = _can_move(schema, feature)
+    down, up = (can_move and feature.change in ("any", way) for way in ("decrease", "increase"))
+    if column.level is not None:
+        allowed = np.where(column.level > positions, up, down) & (
+            column.level not in feature.special_positions
+        )
+        return np.full(len(positions), can_move), np.where(column.level == positions, can_move, allowed)
+    if feature.encoding == "value" and feature.numbers and feature.numbers[0] > feature.numbers[-1]:
+        down, up = up, down
+    return np.full(len(positions), down), np.full(len(positions), up)
+
+
+def _can_move(schema: Schema, feature: Feature) -> bool:
+    sources = (
+        [schema.features[schema.column(name)] for name in feature.derived.sources] if feature.derived else []
+    )
+    return feature.change != "none" and (not sources or any(_can_move(schema, source) for source in sources))

@@ -1,0 +1,51 @@
+"""How good a model is on held-out rows, and how far its variants disagree with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata
+
+from core.features import Array
+from core.training.labels import Indices
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """The base model's accuracy and AUC. The last three are None without variants.
+
+    `majority_accuracy` is what always giving the commoner outcome would score. `disagreement` is the share
+    of rows that a variant decides otherwise than the base model, on average, and `contested_share` the share
+    that any variant does. `score_spread` is the mean over rows of the standard deviation of their scores.
+    """
+
+    test_rows: int
+    accuracy: float
+    majority_accuracy: float
+    auc: float
+    approved_share: float
+    disagreement: float | None
+    contested_share: float | None
+    score_spread: float | None
+
+
+def measure(scores: Array, labels: Indices, cutoff: float = 0.5) -> Metrics:
+    """`scores` are favorable probabilities, [models, rows], with the base model's first."""
+    approved = scores >= cutoff
+    differs = approved[1:] != approved[0]
+    return Metrics(
+        test_rows=len(labels),
+        accuracy=float((approved[0] == labels).mean()),
+        majority_accuracy=float(max(labels.mean(), 1 - labels.mean())),
+        auc=auc(scores[0], labels),
+        approved_share=float(approved[0].mean()),
+        disagreement=float(differs.mean()) if len(differs) else None,
+        contested_share=float(differs.any(0).mean()) if len(differs) else None,
+        score_spread=float(scores.std(0, ddof=1).mean()) if len(differs) else None,
+    )
+
+
+def auc(scores: Array, labels: Indices) -> float:
+    """The chance that a favorable row outscores an unfavorable one. A tie counts as half."""
+    favorable = int(np.sum(labels))
+    wins = rankdata(scores)[labels == 1].sum() - favorable * (favorable + 1) / 2
+    return float(wins / (favorable * (len(labels) - favorable)))
