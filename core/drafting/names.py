@@ -1,0 +1,51 @@
+"""What a column's name says about it. Only whole words count, so that 'mortgage' has no 'age' in it."""
+
+import re
+
+# What an applicant cannot change, or must not be asked to.
+PERSONAL = (
+    *("age", "aged", "birth", "birthdate", "birthday", "birthplace", "birthyear", "born", "dob", "senior"),
+    *("sex", "gender", "male", "female", "pregnant", "pregnancy", "sexual orientation"),
+    *("race", "racial", "ethnic", "ethnicity", "hispanic", "skin color", "skin colour", "caste"),
+    *("religion", "religious", "language", "veteran", "disability", "disabled", "public assistance"),
+    *("marital", "maritalstatus", "marriage", "married", "divorced", "widowed", "spouse", "relationship"),
+    *("civil status", "family status", "personal status", "family size", "family members", "household size"),
+    *("dependent", "dependents", "dependant", "dependants", "children", "kids"),
+    *("nationality", "citizen", "citizenship", "country", "national origin", "foreign worker", "foreigner"),
+    *("immigrant", "immigration", "zip", "zipcode", "postcode", "postal code"),
+)
+IDS = ("id", "uuid", "guid", "identifier", "ssn")
+# These name an id only where no value repeats.
+LOOSE_IDS = ("ref", "reference", "key", "no", "nr", "number", "name", "email", "unnamed", "row")
+OUTCOMES = (
+    "label",
+    "target",
+    "outcome",
+    "class",
+    "y",
+    "default",
+    "defaulted",
+    "approved",
+    "loan status",
+    "bad",
+)
+ABBREVIATIONS = {"amt": "amount", "avg": "average", "bal": "balance", "num": "number of", "pct": "percent"}
+
+
+def words(name: str) -> list[str]:
+    """`NumberOfTimes90DaysLate`, `LIMIT_BAL` and `customerID`, split where a reader would."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"\d+(?:[-.]\d+)*|[^\W\d_]+", spaced)
+
+
+def mentions(name: str, phrases: tuple[str, ...]) -> bool:
+    text = f" {' '.join(words(name)).casefold()} "
+    return any(f" {phrase} " in text for phrase in phrases)
+
+
+def label(name: str) -> str:
+    """The name as it would stand inside a sentence. A short name in capitals is taken for an acronym."""
+    if re.fullmatch("[A-Z]{2,4}", name) and not mentions(name, PERSONAL):
+        return name
+    text = " ".join(ABBREVIATIONS.get(word, word) for word in map(str.lower, words(name)))
+    return text.replace(" of of ", " of ").removesuffix(" of") or name

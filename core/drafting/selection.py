@@ -1,0 +1,155 @@
+"""Which columns of a table are a model's features."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.drafting.names import IDS, LOOSE_IDS, OUTCOMES, mentions
+from core.errors import InputError, require
+from core.tables import Column, Table
+from core.tables.spelling import BOOLEANS, fold
+
+MAX_LEVELS = 100
+# Below so many rows, values may all differ by chance.
+MIN_ID_ROWS = 20
+
+
+@dataclass(frozen=True)
+class ModelInputs:
+    """What an ONNX file takes: inputs by `names`, of which some take `text`, or one matrix `width` wide."""
+
+    names: Sequence[str] = ()
+    text: Collection[str] = ()
+    width: int | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    columns: Sequence[Column]
+    notes: Sequence[str] = ()
+    ids: Sequence[str] = ()
+    one_hot: bool = True
+
+
+def select(table: Table, leave_out: Collection[str], inputs: ModelInputs) -> Selection:
+    unwanted = {table.column(name, "leave_out").name for name in leave_out}
+    columns = [column for column in table.columns if column.name not in unwanted]
+    if inputs.names:
+        return _by_name(Table(columns, table.lines), inputs)
+    ids = [column.name for column in columns if _is_id(column)]
+    kept = [column for column in columns if column.name not in ids]
+    notes = _left_out(ids, "as ids")
+    if inputs.width:
+        return _by_width(columns, Selection(kept, notes, ids), inputs.width)
+    empty = [column.name for column in kept if not np.isfinite(column.values).any()]
+    wordy = [column.name for column in kept if len(column.levels) > MAX_LEVELS]
+    kept = [column for column in kept if column.name not in empty + wordy]
+    notes += _left_out(empty, "as empty") + _left_out(
+        wordy, f"as text with over {MAX_LEVELS} different values"
+    )
+    require(kept, "", " ".join(["No column is left to be a feature.", *notes]))
+    return Selection(kept, notes, ids)
+
+
+def _left_out(names: Sequence[str], why: str) -> list[str]:
+    return [f"Left out {why}: {', '.join(names)}."] if names else []
+
+
+def _known(column: Column) -> np.ndarray:
+    return column.values[np.isfinite(column.values)]
+
+
+def _is_id(column: Column) -> bool:
+    values = _known(column)
+    distinct = len(np.unique(values))
+    if distinct < 2 or (values != np.round(values)).any():
+        return False
+    if mentions(column.name, IDS) and distinct > len(values) / 2:
+        return True
+    if len(values) < MIN_ID_ROWS:
+        return False
+    if column.levels:
+        return distinct > 0.9 * len(values)
+    counts_rows = (np.diff(values) == 1).mean() > 0.9
+    return distinct == len(values) and (counts_rows or mentions(column.name, LOOSE_IDS))
+
+
+def _by_name(table: Table, inputs: ModelInputs) -> Selection:
+    found = {name: table.column(name, "inputs") for name in inputs.names}
+    columns = []
+    for name, column in found.items():
+        typed = _as_text(column) if name in inputs.text else _as_numbers(column)
+        require(
+            name in inputs.text or not typed.levels, name, "The model takes numbers, and the file has text."
+        )
+        columns.append(Column(name, typed.values, typed.levels))
+    used = {column.name for column in found.values()}
+    others = [column.name for column in table.columns if column.name not in used]
+    return Selection(columns, _left_out(others, "since the model has no such input"))
+
+
+def _as_text(column: Column) -> Column:
+    if column.levels:
+        return column
+    numbers = np.unique(_known(column))
+    require(len(numbers), column.name, "The column is empty, so its levels are unknown.")
+    values = np.where(np.isfinite(column.values), np.searchsorted(numbers, column.values), column.values)
+    return Column(column.name, values, [f"{number:.15g}" for number in numbers])
+
+
+def _as_numbers(column: Column) -> Column:
+    """True and False are 1 and 0. Other text stays as it is."""
+    if not column.levels or not all(fold(level) in BOOLEANS for level in column.levels):
+        return column
+    numbers = np.array([*(BOOLEANS[fold(level)] for level in column.levels), np.nan])
+    return Column(column.name, numbers[np.nan_to_num(column.values, nan=-1).astype(int)])
+
+
+def _by_width(columns: Sequence[Column], without_ids: Selection, width: int) -> Selection:
+    """A matrix has no names, so the columns are taken in the file's order, if their number comes out right."""
+    choices = [(without_ids.columns, without_ids.notes)]
+    if outcome := _outcome(without_ids.columns):
+        rest = [column for column in without_ids.columns if column is not outcome]
+        choices.append((rest, [*without_ids.notes, *_left_out([outcome.name], "as the likely label")]))
+    choices.append((columns, []))
+    fitting = [
+        (kept, notes, one_hot)
+        for one_hot in (False, True)
+        for kept, notes in choices
+        if _width(kept, one_hot) == width
+    ]
+    if not fitting:
+        raise _misfit(without_ids.columns, width)
+    kept, notes, one_hot = fitting[0]
+    kept = [_as_numbers(column) for column in kept]
+    notes = [*notes, "The model's input has no names, so the columns are taken in the file's order."]
+    if text := ", ".join(column.name for column in kept if column.levels):
+        how = "a column for each level" if one_hot else "the level's index"
+        notes.append(f"Guessed that text enters the model as {how}, in sorted order: {text}. Add checks.")
+    return Selection(kept, notes, without_ids.ids if len(kept) < len(columns) else [], one_hot)
+
+
+def _width(columns: Sequence[Column], one_hot: bool) -> int:
+    return sum(len(_as_numbers(column).levels) or 1 for column in columns) if one_hot else len(columns)
+
+
+def _outcome(columns: Sequence[Column]) -> Column | None:
+    """The one two-valued column that is named like a label or, failing that, stands first or last."""
+    binary = [column for column in columns if len(np.unique(_known(column))) == 2]
+    outer = [column for column in binary if column is columns[0] or column is columns[-1]]
+    named = [column for column in binary if mentions(column.name, OUTCOMES)]
+    found = [column for column in outer if mentions(column.name, OUTCOMES)] or (
+        named if not outer else [] if named else outer
+    )
+    return found[0] if len(found) == 1 else None
+
+
+def _misfit(columns: Sequence[Column], width: int) -> InputError:
+    spread = _width(columns, one_hot=True)
+    names = ", ".join(column.name for column in columns)
+    has = f"{len(columns)}" + (f", or {spread} with text one-hot encoded" if spread > len(columns) else "")
+    counts = f"The model takes {width} columns, and the file gives {has}: {names}."
+    if spread < width:
+        return InputError("inputs", f"{counts} Give a file with all of the model's columns, in its order.")
+    return InputError("leave_out", f"{counts} Name those to leave out, such as a label or an id.")

@@ -1,0 +1,195 @@
+"""A file's rows as applicants of a model."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from core.errors import Fault, InputError, require
+from core.features import FLOAT32_MAX, Array, Feature, Row, Value
+from core.schema import Schema
+from core.tables.sheet import Block, Sheet
+from core.tables.spelling import BOOLEANS, Mark, find_name, fold, read_number, read_numbers, why_unreadable
+from core.tables.survey import Survey
+
+# `read_points` refuses a file with a larger share of bad rows, since what is left may not stand for the rest.
+MAX_BAD_SHARE = 0.2
+
+
+class Record(NamedTuple):
+    """One row, `number` from 0. It has either a valid `row` or an `error` whose faults name the columns.
+
+    `extras` holds the columns that are not features, as text without its padding.
+    """
+
+    number: int
+    line: int
+    row: Row | None
+    error: InputError | None
+    extras: dict[str, str]
+
+
+class Records:
+    """The rows of a file, read against a schema in flat memory.
+
+    Making one reads the whole file once, so whatever refuses the file is raised here and `len` is known.
+    Iterating reads it again, and raises nothing. `extra_names` are the columns that are not features.
+    """
+
+    def __init__(self, stream: IO[bytes], schema: Schema) -> None:
+        self._schema = schema
+        self._sheet = Sheet(stream, schema.names)
+        self._sources = _sources(self._sheet, schema)
+        survey = Survey(self._sheet)
+        require(survey.rows, "", f"The file has no rows below its header on line {self._sheet.header_line}.")
+        self._count = survey.rows
+        numeric = [source for column, source in self._sources.items() if _takes_numbers(schema, column)]
+        self._mark = survey.decimal_mark(numeric)
+        taken = set(self._sources.values())
+        self._extras = {source: name for source, name in survey.names().items() if source not in taken}
+        self.extra_names = list(self._extras.values())
+
+    def __len__(self) -> int:
+        return self._count
+
+    def extra_name(self, name: str, field: str) -> str:
+        """The key in `extras` for a name that a user typed, or an error on `field` that lists the choices."""
+        return find_name(name, self.extra_names, field)
+
+    def __iter__(self) -> Iterator[Record]:
+        number = 0
+        features = {column: self._schema.features[column] for column in self._sources}
+        names = [feature.name for feature in features.values()]
+        for block in self._sheet.blocks():
+            points, errors = self._read(block)
+            values = [_values(feature, points[:, column]) for column, feature in features.items()]
+            for index, (line, row) in enumerate(zip(block.lines, zip(*values, strict=True), strict=True)):
+                extras = {name: block.columns[source][index].strip() for source, name in self._extras.items()}
+                error = errors.get(index)
+                yield Record(
+                    number, line, None if error else dict(zip(names, row, strict=True)), error, extras
+                )
+                number += 1
+
+    def points(self, limit: int | None = None, seed: int = 0) -> tuple[Array, list[int]]:
+        """The valid rows as points, with their numbers: all, or a uniform sample of `limit` in file order."""
+        random = np.random.default_rng(seed)
+        kept: list[Array] = []
+        start, bad, first = 0, 0, ""
+        for block in self._sheet.blocks():
+            points, errors = self._read(block)
+            if errors and not first:
+                first = f"The first is on line {block.lines[min(errors)]}. {errors[min(errors)]}"
+            numbers = start + np.arange(len(points))
+            tagged = np.column_stack([random.random(len(points)), numbers, points])
+            kept.append(np.delete(tagged, list(errors), axis=0))
+            if limit and sum(map(len, kept)) > 2 * limit:
+                kept = [_lowest_tickets(kept, limit)]
+            start, bad = start + len(points), bad + len(errors)
+        usable = bad < len(self) and bad <= max(1, MAX_BAD_SHARE * len(self))
+        require(usable, "", f"{bad:,} of {len(self):,} rows cannot be used. {first}")
+        sample = _lowest_tickets(kept, limit)
+        return sample[:, 2:].copy(), sample[:, 1].astype(int).tolist()
+
+    def _read(self, block: Block) -> tuple[Array, dict[int, InputError]]:
+        points = np.full((len(block.lines), len(self._schema)), np.nan)
+        faults = defaultdict(list)
+        for column, source in self._sources.items():
+            feature = self._schema.features[column]
+            points[:, column], messages = _positions(feature, block.columns[source], self._mark)
+            for index, message in messages.items():
+                faults[index].append(Fault(feature.name, message))
+        errors = {index: InputError(*first, *more) for index, (first, *more) in faults.items()}
+        errors |= {index: InputError("", message) for index, message in block.faults.items()}
+        if self._schema.derivations:
+            for index in set(range(len(points))).difference(errors):
+                try:
+                    points[index] = self._schema.point(self._schema.row(points[index]))
+                except InputError as error:
+                    errors[index] = error
+        return points, errors
+
+
+def read_points(stream: IO[bytes], schema: Schema, limit: int | None = None, seed: int = 0) -> Array:
+    """A file's valid rows as points [n, F], or a seeded uniform sample of `limit` of them."""
+    return Records(stream, schema).points(limit, seed)[0]
+
+
+def _lowest_tickets(parts: Sequence[Array], limit: int | None) -> Array:
+    """The rows whose first column is lowest, in their present order."""
+    rows = np.concatenate(parts)
+    return rows[np.sort(np.argsort(rows[:, 0])[:limit])]
+
+
+def _sources(sheet: Sheet, schema: Schema) -> dict[int, int]:
+    """Where in the file each feature is. A header that is exactly a feature's name belongs to no other."""
+    alike = defaultdict(list)
+    for source, name in enumerate(sheet.names):
+        alike[fold(name)].append(source)
+    sources: dict[int, int] = {}
+    absent = []
+    for column, feature in enumerate(schema.features):
+        name = feature.name
+        found = [
+            s for s in alike[fold(name)] if sheet.names[s] == name or sheet.names[s] not in schema.columns
+        ]
+        if len(found) > 1 or (found and found[0] in sources.values()):
+            numbers = " and ".join(str(source + 1) for source in found)
+            cause = f"Line {sheet.header_line}: the header is ambiguous in column {numbers}"
+            raise InputError(name, f"{cause}. Give each feature one column, with its exact name.")
+        if found:
+            sources[column] = found[0]
+        elif not feature.derived:
+            absent.append(Fault(name, f"The header on line {sheet.header_line} has no such column."))
+    if absent:
+        raise InputError(*absent[0], *absent[1:])
+    return sources
+
+
+def _takes_numbers(schema: Schema, column: int) -> bool:
+    feature = schema.features[column]
+    return not feature.has_levels or feature.numbers is not None
+
+
+def _positions(feature: Feature, cells: Sequence[str], mark: Mark) -> tuple[Array, dict[int, str]]:
+    """A column's positions, and by index what is wrong. Plainly valid numbers need no closer look."""
+    positions = np.full(len(cells), np.nan) if feature.has_levels else read_numbers(cells, mark)
+    plain = np.abs(positions) <= FLOAT32_MAX
+    if feature.kind == "integer":
+        plain &= positions == np.round(positions)
+    others = list(compress(cells, (~plain).tolist()))
+    known, messages = {}, {}
+    for cell in set(others):
+        try:
+            known[cell] = _position(feature, cell, mark)
+        except InputError as error:
+            known[cell], messages[cell] = math.nan, error.faults[0].message
+    positions[~plain] = [known[cell] for cell in others]
+    return positions, {
+        i: messages[cell] for i, cell in enumerate(cells) if cell in messages
+    } if messages else {}
+
+
+def _position(feature: Feature, cell: str, mark: Mark) -> float:
+    if feature.has_levels:
+        exact = [level for level in feature.values if level == cell.strip()]
+        alike = exact or [v for v in feature.values if isinstance(v, str) and fold(v) == fold(cell)]
+        require(len(alike) < 2, "", f"Could be any of {', '.join(map(str, alike))}. Write it exactly.")
+        if alike:
+            return feature.position(alike[0])
+    number = read_number(cell, mark)
+    if math.isnan(number):
+        require(feature.nullable or feature.derived, "", "Has no value, and the feature is not nullable.")
+        return number
+    if feature.bounds == (0, 1):
+        number = BOOLEANS.get(fold(cell), number)
+    require(feature.has_levels or math.isfinite(number), "", why_unreadable(cell, mark))
+    return feature.position(number)
+
+
+def _values(feature: Feature, positions: Array) -> list[Value]:
+    distinct, inverse = np.unique(positions, return_inverse=True)
+    return np.array(list(map(feature.value, distinct.tolist())), dtype=object)[inverse].tolist()

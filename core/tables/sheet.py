@@ -1,0 +1,208 @@
+"""A file as a header and rows of cells."""
+
+import csv
+import io
+import math
+from collections import Counter
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from typing import IO, NamedTuple
+
+from core.errors import InputError, require
+from core.tables.spelling import fold, read_number
+
+DELIMITERS = ",;\t|"
+MAX_LINE = 1_000_000
+MAX_COLUMNS = 5000
+# The header is looked for in so many rows from the top.
+TOP_ROWS = 100
+BLOCK_CELLS = 30_000
+NOT_UTF8 = "The file is not UTF-8 text. Save it as 'CSV UTF-8'."
+TOTALS = ("total", "totals", "grand total", "sum")
+
+
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+class Block(NamedTuple):
+    """Some rows, by column. `faults` says, by index in the block, why a row's cells cannot be trusted."""
+
+    lines: list[int]
+    columns: list[tuple[str, ...]]
+    faults: dict[int, str]
+
+
+class Sheet:
+    """Finds the separator and the header: the row that holds most of the `expected` names, if there are any.
+
+    `names` has an empty string for a column without a name.
+    """
+
+    def __init__(self, stream: IO[bytes], expected: Collection[str] = ()) -> None:
+        self._stream = stream
+        tops = {delimiter: self._top(delimiter) for delimiter in self._delimiters()}
+        wanted = {fold(name) for name in expected}
+        self.delimiter = max(tops, key=lambda delimiter: _fit(tops[delimiter], wanted))
+        top = tops[self.delimiter] or list(islice(self._rows(self.delimiter), TOP_ROWS))
+        require(top, "", "The file is empty.")
+        header = max(top, key=lambda line: _matches(line, wanted))
+        header = header if _matches(header, wanted) else _likely_header(top)
+        self.header_line = header.number
+        self.names = _names(header)
+        below = [line for line in top if line.number > header.number]
+        self._most_cells = max(len(header.cells), _usual_length(below))
+
+    def _delimiters(self) -> str:
+        """The one that Excel's `sep=` line names, or else all that are in use."""
+        with closing(self._lines()) as lines:
+            first = next(lines, "").strip('\r\n"')
+        return first[4] if _is_sep_line(first) and first[4] != '"' else DELIMITERS
+
+    def _top(self, delimiter: str) -> list[Line]:
+        """The first rows, as far as they can be read with this separator."""
+        top = []
+        with closing(self._rows(delimiter)) as rows, suppress(InputError):
+            for line in islice(rows, TOP_ROWS):
+                top.append(line)
+        return top
+
+    def _lines(self) -> Generator[str]:
+        self._stream.seek(0)
+        text = io.TextIOWrapper(self._stream, encoding="utf-8-sig", newline="")
+        try:
+            while line := text.readline(MAX_LINE + 1):
+                if len(line) > MAX_LINE:
+                    raise InputError("", f"A line is longer than {MAX_LINE:,} characters.")
+                yield line
+        except UnicodeDecodeError:
+            raise InputError("", NOT_UTF8) from None
+        finally:
+            if not self._stream.closed:
+                text.detach()
+
+    def _rows(self, delimiter: str) -> Generator[Line]:
+        """The rows that hold anything, each with the line that it starts on."""
+        source: list[str] = []
+        number = 1
+        with closing(self._lines()) as lines:
+            try:
+                for cells in csv.reader(_tapped(lines, source), delimiter=delimiter, skipinitialspace=True):
+                    if len(source) > 1:
+                        # A stray quote swallows the rows below it. Strict reading tells it from a line break.
+                        next(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
+                    if any(map(str.strip, cells)) and not (number == 1 and _is_sep_line(source[0])):
+                        yield Line(number, cells)
+                    number += len(source)
+                    source.clear()
+            except csv.Error:
+                cause = f"a quote is not closed, or a cell has over {csv.field_size_limit():,} characters"
+                raise InputError("", f"Line {number}: {cause}.") from None
+
+    def blocks(self) -> Iterator[Block]:
+        """The rows below the header. Each call starts the file again, so finish one before the next."""
+        size = BLOCK_CELLS // len(self.names)
+        totals = 0
+        with closing(self._rows(self.delimiter)) as rows:
+            below = (line for line in rows if line.number > self.header_line)
+            lines = list(islice(below, size))
+            while lines:
+                following = list(islice(below, size))
+                block = self._block(lines)
+                is_total = [cell.strip(" :").casefold() in TOTALS for cell in block.columns[0]]
+                totals += sum(is_total)
+                if not following and is_total[-1] and totals == 1:
+                    block.faults[len(lines) - 1] = "A row of totals, not an applicant."
+                yield block
+                lines = following
+
+    def _block(self, lines: Sequence[Line]) -> Block:
+        width = len(self.names)
+        faults = {}
+        for index, (_, cells) in enumerate(lines):
+            if len(cells) < width:
+                faults[index] = f"Has {len(cells)} cells, and the header has {width}."
+                cells += [""] * (width - len(cells))
+            elif len(cells) > width:
+                if len(cells) > self._most_cells or any(map(str.strip, cells[width:])):
+                    faults[index] = (
+                        f"Has {len(cells)} cells, and the header names {width}. "
+                        "Put quotes around a cell that holds the separator."
+                    )
+                del cells[width:]
+        numbers, rows = zip(*lines, strict=True)
+        return Block(list(numbers), list(zip(*rows, strict=True)), faults)
+
+
+def _tapped(lines: Iterable[str], seen: list[str]) -> Iterator[str]:
+    for line in lines:
+        seen.append(line)
+        yield line
+
+
+def _is_sep_line(line: str) -> bool:
+    text = line.strip('\r\n"')
+    return text[:4].lower() == "sep=" and len(text) > 4 and not text[5:].strip(DELIMITERS + ' "')
+
+
+def _matches(line: Line, wanted: set[str]) -> int:
+    return len(wanted.intersection(map(fold, line.cells[:MAX_COLUMNS]))) if wanted else 0
+
+
+def _usual_length(lines: Sequence[Line]) -> int:
+    """The number of cells in the rows that make up most of the table."""
+    lengths = Counter(len(line.cells) for line in lines)
+    return max(lengths, key=lambda length: (lengths[length] * min(length, 3), -length), default=0)
+
+
+def _fit(top: Sequence[Line], wanted: set[str]) -> tuple[int, int, int]:
+    """How well a separator splits the file: into known names, else into a header as wide as the rows."""
+    matches = max((_matches(line, wanted) for line in top), default=0)
+    usual = _usual_length(top)
+    named = max((len(_filled(line)) for line in top if _is_words(line)), default=0)
+    return matches, min(named, usual) if usual > 1 else 0, usual * (named == 0)
+
+
+def _filled(line: Line) -> list[str]:
+    return [cell for cell in map(str.strip, line.cells[:MAX_COLUMNS]) if cell]
+
+
+def _is_number(cell: str) -> bool:
+    return math.isfinite(read_number(cell, ".")) or math.isfinite(read_number(cell, ","))
+
+
+def _is_words(line: Line) -> bool:
+    return not any(map(_is_number, _filled(line)))
+
+
+def _likely_header(top: Sequence[Line]) -> Line:
+    """The first of the fullest rows of words. Titles and the names of groups of columns fill fewer cells."""
+    usual = _usual_length(top)
+    fullest = max(len(_filled(line)) for line in top if len(line.cells) == usual)
+    wide = [line for line in top if len(_filled(line)) > fullest / 2 or line is top[-1]]
+    words = [line for line in wide if _is_words(line)]
+    # An index column has no name, and a row of words far down is an applicant whose numbers are missing.
+    words = [line for line in words if sum(other.number < line.number for other in wide) <= 2 * len(words)]
+    if words:
+        return max(words, key=lambda line: min(len(_filled(line)) + (not line.cells[0].strip()), fullest))
+    names = _filled(wide[0])
+    counted = names[:3] == ["0", "1", "2"]
+    is_header = counted or sum(map(_is_number, names)) < sum(map(_is_number, _filled(wide[-1]))) / 2
+    require(is_header, "", f"Line {wide[0].number} holds numbers. Add a header that names the columns.")
+    return wide[0]
+
+
+def _names(header: Line) -> list[str]:
+    names = [cell.strip() for cell in header.cells]
+    while not names[-1]:
+        names.pop()
+    require(not any("\0" in name for name in names), "", NOT_UTF8)
+    require(len(names) <= MAX_COLUMNS, "", f"The file has more than {MAX_COLUMNS:,} columns.")
+    first: dict[str, int] = {}
+    for column, name in enumerate(names, 1):
+        if name and first.setdefault(name, column) != column:
+            where = f"Line {header.number}: columns {first[name]} and {column}"
+            raise InputError("", f"{where} of the header have the same name. Rename or remove one.")
+    return names

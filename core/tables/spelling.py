@@ -1,0 +1,88 @@
+"""How names, missing values and numbers are written in a cell."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from core.errors import InputError, require
+from core.features import Array
+
+Mark = Literal[".", ","]
+
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+BOOLEANS = {"false": 0.0, "true": 1.0}
+
+_CURRENCY = str.maketrans("−’", "-'", "$€£¥₹")
+_NEGATIVE = r"\((.+)\)|(.+)-"
+# Thousands come in threes, or in India in twos before the last three, with one separator throughout.
+_NUMBER = (
+    r"[+-]? ?(?:\d*|[1-9]\d{{0,2}}([{0} '])(?:(?:\d{{3}}\1)*|(?:\d\d\1)*)\d{{3}})"
+    r"(?:[{1}]\d*)?(?<=[\d{1}])(?:[eE][+-]?\d+)?"
+)
+_PATTERNS = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}
+
+
+def fold(text: str) -> str:
+    """What two spellings of a name share, whatever their letter case, padding and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def find_name(name: str, names: Sequence[str], field: str) -> str:
+    """The column that a user means by `name`."""
+    found = [name] if name in names else [other for other in names if fold(other) == fold(name)]
+    if not found:
+        raise InputError(field, f"No column is named '{name}'. Choose from: {', '.join(names) or 'none'}.")
+    require(len(found) == 1, field, f"'{name}' could be any of {', '.join(found)}. Give its exact case.")
+    return found[0]
+
+
+def read_number(cell: str, mark: Mark) -> float:
+    """A cell's number: NaN for a missing value, and infinity for anything that is neither."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    if text.casefold() in MISSING:
+        return math.nan
+    text = text.translate(_CURRENCY).strip()
+    if negative := re.fullmatch(_NEGATIVE, text):
+        text = "-" + (negative[1] or negative[2]).strip()
+    if not re.fullmatch(_PATTERNS[mark], text):
+        return math.inf
+    try:
+        return float(re.sub("[ ',]" if mark == "." else "[ '.]", "", text).replace(",", "."))
+    except ValueError:
+        return math.inf
+
+
+def read_numbers(cells: Sequence[str], mark: Mark) -> Array:
+    """`read_number` of each cell. Plain numbers, the usual kind, go straight through `float`."""
+    joined = "".join(cells)
+    if "_" in joined or (mark == "," and "." in joined):
+        numbers = np.full(len(cells), np.nan)
+    else:
+        plain = [cell.replace(",", ".") for cell in cells] if mark == "," and "," in joined else cells
+        try:
+            numbers = np.fromiter(map(float, plain), float, len(cells))
+        except ValueError:
+            numbers = np.fromiter(map(_float_or_nan, plain), float, len(cells))
+    others = np.flatnonzero(~np.isfinite(numbers)).tolist()
+    known = {cell: read_number(cell, mark) for cell in {cells[index] for index in others}}
+    numbers[others] = [known[cells[index]] for index in others]
+    return numbers
+
+
+def _float_or_nan(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
+
+
+def why_unreadable(cell: str, mark: Mark) -> str:
+    if "%" in cell:
+        return "Has a percent sign, so its unit is unclear. Write the plain number that the model takes."
+    if math.isfinite(read_number(cell, "," if mark == "." else ".")):
+        return f"Not a number as this file writes them, with a decimal {'point' if mark == '.' else 'comma'}."
+    return "Not a number."

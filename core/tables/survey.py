@@ -1,0 +1,109 @@
+"""A first pass over a whole file, for what no single row can tell: above all, the decimal mark."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Literal
+
+from core.errors import InputError
+from core.tables.sheet import Sheet
+from core.tables.spelling import Mark, read_number
+
+# "." and "," are numbers that only this decimal mark can read. "1.234" and "1,234" are those that either can.
+Form = Literal["empty", "missing", "text", "whole", ".", ",", "1.234", "1,234"]
+
+# A column with more different cells than this is not a short list of levels.
+FEW_VALUES = 30
+# So small a share of cells with the other decimal mark is a matter of typing errors.
+STRAY_SHARE = 0.05
+
+_SHAPES = str.maketrans("0123456789\1", "11111111110")
+
+
+class Survey:
+    """Counts the rows, and the forms that each column's cells take."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+        self.rows = 0
+        self.forms: list[Counter[Form]] = [Counter() for _ in sheet.names]
+        self._values: list[set[str]] = [set() for _ in sheet.names]
+        for block in sheet.blocks():
+            self.rows += len(block.lines)
+            for cells, forms, values in zip(block.columns, self.forms, self._values, strict=True):
+                sound = [c for i, c in enumerate(cells) if i not in block.faults] if block.faults else cells
+                for shape, count in _shapes(sound).items():
+                    forms[_form(shape)] += count
+                if len(values) <= FEW_VALUES:
+                    values.update(sound)
+
+    def names(self) -> dict[int, str]:
+        """The columns by position. One without a name is called by its number, unless it is empty too."""
+        return {
+            column: name or f"column {column + 1}"
+            for column, (name, forms) in enumerate(zip(self._sheet.names, self.forms, strict=True))
+            if name or forms.total() > forms["empty"]
+        }
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whether a column is numbers, perhaps with slips, and not levels such as 1, 2 and 3+."""
+        forms = self.forms[column]
+        text = forms["text"]
+        numbers = forms.total() - text - forms["missing"] - forms["empty"]
+        slips = text <= max(1, numbers / 100) or len(self._values[column]) > FEW_VALUES
+        return not text or (numbers > text and slips)
+
+    def decimal_mark(self, columns: Collection[int]) -> Mark:
+        """The mark that most numbers in these columns need. A number that stays in doubt refuses the file."""
+        total: Counter[Form] = sum((self.forms[column] for column in columns), Counter())
+        mark: Mark = "," if total[","] > total["."] else "."
+        other: Mark = "." if mark == "," else ","
+        mixed = total[other] > 1 + STRAY_SHARE * total[mark] or total[other] == total[mark] > 0
+        for column in columns:
+            forms = self.forms[column]
+            doubtful: set[Form] = {"1.234", "1,234"}
+            if self._sheet.delimiter == "," and mark == ".":
+                # Whatever separates cells with commas and shows no habit of decimal commas writes points.
+                doubtful.remove("1.234")
+            if mixed or forms[other] > STRAY_SHARE * forms[mark]:
+                cause = "the file has both decimal points and decimal commas. Use one of them throughout"
+            elif not total[mark]:
+                cause = "no other number settles it. Save the file without thousands separators, with commas "
+                cause += "between the cells and decimal points"
+            else:
+                continue
+            if any(forms[form] for form in doubtful):
+                raise self._doubt(column, doubtful, cause)
+        return mark
+
+    def _doubt(self, column: int, doubtful: set[Form], cause: str) -> InputError:
+        line = next(
+            line
+            for block in self._sheet.blocks()
+            for index, (line, cell) in enumerate(zip(block.lines, block.columns[column], strict=True))
+            if index not in block.faults and doubtful.intersection(map(_form, _shapes([cell])))
+        )
+        doubt = "the separator in this number could mark decimals or thousands"
+        return InputError(self.names()[column], f"Line {line}: {doubt}, and {cause}.")
+
+
+def _shapes(cells: Sequence[str]) -> Counter[str]:
+    """Count cells with every digit but a leading zero made a 1, which leaves few to look at."""
+    text = re.sub(r"0(?<![\d.,]0)", "\1", "\0".join(cells)).translate(_SHAPES)
+    return Counter(text.split("\0") if cells else ())
+
+
+@lru_cache(maxsize=512)
+def _form(shape: str) -> Form:
+    point, comma = read_number(shape, "."), read_number(shape, ",")
+    if math.isnan(point):
+        return "missing" if shape.strip() else "empty"
+    if math.isinf(point):
+        return "text" if math.isinf(comma) else ","
+    if math.isinf(comma):
+        return "."
+    if point == comma:
+        return "whole"
+    return "1.234" if "." in shape else "1,234"
