@@ -6,6 +6,7 @@ missing value or a special one. A marked feature's own entry is 0. Whatever a pi
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Design:
         self.columns = np.array([column for column, _ in marks], dtype=np.intp)
         self.positions = np.array([position for _, position in marks], dtype=float)
         self.width = len(schema) + len(marks)
+        ends = (len(schema) + np.searchsorted(self.columns, np.arange(len(schema) + 1))).tolist()
+        self.marks_of = [slice(start, stop) for start, stop in pairwise(ends)]
 
     def is_marked(self, points: Array) -> Mask:
         return self.schema.is_unknown(points) | self.schema.has_levels

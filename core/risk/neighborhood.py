@@ -1,14 +1,10 @@
 """Risk over the live model's scores at noisy copies of a point (the paper's P4 and P5)."""
 
-from functools import cached_property
-
 import numpy as np
-import torch
 from scipy.special import expit
 
 from core.answers import Notice
 from core.features import Array
-from core.models.design import Design
 from core.models.model import Model
 from core.risk.entropic import effective_samples, entropic_risk
 from core.risk.source import Measured, RiskSource
@@ -31,9 +27,9 @@ class Neighborhood(RiskSource):
     """
 
     def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
-        super().__init__(model, settings)
+        super().__init__(model, settings, device)
         self.schema, self.seed, self.samples = model.schema, settings.seed, settings.samples
-        self.device = torch.device(device)
+        self._search_offsets: dict[int, Array] = {}
         self.sigma = settings.sigma
         self.spread = settings.sigma * model.schema.noise
         self._offsets = self._paired(self.normal(CHECK_STREAM, (self.samples + 1) // 2))[: self.samples]
@@ -58,10 +54,6 @@ class Neighborhood(RiskSource):
             draws[:, noisy] = left @ right
             draws[:, noisy] /= np.sqrt((draws[:, noisy] ** 2).mean(0))
         return self._paired(draws)
-
-    @cached_property
-    def _search_offsets(self) -> dict[int, Array]:
-        return {}
 
     def around(self, points: Array, offsets: Array) -> Array:
         """`[n, F]` points and `[k, F]` offsets as `[n, k, F]` noisy points."""
@@ -88,10 +80,10 @@ class Neighborhood(RiskSource):
         return self.model.loss(scores)
 
     def _score(self, points: Array) -> Array:
-        if self.device.type == "cpu" or not self._surrogate:
+        if self.device.type == "cpu" or not self.surrogate:
             return self.model.probability(points)
-        vectors = torch.as_tensor(Design(self.schema).encode(points), dtype=torch.float32, device=self.device)
-        return expit(self._surrogate.networks[0].logits(vectors)[0].double().cpu().numpy()[:, 0])
+        vectors = self.surrogate.tensor(self.surrogate.design.encode(points)).float()
+        return expit(self.surrogate.networks[0].logits(vectors)[0].double().cpu().numpy()[:, 0])
 
     def measure(self, points: Array) -> Measured:
         losses = self.losses(points, self._offsets)
@@ -104,11 +96,10 @@ class Neighborhood(RiskSource):
             self._search_offsets[count] = self._balanced(count)
         return entropic_risk(self.losses(points, self._search_offsets[count]), self.theta)
 
-    @cached_property
-    def _surrogate(self) -> NoisySurrogate | None:
-        if not self.model.network:
-            return None
-        return NoisySurrogate(self.model, self._balanced(SURROGATE_SAMPLES), self.theta, self.device)
+    def _build_surrogate(self) -> Surrogate:
+        offsets = self._balanced(SURROGATE_SAMPLES)
+        return NoisySurrogate(self.model, self._on_device(self.model), offsets, self.theta, self.device)
 
-    def surrogate(self) -> Surrogate | None:
-        return self._surrogate
+    def resampled(self, surrogate: Surrogate, draw: int) -> Surrogate:
+        offsets = self.normal(WALK_STREAM + draw, self.samples) * self.spread
+        return NoisySurrogate(self.model, surrogate.networks[0], offsets, self.theta, self.device)

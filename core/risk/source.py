@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from core.answers import Notice
 from core.features import Array
 from core.models.model import Model
+from core.models.network import Network
 from core.risk.surrogate import Surrogate
 from core.settings import Settings
 
@@ -25,8 +28,8 @@ class Measured(NamedTuple):
 class RiskSource(ABC):
     """Turns `[n, F]` points into entropic risks, for one live model and one choice of θ, σ, k and seed."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
-        self.model, self.theta = model, settings.theta
+    def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
+        self.model, self.theta, self.device = model, settings.theta, torch.device(device)
 
     @property
     def models(self) -> Sequence[Model]:
@@ -53,8 +56,24 @@ class RiskSource(ABC):
         return self.risk(points)
 
     @abstractmethod
+    def _build_surrogate(self) -> Surrogate: ...
+
+    @cached_property
     def surrogate(self) -> Surrogate | None:
         """The risk with its gradient, on the source's device, where every model lowers to torch."""
+        return self._build_surrogate() if all(model.network for model in self.models) else None
+
+    def resampled(self, surrogate: Surrogate, draw: int) -> Surrogate:
+        """The surrogate on a full set of fresh samples, if the source has samples."""
+        return surrogate
+
+    def surrogate_tau(self, tau: Array) -> Array:
+        """The surrogate's risk where this source's is τ."""
+        return tau
+
+    def _on_device(self, model: Model) -> Network:
+        assert model.network
+        return model.network.to(self.device)
 
 
 def exact(risk: Array, approved_share: Array) -> Measured:

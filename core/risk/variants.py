@@ -1,0 +1,57 @@
+"""Risk over a model's registered retrains (the paper's P3)."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from core.answers import Notice
+from core.features import Array
+from core.models.model import Model
+from core.models.network import Network, stack
+from core.risk.entropic import entropic_risk
+from core.risk.source import Measured, RiskSource, exact
+from core.risk.surrogate import Surrogate
+from core.settings import Settings
+
+
+class Variants(RiskSource):
+    """The scores are those of every variant of positive weight. The live model counts as 1 if it has none."""
+
+    def __init__(
+        self, model: Model, variants: Sequence[tuple[Model, float]], settings: Settings, device: str = "cpu"
+    ) -> None:
+        super().__init__(model, settings, device)
+        others = [(other, weight) for other, weight in variants if other is not model and weight > 0]
+        own = sum(weight for other, weight in variants if other is model) or 1
+        self._models = [model, *(other for other, _ in others)]
+        weights = np.array([own, *(weight for _, weight in others)], dtype=float)
+        self.weights = weights / weights.sum()
+
+    @property
+    def models(self) -> Sequence[Model]:
+        return self._models
+
+    @property
+    def notices(self) -> list[Notice]:
+        if len(self.models) > 1:
+            return []
+        return [Notice("nothing_to_vary", "The model has one variant, so the risk is only its loss. Add retrains.")]
+
+    def losses(self, points: Array) -> Array:
+        """The `[n, V]` losses."""
+        return self.model.loss(np.stack([model.probability(points) for model in self.models], axis=1))
+
+    def measure(self, points: Array) -> Measured:
+        losses = self.losses(points)
+        return exact(entropic_risk(losses, self.theta, self.weights), ((losses <= 0.5) @ self.weights).clip(0, 1))
+
+    def _build_surrogate(self) -> Surrogate:
+        """The live network stands alone, since it also steers alone. The others are stacked by shape."""
+        live, *others = (self._on_device(model) for model in self.models)
+        groups: dict[Hashable, list[tuple[int, Network]]] = defaultdict(list)
+        for index, network in enumerate(others, 1):
+            groups[network.shape].append((index, network))
+        order = [0, *(index for group in groups.values() for index, _ in group)]
+        stacks = [stack([network for _, network in group]) for group in groups.values()]
+        return Surrogate(self.model, [live, *stacks], self.weights[order], self.theta, self.device)
