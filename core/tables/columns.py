@@ -1,7 +1,7 @@
 """A file as typed columns, where there is no schema yet."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import IO
 from unicodedata import normalize
@@ -43,13 +43,21 @@ class Table:
         return by_name[find_name(name, list(by_name), field)]
 
 
-def read_table(stream: IO[bytes]) -> Table:
-    """Read a whole file, at eight bytes a cell. Rows of the wrong length are skipped, with a note."""
+def read_table(stream: IO[bytes], text: Collection[str] = ()) -> Table:
+    """Read a whole file, at eight bytes a cell. Rows of the wrong length are skipped, with a note.
+
+    The columns named in `text` have levels even where these look like numbers, so `007` keeps its zeros.
+    """
     sheet = Sheet(stream)
     survey = Survey(sheet)
     require(survey.rows, "", f"The file has no rows below its header on line {sheet.header_line}.")
     names = survey.names()
-    texts: dict[int, dict[str, int]] = {source: {} for source in names if not survey.holds_numbers(source)}
+    forced = set(map(fold, text))
+    texts: dict[int, dict[str, int]] = {
+        source: {}
+        for source, name in names.items()
+        if fold(name) in forced or not survey.holds_numbers(source)
+    }
     mark = survey.decimal_mark([source for source in names if source not in texts])
     parts = defaultdict(list)
     lines, first = [], ""

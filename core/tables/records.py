@@ -168,9 +168,9 @@ def _positions(feature: Feature, cells: Sequence[str], mark: Mark) -> tuple[Arra
         except InputError as error:
             known[cell], messages[cell] = math.nan, error.faults[0].message
     positions[~plain] = [known[cell] for cell in others]
-    return positions, {
-        i: messages[cell] for i, cell in enumerate(cells) if cell in messages
-    } if messages else {}
+    if not messages:
+        return positions, {}
+    return positions, {index: messages[cell] for index, cell in enumerate(cells) if cell in messages}
 
 
 def _position(feature: Feature, cell: str, mark: Mark) -> float:
@@ -191,5 +191,7 @@ def _position(feature: Feature, cell: str, mark: Mark) -> float:
 
 
 def _values(feature: Feature, positions: Array) -> list[Value]:
+    if feature.kind == "integer" and (np.abs(positions) < 2**53).all() and not (positions % 1).any():
+        return positions.astype(np.int64).tolist()
     distinct, inverse = np.unique(positions, return_inverse=True)
     return np.array(list(map(feature.value, distinct.tolist())), dtype=object)[inverse].tolist()

@@ -50,7 +50,7 @@ class Sheet:
         require(top, "", "The file is empty.")
         header = max(top, key=lambda line: _matches(line, wanted))
         header = header if _matches(header, wanted) else _likely_header(top)
-        self.header_line = header.number
+        self.header_line, self._header_cells = header
         self.names = _names(header)
         below = [line for line in top if line.number > header.number]
         self._most_cells = max(len(header.cells), _usual_length(below))
@@ -66,7 +66,7 @@ class Sheet:
         top = []
         with closing(self._rows(delimiter)) as rows, suppress(InputError):
             for line in islice(rows, TOP_ROWS):
-                top.append(line)
+                top.append(line)  # One at a time, to keep those above a fault.
         return top
 
     def _lines(self) -> Generator[str]:
@@ -93,6 +93,9 @@ class Sheet:
                     if len(source) > 1:
                         # A stray quote swallows the rows below it. Strict reading tells it from a line break.
                         next(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
+                    if len(cells) > MAX_COLUMNS:
+                        # A spreadsheet may pad rows to its own width. One cell tells whether that is all.
+                        cells[MAX_COLUMNS:] = ["".join(cells[MAX_COLUMNS:])]
                     if any(map(str.strip, cells)) and not (number == 1 and _is_sep_line(source[0])):
                         yield Line(number, cells)
                     number += len(source)
@@ -103,13 +106,11 @@ class Sheet:
 
     def blocks(self) -> Iterator[Block]:
         """The rows below the header. Each call starts the file again, so finish one before the next."""
-        size = BLOCK_CELLS // len(self.names)
         totals = 0
         with closing(self._rows(self.delimiter)) as rows:
-            below = (line for line in rows if line.number > self.header_line)
-            lines = list(islice(below, size))
+            lines = self._take(rows)
             while lines:
-                following = list(islice(below, size))
+                following = self._take(rows)
                 block = self._block(lines)
                 is_total = [cell.strip(" :").casefold() in TOTALS for cell in block.columns[0]]
                 totals += sum(is_total)
@@ -117,6 +118,17 @@ class Sheet:
                     block.faults[len(lines) - 1] = "A row of totals, not an applicant."
                 yield block
                 lines = following
+
+    def _take(self, rows: Iterator[Line]) -> list[Line]:
+        """The next rows that fill a block. Files that were joined repeat their header, which is no row."""
+        lines, size, width = [], 0, len(self.names)
+        for line in rows:
+            if line.number > self.header_line and line.cells != self._header_cells:
+                lines.append(line)
+                size += max(len(line.cells), width)
+                if size >= BLOCK_CELLS:
+                    break
+        return lines
 
     def _block(self, lines: Sequence[Line]) -> Block:
         width = len(self.names)
@@ -148,7 +160,7 @@ def _is_sep_line(line: str) -> bool:
 
 
 def _matches(line: Line, wanted: set[str]) -> int:
-    return len(wanted.intersection(map(fold, line.cells[:MAX_COLUMNS]))) if wanted else 0
+    return len(wanted.intersection(map(fold, line.cells))) if wanted else 0
 
 
 def _usual_length(lines: Sequence[Line]) -> int:
@@ -166,7 +178,7 @@ def _fit(top: Sequence[Line], wanted: set[str]) -> tuple[int, int, int]:
 
 
 def _filled(line: Line) -> list[str]:
-    return [cell for cell in map(str.strip, line.cells[:MAX_COLUMNS]) if cell]
+    return [cell for cell in map(str.strip, line.cells) if cell]
 
 
 def _is_number(cell: str) -> bool:
