@@ -28,8 +28,9 @@ def draft_features(
     source: IO[bytes] | Table, leave_out: Collection[str] = (), inputs: ModelInputs | None = None
 ) -> Draft:
     """Draft from a CSV file or a table. With `inputs`, the features are those that the model's file takes."""
-    table = source if isinstance(source, Table) else read_table(source)
-    selection = select(table, leave_out, inputs or ModelInputs())
+    inputs = inputs or ModelInputs()
+    table = source if isinstance(source, Table) else read_table(source, inputs.text)
+    selection = select(table, leave_out, inputs)
     features = [_feature(column, selection.one_hot) for column in selection.columns]
     Schema.from_json(features)
     slips = [note for column in selection.columns for note in _slips(column, table)]

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from core.features import Array
+from core.features import FLOAT32_MAX, Array
 
 # The share of values at either end that may be errors.
 TAIL = 0.005
 # The middle 99% of a normal distribution spans about so many interquartile ranges.
 QUARTILE_SPANS = 4
+# A range reaches at most so many scales past the quartiles, however many rows lie further out.
+MAX_REACH = 10
 # Advice moves in about so many steps across a feature's scale.
 STEPS = 300
 MAX_CODES = 4
@@ -67,6 +69,7 @@ def _extent(values: Array, mode: float) -> tuple[float, float, float]:
         low, high = min(low, near.min()), max(high, near.max())
     else:
         scale = min(high - low, QUARTILE_SPANS * (third - first)) or third - first
+        low, high = max(low, first - MAX_REACH * scale), min(high, third + MAX_REACH * scale)
     inside = values[(values >= low - scale / 2) & (values <= high + scale / 2)]
     return inside.min(), inside.max(), max(scale, 1e-20)
 
@@ -91,7 +94,7 @@ def _on_grid(values: Array, step: float) -> bool:
 
 def _plain(number: float) -> int | float:
     """A number as a person would type it."""
-    short = float(f"{number:.15g}")
+    short = min(max(float(f"{number:.15g}"), -FLOAT32_MAX), FLOAT32_MAX)
     return int(short) if short.is_integer() and abs(short) < 1e15 else short
 
 

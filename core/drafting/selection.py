@@ -107,7 +107,7 @@ def _as_numbers(column: Column) -> Column:
 
 
 def _by_width(columns: Sequence[Column], without_ids: Selection, width: int) -> Selection:
-    """A matrix has no names, so the columns are taken in the file's order, if their number comes out right."""
+    """A matrix has no names, so the columns are taken in the file's order, if their number fits."""
     choices = [(without_ids.columns, without_ids.notes)]
     if outcome := _outcome(without_ids.columns):
         rest = [column for column in without_ids.columns if column is not outcome]
