@@ -20,7 +20,7 @@ class Reference:
     """Past applicants as `[n, F]` points. Nothing is computed until it is asked for.
 
     A promoted variant may approve few of them, and must still give advice. So reasons and plausibility are
-    then absent, and only `check` and `defaults`, which are for registration, raise.
+    then absent, and only `defaults`, which is for registration, raises.
     """
 
     def __init__(self, model: Model, points: Array) -> None:
@@ -47,16 +47,6 @@ class Reference:
     def _outliers(self) -> OutlierFactor:
         return OutlierFactor(self._model.schema, self._different)
 
-    def check(self) -> None:
-        """Refuse reference data in which the model approves next to nobody."""
-        require(
-            len(self._approved) >= MIN_APPROVED,
-            "reference_file_id",
-            f"The model approves {len(self._approved)} of the {len(self._points):,} applicants read from this "
-            f"file, and at least {MIN_APPROVED} are needed. Give a file that holds approved applicants too, "
-            "and check favorable_class and cutoff.",
-        )
-
     def reasons(self, point: Array) -> list[Reason]:
         """Up to four principal reasons for a decline, strongest first. An approved applicant has none."""
         return self._reasons.of(point) if len(self._approved) else []
@@ -70,5 +60,11 @@ class Reference:
 
     def defaults(self) -> dict[str, float]:
         """The `defaults` of a registration body: a `sigma` and `tau` that most approved applicants meet."""
-        self.check()
+        require(
+            len(self._approved) >= MIN_APPROVED,
+            "reference_file_id",
+            f"The model approves {len(self._approved)} of the {len(self._points):,} applicants read from "
+            f"this file, and at least {MIN_APPROVED} are needed. Give a file that holds approved applicants "
+            "too, and check favorable_class and cutoff.",
+        )
         return derive_defaults(self._model, self._approved)
