@@ -16,7 +16,7 @@ from core.features import Array, Feature
 from core.schema import Schema
 from core.training.encoding import Encoding
 from core.training.export import export
-from core.training.labels import Indices, favorable_labels, hold_out
+from core.training.labels import Indices, hold_out
 from core.training.recipe import Recipe, Variation
 from core.training.trainer import Trainer
 
@@ -44,7 +44,7 @@ def load(folder: Path, name: str, seed: int = 0) -> Dataset:
     """Read `NAME.csv` from the folder. The seed chooses the split."""
     label, favorable, share = SETS[name]
     table = pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
-    labels = favorable_labels((table.pop(label) == favorable).astype(int).tolist(), 1)
+    labels = (table.pop(label) == favorable).to_numpy(np.int64)
     table = pd.get_dummies(table).astype(float)
     schema = Schema([Feature(column, min=table[column].min(), max=table[column].max()) for column in table])
     points = np.ascontiguousarray(table)

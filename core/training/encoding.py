@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import torch
 
+from core.errors import require
 from core.features import Array, Feature, Mask
 from core.models.inputs import matrix
 from core.schema import Schema
@@ -17,6 +18,8 @@ Scaling = Literal["range", "standard"]
 
 # How many interquartile ranges beyond the quartiles a value may lie before it is clipped.
 FENCE = 4
+MAX_COLUMNS = 5000
+MAX_CELLS = 50_000_000
 
 
 class _Column(NamedTuple):
@@ -47,6 +50,7 @@ class Encoding:
     @classmethod
     def fit(cls, schema: Schema, points: Array, scaling: Scaling) -> Self:
         """Scale the clipped training values to [0, 1], or to mean 0 and deviation 1. One-hot columns stay."""
+        _check_size(len(points), len(_columns(schema)))
         values = matrix(schema, points)
         known = matrix(schema, np.where(schema.is_unknown(points), np.nan, points))
         fitted = [
@@ -64,6 +68,17 @@ class Encoding:
         """Each feature's own range becomes [0, 1], as in the entropic risk paper. For numbers only."""
         low, high = schema.low, schema.high
         return cls(schema, low, low, low + schema.unit, low, (high > low) / schema.unit, np.arange(0), False)
+
+    @property
+    def is_one_hot(self) -> Mask:
+        """Which of the network's inputs stand for one level each."""
+        return np.pad([column.level is not None for column in _columns(self.schema)], (0, len(self.flagged)))
+
+    @property
+    def is_frozen(self) -> Mask:
+        """Which of the network's inputs, indicators included, belong to a feature that cannot change."""
+        frozen = np.array([not _can_move(self.schema, column.feature) for column in _columns(self.schema)])
+        return np.concatenate([frozen, frozen[self.flagged]])
 
     def inputs(self, points: Array) -> Floats:
         values = matrix(self.schema, points)
@@ -96,6 +111,13 @@ def _columns(schema: Schema) -> list[_Column]:
             levels = range(len(feature.values)) if one_hot else [None]
             columns += [_Column(place, feature, level) for level in levels]
     return columns
+
+
+def _check_size(rows: int, columns: int) -> None:
+    wide = f"The features fill {columns:,} columns, one for each level of a category"
+    require(columns <= MAX_COLUMNS, "features", f"{wide}. The limit is {MAX_COLUMNS:,}.")
+    large = f"{wide}, in {rows:,} training rows. The limit is {MAX_CELLS:,} cells: train on a sample."
+    require(rows * columns <= MAX_CELLS, "file_id", large)
 
 
 def _fit_level(values: Array) -> tuple[float, ...]:

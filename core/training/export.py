@@ -2,13 +2,16 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from core.features import Array
+from core.features import Array, level_key
+from core.models.model import Output
 from core.training.encoding import Encoding
 from core.training.network import Stack
 
 OPSET = 17
+ML = "ai.onnx.ml"
+ML_OPSET = 1
 IR_VERSION = 8
 
 
@@ -24,35 +27,56 @@ class _Graph:
         self.nodes.append(helper.make_node(operator, names, [output]))
         return output
 
+    def name_columns(self, scores: str, classes: list[str]) -> ValueInfoProto:
+        node = helper.make_node("ZipMap", [scores], ["classes"], domain=ML, classlabels_strings=classes)
+        self.nodes.append(node)
+        row = helper.make_map_type_proto(
+            TensorProto.STRING, helper.make_tensor_type_proto(TensorProto.FLOAT, [])
+        )
+        return helper.make_value_info("classes", helper.make_sequence_type_proto(row))
+
+    def file(self, features: ValueInfoProto, result: ValueInfoProto) -> bytes:
+        body = helper.make_graph(self.nodes, "network", [features], [result], self.constants)
+        domains = sorted({node.domain for node in self.nodes})
+        opsets = [helper.make_opsetid(domain, ML_OPSET if domain else OPSET) for domain in domains]
+        model = helper.make_model(
+            body, opset_imports=opsets, ir_version=IR_VERSION, producer_name="entropic-trex"
+        )
+        return model.SerializeToString()
+
     def _constant(self, values: ArrayLike) -> str:
         name = f"constant_{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(np.asarray(values, dtype=np.float32), name))
         return name
 
 
-def export(network: Stack, encoding: Encoding) -> bytes:
-    """A stack of one as a file with one float matrix in, and the probability of class 1 out."""
+def export(
+    network: Stack, encoding: Encoding, favorable_class: str = "1", output: Output = "probability"
+) -> bytes:
+    """A stack of one as a file with one float matrix in, and one column out: the score of the label 1.
+
+    A variant is read as its model is. For another `favorable_class` the file has two named columns.
+    """
     layers = [
         (weight[0].T.double().cpu().numpy(), bias[0].T.double().cpu().numpy())
         for weight, bias in zip(network.weights, network.biases, strict=True)
     ]
-    weight, bias = layers.pop()
-    layers.append((np.diff(weight), np.diff(bias)))
+    one_column = level_key(favorable_class) == 1
+    if one_column:
+        layers[-1] = np.diff(layers[-1][0]), np.diff(layers[-1][1])
 
     graph = _Graph()
-    total = _first_layer(graph, encoding, *layers[0])
+    scores = _first_layer(graph, encoding, *layers[0])
     for weight, bias in layers[1:]:
-        total = graph.add("Gemm", graph.add("Relu", total), weight, bias[0])
-    graph.add("Sigmoid", total, output="probability")
-
+        scores = graph.add("Gemm", graph.add("Relu", scores), weight, bias[0])
+    squash = "Identity" if output == "logit" else "Sigmoid" if one_column else "Softmax"
+    graph.add(squash, scores, output=output)
+    if one_column:
+        result = helper.make_tensor_value_info(output, TensorProto.FLOAT, ["rows", 1])
+    else:
+        result = graph.name_columns(output, [f"not {favorable_class}", favorable_class])
     features = helper.make_tensor_value_info("features", TensorProto.FLOAT, ["rows", len(encoding.gain)])
-    probability = helper.make_tensor_value_info("probability", TensorProto.FLOAT, ["rows", 1])
-    body = helper.make_graph(graph.nodes, "network", [features], [probability], graph.constants)
-    opsets = [helper.make_opsetid("", OPSET)]
-    model = helper.make_model(
-        body, opset_imports=opsets, ir_version=IR_VERSION, producer_name="entropic-trex"
-    )
-    return model.SerializeToString()
+    return graph.file(features, result)
 
 
 def _first_layer(graph: _Graph, encoding: Encoding, weight: Array, bias: Array) -> str:

@@ -1,4 +1,4 @@
-"""The counterfactuals that training learns from: the generic and ECCo searches, under the features' limits."""
+"""The counterfactuals that training learns from: generic and ECCo searches, within the features' limits."""
 
 from typing import NamedTuple, Self
 
@@ -24,6 +24,10 @@ class Limits(NamedTuple):
 
     def of(self, rows: Tensor) -> Self:
         return self._replace(may_fall=self.may_fall[rows], may_rise=self.may_rise[rows])
+
+    def holding(self, columns: Tensor) -> Self:
+        """With the marked columns frozen as well."""
+        return self._replace(may_fall=self.may_fall & ~columns, may_rise=self.may_rise & ~columns)
 
     def reachable(self, points: Tensor, origins: Tensor) -> Tensor:
         """`points`, with each coordinate moved to the nearest value that its origin could go to.
@@ -84,10 +88,9 @@ class _Walk:
         self.starts, self.points, self.nearby = starts, starts.clone(), starts.clone()
         self.low = limits.reachable(limits.low, starts)
         self.high = limits.reachable(limits.high, starts)
-        self.one_way = limits.may_rise != limits.may_fall
-        self.one_way = (
-            self.one_way * (2.0 * limits.may_rise - 1) if self.one_way.any() else self.one_way[:, :0]
-        )
+        # 1 where a column may only rise and −1 where it may only fall. Without any such, it has no columns.
+        ways = limits.may_rise.float() - limits.may_fall.float()
+        self.one_way = ways if ways.any() else ways[:, :0]
         self.offsets = torch.zeros_like(starts)
 
     def step(self, gradient: Tensor, moving: Tensor, search: Search) -> None:

@@ -1,49 +1,47 @@
 """The outcomes that a model learns, and the rows that are held out to judge it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
-from core.errors import require
-from core.features import Level, Value, level_key
+from core.errors import InputError, require
+from core.features import Feature, Level, level_key
+from core.tables import Column, Table
+from core.tables.spelling import fold
 
 Indices = NDArray[np.int64]
 
 
-def favorable_labels(outcomes: Sequence[Value], favorable: Level) -> Indices:
-    """1 where the outcome is the favorable one, else 0. `0`, `0.0` and `"0"` are the same outcome."""
-    keys = [_key(outcome) for outcome in outcomes]
-    if empty := keys.count(None):
-        where = f"{empty:,} of {len(keys):,} rows, first in row {keys.index(None) + 1} after the header"
-        require(False, "label", f"The label is missing in {where}. Fill those in or remove them.")
-    classes = set(keys)
-    require(classes, "label", "There are no rows to learn from.")
-    require(len(classes) > 1, "label", "The label has one class. Training needs rows of both outcomes.")
-    many = (
-        f"The label has {len(classes):,} classes. It needs exactly two: merge them, or name another column."
-    )
-    require(len(classes) == 2, "label", many)
-    names = " and ".join(sorted(f"'{key:g}'" if isinstance(key, float) else f"'{key}'" for key in classes))
-    wanted = _key(favorable)
-    require(wanted in classes, "favorable_class", f"Not a class of the label, whose classes are {names}.")
-    return np.array([key == wanted for key in keys], dtype=np.int64)
+def outcome_feature(table: Table, label: str, favorable: Level) -> Feature:
+    """The label column as a category whose second level is the favorable one."""
+    column = table.column(label, "label")
+    if len(lines := table.lines[np.isnan(column.values)]):
+        where = f"{len(lines):,} of {len(table.lines):,} rows, first on line {lines[0]}"
+        raise InputError("label", f"'{column.name}' is missing in {where}. Fill those in or remove them.")
+    classes = _classes(column)
+    one = f"'{column.name}' has one class. Training needs rows of both outcomes."
+    many = f"'{column.name}' has {len(classes):,} classes, and needs two. Merge them, or name another column."
+    require(len(classes) == 2, "label", one if len(classes) < 2 else many)
+    is_favorable = [_key(level) == _key(favorable) for level in classes]
+    allowed = f"Not a class of '{column.name}', whose classes are '{classes[0]}' and '{classes[1]}'."
+    require(any(is_favorable), "favorable_class", allowed)
+    return Feature(column.name, "category", values=classes if is_favorable[1] else classes[::-1])
 
 
-def _key(outcome: Value) -> str | float | None:
-    if isinstance(outcome, str):
-        return level_key(outcome.strip()) if outcome.strip() else None
-    return None if outcome is None or outcome != outcome else level_key(outcome)
+def _classes(column: Column) -> list[Level]:
+    numbers = np.unique(column.values[np.isfinite(column.values)]).tolist()
+    return [*column.levels] or [int(number) if number.is_integer() else number for number in numbers]
+
+
+def _key(level: Level) -> str | float:
+    """`0`, `0.0` and `"0"` are one class, and so are `"Paid"` and `"paid"`."""
+    return level_key(fold(level) if isinstance(level, str) else level)
 
 
 def hold_out(labels: Indices, share: float, seed: int) -> tuple[Indices, Indices]:
     """The rows to train on and those to test on. Each class gives `share` of its rows, and some to both."""
-    counts = np.bincount(labels)
-    require(
-        counts.min() >= 2,
-        "label",
-        "Each class needs at least two rows: one to learn from and one to test on.",
-    )
+    counts = np.bincount(labels, minlength=2)
+    too_few = "Each class needs at least two usable rows: one to learn from and one to test on."
+    require(counts.min() >= 2, "label", too_few)
     random = np.random.default_rng(seed)
     held = np.zeros(len(labels), dtype=bool)
     for label, count in enumerate(counts):

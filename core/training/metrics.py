@@ -8,6 +8,8 @@ from scipy.stats import rankdata
 from core.features import Array
 from core.training.labels import Indices
 
+WEAK_AUC = 0.6
+
 
 @dataclass(frozen=True)
 class Metrics:
@@ -26,6 +28,16 @@ class Metrics:
     disagreement: float | None
     contested_share: float | None
     score_spread: float | None
+
+    def cautions(self) -> list[str]:
+        """What should keep a user from relying on the model as it is."""
+        found = {
+            "The model approves none of the held-out rows. Lower the cutoff.": self.approved_share == 0,
+            "The model approves all of the held-out rows. Raise the cutoff.": self.approved_share == 1,
+            "The model ranks the held-out rows little better than chance. Check the label, the favorable "
+            "class and the features, or train for more epochs.": self.auc < WEAK_AUC,
+        }
+        return [caution for caution, applies in found.items() if applies]
 
 
 def measure(scores: Array, labels: Indices, cutoff: float = 0.5) -> Metrics:

@@ -69,7 +69,7 @@ class Batch(NamedTuple):
         ]
         return torch.cat(parts, dim=2)
 
-    def _parts(self, logits: Tensor, tuples: Tuples) -> list[Tensor]:
+    def _parts(self, logits: Tensor, tuples: Tuples) -> tuple[Tensor, ...]:
         return logits.split_with_sizes([self.rows.shape[1], *[tuples.target.shape[1]] * 3], dim=2)
 
 

@@ -108,13 +108,13 @@ class Recipe:
     def completed(self, rows: int) -> Self:
         """With the network and protocol of the objective's own paper wherever none was chosen.
 
-        The counterfactual paper's batches of 1,000 would leave a small table with too few steps, so they
-        shrink to keep about 25 in an epoch.
+        The counterfactual paper's batches of 1,000 split its largest table into 25. Here the batches follow
+        the table's size and their number stays, so that a small table still gets enough steps.
         """
         standard = self.objective == "standard"
         return replace(
             self,
             hidden=((128, 128) if standard else (32,)) if self.hidden is None else tuple(self.hidden),
             epochs=self.epochs or (50 if standard else 100),
-            batch_size=self.batch_size or (32 if standard else min(max(rows // 25, 32), 1000)),
+            batch_size=self.batch_size or (32 if standard else min(max(rows // 25, 32), 5000)),
         )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -24,6 +25,8 @@ _GPU_FLOATS = 250_000_000
 # A cross-entropy or a gap in energy beyond this is no longer learning. Healthy values are near 1.
 _RUNAWAY = 100
 _PROBE_ROWS = 256
+# What calling into torch for one step costs, in the time of a floating-point operation.
+_STEP_OVERHEAD = 10_000_000
 
 
 class Trainer:
@@ -50,12 +53,29 @@ class Trainer:
         assert recipe.hidden is not None and recipe.epochs and recipe.batch_size
         self.epochs, self.batch_size = recipe.epochs, recipe.batch_size
         self.widths = (inputs.shape[1], *recipe.hidden, len(counts))
+        self.parameters = sum((entering + 1) * units for entering, units in pairwise(self.widths))
         self.device = device
         self.labels = labels
         self.limits = limits if recipe.objective == "counterfactual" else None
         self.inputs = torch.as_tensor(inputs, dtype=torch.float32, device=device).contiguous()
         self.one_hot = torch.eye(len(counts), device=device)
         self.classes = self.one_hot[self._tensor(labels)]
+
+    @property
+    def group_size(self) -> int:
+        """How many networks are best trained at once."""
+        floats = 4 * self.parameters + 2 * min(self.batch_size, len(self.labels)) * sum(self.widths)
+        return max((_CPU_FLOATS if self.device.type == "cpu" else _GPU_FLOATS) // floats, 1)
+
+    def operations(self, networks: int) -> float:
+        """Roughly what an epoch of that many networks costs, in the time of one floating-point operation."""
+        rows = len(self.labels)
+        steps = math.ceil(rows / self.batch_size)
+        each = self.parameters * (6 * rows + 60 * steps)
+        if self.limits:
+            per_search = 4 * self.parameters + 100 * sum(self.widths)
+            each += self.recipe.search.steps * (min(self.recipe.searches, rows) * per_search + _STEP_OVERHEAD)
+        return steps * _STEP_OVERHEAD + networks * each
 
     def start(self, numbers: Sequence[int]) -> Checkpoint:
         parameters = np.stack(
@@ -98,15 +118,11 @@ class Trainer:
         return torch.as_tensor(indices, dtype=torch.int64, device=self.device)
 
     def _groups(self, checkpoint: Checkpoint) -> Iterator[Indices]:
-        """Networks that are trained together: they have as many rows as each other, and fit in the cache."""
-        floats = 4 * checkpoint.values.shape[2] + 2 * min(self.batch_size, len(self.labels)) * sum(
-            self.widths
-        )
-        size = max((_CPU_FLOATS if self.device.type == "cpu" else _GPU_FLOATS) // floats, 1)
+        """Networks that are trained together, and so have as many rows as each other."""
         fewer_rows = (np.array(checkpoint.numbers) > 0) & (self.recipe.variation == "leave_out")
         for alike in (np.flatnonzero(fewer_rows), np.flatnonzero(~fewer_rows)):
             if len(alike):
-                yield from np.array_split(alike, math.ceil(len(alike) / size))
+                yield from np.array_split(alike, math.ceil(len(alike) / self.group_size))
 
     def _train(self, numbers: Sequence[int], values: Floats, epochs: range) -> Floats:
         rows = [self.rows(number) for number in numbers]

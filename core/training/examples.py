@@ -1,0 +1,97 @@
+"""Past applicants and their outcomes, from a CSV file."""
+
+import io
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, Any, Self
+
+import numpy as np
+
+from core.drafting import draft_features
+from core.drafting.selection import MIN_ID_ROWS
+from core.errors import InputError, inside, require
+from core.features import Array, Feature, Level
+from core.schema import Schema
+from core.tables import Records, Table, read_table
+from core.tables.spelling import fold
+from core.training.labels import Indices, outcome_feature
+
+Features = Sequence[Mapping[str, Any]]
+
+_IDS = "'{}' is a column of ids and not a category: hardly any of its values repeats, so it predicts nothing."
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """`features` are as in a registration body, a label of 1 is favorable, and `notes` are for the user."""
+
+    features: Features
+    points: Array
+    labels: Indices
+    notes: Sequence[str] = ()
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.from_json(self.features)
+
+    def to_bytes(self) -> bytes:
+        """A form that is far quicker to read again than the file was."""
+        text = json.dumps({"features": self.features, "notes": self.notes}).encode()
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, text=text, points=self.points, labels=self.labels, allow_pickle=False)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            return cls(points=arrays["points"], labels=arrays["labels"], **json.loads(arrays["text"].item()))
+
+
+def read_examples(
+    stream: IO[bytes],
+    label: str,
+    favorable: Level,
+    features: Features | None = None,
+    leave_out: Collection[str] = (),
+) -> Examples:
+    """Without `features`, they are drafted from every column but the label and those in `leave_out`."""
+    with inside("file_id"):
+        table = read_table(stream)
+    outcome = outcome_feature(table, label, favorable)
+    notes: list[str] = []
+    if features is None:
+        features, notes = _draft(table, [outcome.name, *leave_out])
+    else:
+        require(not leave_out, "leave_out", "It is for drafting. With features, other columns are ignored.")
+    columns = Schema.from_json(features).features
+    is_feature = any(fold(feature.name) == fold(outcome.name) for feature in columns)
+    require(not is_feature, "label", f"'{outcome.name}' is a feature too. A model may not see its own label.")
+    with inside("file_id"):
+        records = Records(stream, Schema([*columns, outcome]))
+        rows, _ = records.points()
+    _refuse_ids(columns, rows)
+    if len(rows) < len(records):
+        notes.insert(0, _skipped(records, len(records) - len(rows)))
+    return Examples(features, rows[:, :-1].copy(), rows[:, -1].astype(np.int64), notes)
+
+
+def _draft(table: Table, leave_out: Collection[str]) -> tuple[Features, list[str]]:
+    draft = draft_features(table, leave_out)
+    for name in draft.ids:
+        is_text = table.column(name, "file_id").levels
+        require(not is_text, "leave_out", f"{_IDS.format(name)} Leave it out, or give the features.")
+    return draft.features, draft.notes
+
+
+def _refuse_ids(features: Sequence[Feature], points: Array) -> None:
+    for column, feature in enumerate(features):
+        is_input = feature.kind == "category" and feature.model_input
+        if is_input and len(np.unique(points[:, column])) >= max(MIN_ID_ROWS, len(points) / 2):
+            raise InputError(f"features.{column}", f"{_IDS.format(feature.name)} Remove the feature.")
+
+
+def _skipped(records: Records, count: int) -> str:
+    first = next(record for record in records if record.error)
+    return f"Left out {count:,} of {len(records):,} rows. The first is on line {first.line}. {first.error}"
