@@ -1,8 +1,9 @@
 """What a counterfactual has to reach: approval by the live model, and a risk below τ."""
 
+import copy
 import math
 import time
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import logit
@@ -35,6 +36,12 @@ class Goal:
         self._deadline = math.inf if timeout_ms is None else time.monotonic() + timeout_ms / 1000
         self.timed_out = False
         self._checked: dict[bytes, tuple[float, float, float]] = {}
+
+    def afresh(self) -> Self:
+        """A goal with the same deadline that has forgotten the points it checked."""
+        other = copy.copy(self)
+        other._checked = {}
+        return other
 
     def expired(self) -> bool:
         """Whether the search must end now with the best that it has."""

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,8 @@ from core.settings import Settings
 LEAST_CHANGE = 1e-4
 # How far a multiple of a step may be off in float64, in steps.
 ON_GRID = 1e-6
+# A step of more than this share of the scale is a jump.
+COARSE_STEP = 0.05
 PER_APPLICANT = ("origin", "tau", "floor", "ceiling", "low", "below", "above", "high", "_grid", "_per")
 
 
@@ -143,6 +145,14 @@ class Problem:
         other.tau = np.broadcast_to(tau, len(self)).astype(float)
         return other
 
+    def uncapped(self) -> Self:
+        """Without `max_cost`, which a search for the cheapest point has no use for."""
+        if self.settings.max_cost is None:
+            return self
+        other = copy.copy(self)
+        other.settings = replace(self.settings, max_cost=None)
+        return other
+
     def freezing(self, frozen: Mask) -> Self:
         other = copy.copy(self)
         for name in ("low", "below", "above", "high"):
@@ -158,6 +168,12 @@ class Problem:
     def movable(self) -> Mask:
         return self.low < self.high
 
+    @property
+    def is_discrete(self) -> Mask:
+        """Whether each applicant's choices jump, so that a slope says little about them."""
+        jumps = self.movable & (self.grid > COARSE_STEP * self.schema.unit)
+        return jumps.any(1) | (self.settings.max_changes is not None) | bool(self.schema.rules)
+
     def snap(self, points: Array, toward: Array | int = 0) -> Array:
         """Move each value to one that its feature may take: the next up (1), down (−1) or the nearest (0)."""
         origin = self.origin
@@ -172,6 +188,12 @@ class Problem:
         moved, gap = np.abs(points - origin), np.abs(near - origin)
         needed = np.where(toward, np.where(toward == outward, ON_GRID, 1 - ON_GRID), 0.5) * gap
         return self.complete(np.where(moved > needed, values, origin))
+
+    def nearest(self, points: Array) -> Array:
+        """Points from elsewhere, with each value that its feature may not take moved to one that it may."""
+        is_allowed = np.all([~broken for columns, broken, _ in self._breaches(points) if not columns], axis=0)
+        snapped = self.snap(points)
+        return self.complete(np.where(is_allowed & self.movable & self.changed(snapped), points, snapped))
 
     def complete(self, points: Array) -> Array:
         """Make the derived features follow, in place."""
@@ -192,6 +214,10 @@ class Problem:
         if self.settings.norm == "l2":
             return np.sqrt((efforts * efforts).sum(-1))
         return efforts.sum(-1) if self.settings.norm == "l1" else efforts.max(-1)
+
+    def cheapest(self, points: Array) -> Array:
+        """The cheapest of one applicant's points. A row of NaN is no point, and is the result if all are."""
+        return points[np.where(np.isnan(points).all(1), np.inf, self.cost(points)).argmin()]
 
     def _breaches(self, points: Array) -> Iterator[tuple[Sequence[int] | None, Mask, str]]:
         """Each kind of broken constraint, as a mask over features or, with the columns at fault, over points."""

@@ -67,9 +67,19 @@ class Condition:
     positions: Sequence[float] | None
 
     def holds(self, points: Array) -> Mask:
-        values = points[..., self.column]
+        return self.admits(points[..., self.column])
+
+    def admits(self, values: Array) -> Mask:
         within = (values >= self.low) & (values <= self.high)
         return within if self.positions is None else within & (values[..., None] == self.positions).any(-1)
+
+    def eased(self, origin: Array) -> "Condition":
+        """The condition that `no_worse` tests, for one applicant whose value is known."""
+        before = float(origin[self.column])
+        if self.positions is None:
+            return Condition(self.column, min(self.low, before), max(self.high, before), None)
+        admitted = [position for position in self.positions if self.low <= position <= self.high]
+        return Condition(self.column, -math.inf, math.inf, sorted({*admitted, before}))
 
     def no_worse(self, points: Array, origin: Array) -> Mask:
         """Whether the points are as near to meeting the condition as the origin is."""

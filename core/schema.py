@@ -138,6 +138,14 @@ class Schema:
             points[..., derivation.column] = np.where(moved, derived_values(derivation, points), kept)
         return points
 
+    def underlying(self, columns: Sequence[int]) -> list[int]:
+        """The columns, and all that they are derived from."""
+        found = set(columns)
+        for derivation in reversed(self.derivations):
+            if derivation.column in found:
+                found.update(derivation.sources)
+        return sorted(found)
+
     def is_unknown(self, points: Array) -> Mask:
         """Which values are missing or special."""
         unknown = np.isnan(points)

@@ -73,6 +73,10 @@ class ClosedForm(RiskSource):
 
 
 class Uniform(ClosedForm):
+    def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
+        super().__init__(model, settings, device)
+        self.least_loss = -self.spread
+
     def of_loss(self, loss: Array) -> Array:
         return uniform_risk(loss, self.spread, self.theta)
 

@@ -1,10 +1,16 @@
 """Risk over the live model's scores at noisy copies of a point (the paper's P4 and P5)."""
 
+import math
+from functools import cached_property
+
 import numpy as np
+import torch
 from scipy.special import expit
 
 from core.answers import Notice
+from core.errors import require
 from core.features import Array
+from core.models.design import Design
 from core.models.model import Model
 from core.risk.entropic import effective_samples, entropic_risk
 from core.risk.source import Measured, RiskSource
@@ -15,6 +21,7 @@ from core.settings import Settings
 CHECK_STREAM, SEARCH_STREAM, GUARANTEE_STREAM, WALK_STREAM = range(4)
 SURROGATE_SAMPLES = 48
 MAX_ESTIMATE_SAMPLES = 512
+MAX_SAMPLE_VALUES = 5_000_000
 # Noisy values held at once.
 BLOCK_VALUES = {"cpu": 1 << 15, "cuda": 1 << 24}
 
@@ -29,6 +36,10 @@ class Neighborhood(RiskSource):
     def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
         super().__init__(model, settings, device)
         self.schema, self.seed, self.samples = model.schema, settings.seed, settings.samples
+        most = MAX_SAMPLE_VALUES // len(self.schema)
+        require(
+            self.samples <= most, "samples", f"Must be at most {most} for a model with this many features."
+        )
         self._search_offsets: dict[int, Array] = {}
         self.sigma = settings.sigma
         self.spread = settings.sigma * model.schema.noise
@@ -39,6 +50,17 @@ class Neighborhood(RiskSource):
         if self.spread.any():
             return []
         return [Notice("nothing_to_vary", "No feature has noise, so the risk is only the live model's loss.")]
+
+    @cached_property
+    def lipschitz(self) -> float | None:
+        """A bound on the loss's slope by `σ · ε`. Rounding or deriving a noisy value leaves the weights no say."""
+        network = self.model.network
+        if network is None or self.schema.derivations or self.model.whole_noise.any():
+            return None
+        units = np.pad(self.schema.noise, (0, len(Design(self.schema).columns)))
+        # A sigmoid's slope is at most a quarter.
+        bound = network.lipschitz(torch.from_numpy(units)) / 4
+        return bound if math.isfinite(bound) else None
 
     def normal(self, stream: int, count: int) -> Array:
         return np.random.default_rng([stream, self.seed]).standard_normal((count, len(self.schema)))
@@ -90,11 +112,15 @@ class Neighborhood(RiskSource):
         risk = entropic_risk(losses, self.theta)
         return Measured(risk, (losses <= 0.5).mean(-1), effective_samples(losses, self.theta))
 
-    def estimate(self, points: Array, samples: int) -> Array:
+    def search_offsets(self, samples: int) -> Array:
+        """A small sample for a search to steer by, which shares no draw with the checking sample."""
         count = min(max(samples, 2), MAX_ESTIMATE_SAMPLES)
         if count not in self._search_offsets:
             self._search_offsets[count] = self._balanced(count)
-        return entropic_risk(self.losses(points, self._search_offsets[count]), self.theta)
+        return self._search_offsets[count]
+
+    def estimate(self, points: Array, samples: int) -> Array:
+        return entropic_risk(self.losses(points, self.search_offsets(samples)), self.theta)
 
     def _build_surrogate(self) -> Surrogate:
         offsets = self._balanced(SURROGATE_SAMPLES)

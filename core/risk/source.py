@@ -1,12 +1,13 @@
 """What every source of risk offers. Searches do not know which one they have."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from core.answers import Notice
 from core.features import Array
@@ -27,6 +28,9 @@ class Measured(NamedTuple):
 
 class RiskSource(ABC):
     """Turns `[n, F]` points into entropic risks, for one live model and one choice of θ, σ, k and seed."""
+
+    # No score of the source has a smaller loss.
+    least_loss = 0.0
 
     def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
         self.model, self.theta, self.device = model, settings.theta, torch.device(device)
@@ -62,6 +66,13 @@ class RiskSource(ABC):
     def surrogate(self) -> Surrogate | None:
         """The risk with its gradient, on the source's device, where every model lowers to torch."""
         return self._build_surrogate() if all(model.network for model in self.models) else None
+
+    def linearizer(self, tau: Array) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+        """From `[B, D]` design vectors to the surrogate's `[B, 1]` margins at `tau`, and their gradients."""
+        assert self.surrogate
+        if (tau == 1).all():
+            return self.surrogate.approval
+        return partial(self.surrogate.margin, target=self.surrogate.target(self.surrogate_tau(tau)))
 
     def resampled(self, surrogate: Surrogate, draw: int) -> Surrogate:
         """The surrogate on a full set of fresh samples, if the source has samples."""

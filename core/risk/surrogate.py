@@ -60,7 +60,9 @@ class Surrogate:
 
         def pull_back(gradient: Tensor) -> Tensor:
             shares = gradient.mT.float().split([len(part) for part in parts])
-            pulled = [back(share.reshape(out.shape)) for (out, back), share in zip(results, shares, strict=True)]
+            pulled = [
+                back(share.reshape(out.shape)) for (out, back), share in zip(results, shares, strict=True)
+            ]
             return through_derived(sum(pulled[1:], pulled[0])).double()
 
         return torch.cat(parts).mT.double(), pull_back
@@ -87,7 +89,9 @@ class Surrogate:
         """`logit p − logit cutoff` as `[B, 1]`, and its gradient."""
         inputs, through_derived = self.derive(vectors.float(), vectors)
         logits, pull_back = self.networks[0].logits(inputs)
-        return logits.double() - self.cutoff_logit, through_derived(pull_back(torch.ones_like(logits))).double()
+        return logits.double() - self.cutoff_logit, through_derived(
+            pull_back(torch.ones_like(logits))
+        ).double()
 
     def _reduce(self, logits: Tensor, theta: Tensor | float) -> tuple[Tensor, Tensor]:
         """The risk, and how fast it falls with each logit."""
@@ -120,9 +124,11 @@ class NoisySurrogate(Surrogate):
     """The risk over one network at a fixed set of offsets from a point."""
 
     sharpness = 2.0
-    iterations = 8
+    iterations = 5
 
-    def __init__(self, model: Model, network: Network, offsets: Array, theta: float, device: torch.device) -> None:
+    def __init__(
+        self, model: Model, network: Network, offsets: Array, theta: float, device: torch.device
+    ) -> None:
         # The point itself comes first, with no weight in the risk.
         weights = np.concatenate([[0], np.full(len(offsets), 1 / len(offsets))])
         super().__init__(model, [network], weights, theta, device)

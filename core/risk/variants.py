@@ -36,7 +36,11 @@ class Variants(RiskSource):
     def notices(self) -> list[Notice]:
         if len(self.models) > 1:
             return []
-        return [Notice("nothing_to_vary", "The model has one variant, so the risk is only its loss. Add retrains.")]
+        return [
+            Notice(
+                "nothing_to_vary", "The model has one variant, so the risk is only its loss. Add retrains."
+            )
+        ]
 
     def losses(self, points: Array) -> Array:
         """The `[n, V]` losses."""
@@ -44,7 +48,9 @@ class Variants(RiskSource):
 
     def measure(self, points: Array) -> Measured:
         losses = self.losses(points)
-        return exact(entropic_risk(losses, self.theta, self.weights), ((losses <= 0.5) @ self.weights).clip(0, 1))
+        return exact(
+            entropic_risk(losses, self.theta, self.weights), ((losses <= 0.5) @ self.weights).clip(0, 1)
+        )
 
     def _build_surrogate(self) -> Surrogate:
         """The live network stands alone, since it also steers alone. The others are stacked by shape."""

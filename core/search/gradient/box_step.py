@@ -22,17 +22,19 @@ class BoxStep:
             low, high = torch.cat([zero, low], 1), torch.cat([high, zero], 1)
         self.low, self.high = low, high
 
-    def __call__(self, center: Tensor, gradient: Tensor, deficit: Tensor, damping: float) -> Tensor:
+    def __call__(self, center: Tensor, gradient: Tensor, deficit: Tensor, damping: Tensor | float) -> Tensor:
         need = (gradient * center).sum(1, keepdim=True).add_(deficit)
         if self.norm == "l2":
             return self._ramp(center * (damping / (1 + damping)), gradient, gradient, need)
         if self.norm == "linf":
             reach = center.abs().amax(1, keepdim=True).clamp_min_(1e-30)
-            heading = (center / reach).add_(gradient.sign(), alpha=2 / (1 + damping)).clamp_(-1, 1)
+            heading = (center / reach).add_(gradient.sign() * (2 / (1 + damping))).clamp_(-1, 1)
             return self._ramp(torch.zeros_like(center), heading, gradient, need)
-        threshold = center.abs().sum(1, keepdim=True).div_(damping) if damping else 1e3
+        threshold = center.abs().sum(1, keepdim=True).div_(damping)
         both = torch.cat([gradient, gradient], 1)
-        rises, falls = self._ramp(torch.cat([center - threshold, center + threshold], 1), both, both, need).chunk(2, 1)
+        rises, falls = self._ramp(
+            torch.cat([center - threshold, center + threshold], 1), both, both, need
+        ).chunk(2, 1)
         return rises + falls
 
     def _ramp(self, base: Tensor, rate: Tensor, gradient: Tensor, need: Tensor) -> Tensor:

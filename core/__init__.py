@@ -1,0 +1,47 @@
+"""The mathematics of Entropic T-Rex, for use without the service.
+
+The names in `__all__` are public and stay as they are. Everything else in the package is private. They load on
+first use, so that a process that only handles rows and settings never imports torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from core.answers import Answer, Assessment
+    from core.errors import InputError
+    from core.explainer import Explainer
+    from core.models.model import Model
+    from core.reference import Reference
+    from core.schema import Schema
+    from core.settings import Constraint, Settings
+
+__all__ = [
+    "Answer",
+    "Assessment",
+    "Constraint",
+    "Explainer",
+    "InputError",
+    "Model",
+    "Reference",
+    "Schema",
+    "Settings",
+]
+
+_MODULES = {
+    "Answer": "answers",
+    "Assessment": "answers",
+    "Constraint": "settings",
+    "Explainer": "explainer",
+    "InputError": "errors",
+    "Model": "models.model",
+    "Reference": "reference",
+    "Schema": "schema",
+    "Settings": "settings",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'core' has no attribute '{name}'")
+    return getattr(import_module(f"core.{_MODULES[name]}"), name)

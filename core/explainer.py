@@ -1,0 +1,126 @@
+"""From an applicant's row to an answer."""
+
+from collections.abc import Sequence
+
+import torch
+from cachetools import LRUCache
+
+from core import wording
+from core.advice import advise
+from core.answers import Answer, Assessment
+from core.applicant import Applicant, read_applicant, scored_point
+from core.errors import InputError, inside
+from core.features import Row
+from core.goal import Goal
+from core.models.model import Model
+from core.problem import Limits, Problem
+from core.reference import Reference
+from core.risk.closed_forms import TruncatedGaussian, Uniform
+from core.risk.guarantee import guarantee
+from core.risk.neighborhood import Neighborhood
+from core.risk.source import RiskSource
+from core.risk.variants import Variants
+from core.settings import Settings
+
+# Applicants solved together. On the CPU more would leave the cache, and on a GPU fewer would leave it idle.
+BATCH_ROWS = {"cpu": 64, "cuda": 16384}
+CACHED_SOURCES = 4
+
+
+class Explainer:
+    """Advice from one live model. `variants` are its retrains with their weights, and may include it.
+
+    It keeps the noise samples of recent settings and nothing about an applicant. Use it from one thread.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        variants: Sequence[tuple[Model, float]] = (),
+        reference: Reference | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self._model, self._variants, self._reference, self._device = model, variants, reference, device
+        self._batch_rows = BATCH_ROWS[torch.device(device).type]
+        self._sources: LRUCache[tuple[object, ...], RiskSource] = LRUCache(CACHED_SOURCES)
+
+    def explain(self, row: Row, settings: Settings) -> Answer:
+        """The cheapest change that gets the applicant approved with a risk below τ."""
+        (answer,) = self.explain_batch([row], settings)
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
+
+    def explain_batch(self, rows: Sequence[Row], settings: Settings) -> list[Answer | InputError]:
+        """What each row would get alone, or its error. One `timeout_ms` covers them all."""
+        limits, source = Limits(self._model.schema, settings), self._source(settings)
+        goal = Goal(source, settings.timeout_ms)
+        answers: list[Answer | InputError] = []
+        with torch.inference_mode():
+            while len(answers) < len(rows):
+                part = rows[len(answers) : len(answers) + self._batch_rows]
+                try:
+                    answers += self._explain_part(part, limits, goal.afresh())
+                except torch.OutOfMemoryError:
+                    if len(part) == 1:
+                        raise
+                    self._batch_rows = len(part) // 2
+        return answers
+
+    def assess(self, counterfactual: Row, settings: Settings, input: Row | None = None) -> Assessment:
+        """The risk of a counterfactual from anywhere. With the applicant's `input`, also its cost and faults."""
+        schema, source = self._model.schema, self._source(settings)
+        with inside("counterfactual"):
+            point, score = scored_point(self._model, counterfactual)
+        cost = violations = None
+        if input is not None:
+            with inside("input"):
+                origin = schema.point(input)
+            problem = Problem(Limits(schema, settings), origin[None])
+            cost, violations = float(problem.cost(point[None])[0]), problem.violations(point)
+        risk, approved_share, effective_samples = (float(value[0]) for value in source.measure(point[None]))
+        approved = score >= self._model.cutoff
+        return Assessment(
+            score=score,
+            approved=approved,
+            risk=risk,
+            robust=approved and (risk < settings.tau or settings.tau == 1),
+            approved_share=approved_share,
+            guarantee=guarantee(source, Variants(self._model, self._variants, settings), point, risk),
+            cost=cost,
+            violations=violations,
+            warnings=source.notices + wording.sample_notices(effective_samples),
+        )
+
+    def _source(self, settings: Settings) -> RiskSource:
+        key = (
+            settings.source,
+            settings.theta,
+            settings.sigma,
+            settings.samples,
+            settings.seed,
+            settings.spread,
+        )
+        if key not in self._sources:
+            if settings.source == "variants":
+                self._sources[key] = Variants(self._model, self._variants, settings, self._device)
+            else:
+                kinds = {
+                    "neighborhood": Neighborhood,
+                    "uniform": Uniform,
+                    "truncated_gaussian": TruncatedGaussian,
+                }
+                self._sources[key] = kinds[settings.source](self._model, settings, self._device)
+        return self._sources[key]
+
+    def _explain_part(self, rows: Sequence[Row], limits: Limits, goal: Goal) -> list[Answer | InputError]:
+        parsed = [self._parse(row, limits.settings) for row in rows]
+        usable = [applicant for applicant in parsed if isinstance(applicant, Applicant)]
+        answers = iter(advise(usable, limits, goal, self._reference) if usable else ())
+        return [next(answers) if isinstance(applicant, Applicant) else applicant for applicant in parsed]
+
+    def _parse(self, row: Row, settings: Settings) -> Applicant | InputError:
+        try:
+            return read_applicant(self._model, row, settings.start)
+        except InputError as error:
+            return error

@@ -1,0 +1,192 @@
+"""Depth-first branch and bound over what a quadratic program cannot say.
+
+That is whole levels, rules of kind implies, `max_changes` and the features' steps. Each is enforced by splitting
+the box of the design vector, and only once a solution breaks it.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from core.features import Array, Mask
+from core.rules import Condition, Implies
+from core.search.gradient.relaxation import Box, Relaxation
+
+MAX_NODES = 200
+# Nodes spent on bettering the first whole solution.
+IMPROVING_NODES = 24
+# A branch that can gain less than this share of the objective is not worth its nodes.
+GAP = 0.01
+# A step that costs less than this share of the advice is rounded, and not branched on.
+FINE_STEP = 0.004
+
+
+class Node(NamedTuple):
+    box: Box
+    # The features that count against `max_changes` whether they move or not.
+    committed: Mask
+    bound: float = -np.inf
+
+
+class Leaf(NamedTuple):
+    point: Array
+    shortfall: float
+
+
+class Branching:
+    def __init__(self, relaxation: Relaxation) -> None:
+        self.relaxation, self.problem, self.design = relaxation, relaxation.problem, relaxation.design
+        schema = self.schema = self.problem.schema
+        self.implications = [rule for rule in schema.rules if isinstance(rule, Implies)]
+        self.is_linked = np.zeros(len(schema), dtype=bool)
+        for columns in [*(rule.columns for rule in schema.rules), *(d.sources for d in schema.derivations)]:
+            self.is_linked[columns] = True
+
+    def best(self, gradient: Array) -> Leaf | None:
+        """The best `[F]` point of the linearized problem. Fine steps are rounded the way that `gradient` points."""
+        stack = [Node(self.relaxation.root, np.zeros(len(self.schema), dtype=bool))]
+        leaf, cutoff, budget = None, np.inf, MAX_NODES
+        while stack and budget:
+            node = stack.pop()
+            if node.bound >= cutoff:
+                continue
+            budget -= 1
+            solution = self.relaxation.solve(node.box)
+            if solution is None or solution.value >= cutoff:
+                continue
+            point, children = self._split(node._replace(bound=solution.value), solution.vector, gradient)
+            stack += reversed(children)
+            if point is not None:
+                leaf, cutoff = Leaf(point, solution.shortfall), solution.value - GAP * abs(solution.value)
+                budget = min(budget, IMPROVING_NODES)
+        return leaf
+
+    def _split(self, node: Node, vector: Array, gradient: Array) -> tuple[Array | None, list[Node]]:
+        """A finished point, or else the node's children with the most promising first."""
+        problem, marks = self.problem, self.relaxation.marks
+        doubt = np.minimum(vector[marks], 1 - vector[marks])
+        if doubt.max(initial=0) > 1e-6:
+            is_change = self.relaxation.origin[marks] == 0
+            mark = marks[(doubt * is_change).argmax()]
+            return None, _by_nearness(node, mark, vector[mark], 0, 1)
+        point = np.where(
+            self.design.is_marked(problem.origin[0]), problem.origin[0], vector[: len(self.schema)]
+        )
+        chosen = marks[vector[marks] > 0.5] - len(self.schema)
+        point[self.design.columns[chosen]] = self.design.positions[chosen]
+        for rule in self.implications:
+            if not rule.holds(point, problem.origin[0]) and (children := list(self._obeying(node, rule))):
+                return None, children
+        changed = problem.changed(point[None])[0]
+        if (
+            problem.settings.max_changes is not None
+            and (changed | node.committed).sum() > problem.settings.max_changes
+        ):
+            gains = np.zeros(len(self.schema))
+            owners = np.append(np.arange(len(self.schema)), self.design.columns)
+            np.add.at(gains, owners, (vector - self.relaxation.origin) * gradient)
+            return None, list(self._fewer(node, np.where(changed & ~node.committed, gains, -np.inf)))
+        return self._round(node, point, gradient[: len(self.schema)])
+
+    def _round(self, node: Node, point: Array, gradient: Array) -> tuple[Array | None, list[Node]]:
+        problem = self.problem
+        down, up = problem.snap(np.stack([point, point]), np.array([[-1], [1]]))
+        widths = np.nan_to_num((up - down) * problem.effort)
+        if widths.max() <= FINE_STEP * self.relaxation.size:
+            rounded = np.where((gradient > 0) & (up <= node.box.high[: len(up)]), up, down)
+            rounded = np.where(rounded < node.box.low[: len(up)], up, rounded)
+            # A rule that ties numbers exactly may have no solution among their short decimals.
+            tied = np.where(self.is_linked & (self.schema.step == 0), point, rounded)
+            trials = problem.complete(np.stack([rounded, tied]))
+            is_rounded_fine, is_tied_fine = problem.permits(trials)
+            widths = widths * self.is_linked
+            if is_rounded_fine or not widths.any():
+                return trials[0], []
+            if is_tied_fine and self._has_equality:
+                return trials[1], []
+        column = int(widths.argmax())
+        return None, _by_nearness(node, column, point[column], down[column], up[column])
+
+    @property
+    def _has_equality(self) -> bool:
+        return any(not isinstance(rule, Implies) and rule.low == rule.high for rule in self.schema.rules)
+
+    def _fewer(self, node: Node, gains: Array) -> Iterator[Node]:
+        """Either the changes that gain most are all kept and no other is made, or one of them is the first to go."""
+        assert self.problem.settings.max_changes is not None
+        best = np.argsort(-gains)[: self.problem.settings.max_changes - node.committed.sum()]
+        columns = np.arange(len(gains))
+        yield self._frozen(node, ~node.committed & ~np.isin(columns, best) & ~self.schema.is_derived)
+        for rank in reversed(range(len(best))):
+            kept = node._replace(committed=node.committed | np.isin(columns, best[:rank]))
+            yield self._frozen(kept, columns == best[rank])
+
+    def _frozen(self, node: Node, frozen: Mask) -> Node:
+        entries, origin = np.append(frozen, frozen[self.design.columns]), self.relaxation.origin
+        low = np.where(entries, np.maximum(node.box.low, origin), node.box.low)
+        return node._replace(
+            box=Box(low, np.where(entries, np.minimum(node.box.high, origin), node.box.high))
+        )
+
+    def _obeying(self, node: Node, rule: Implies) -> Iterator[Node]:
+        """Each way to keep the rule: all of `then` holds, as far as it must, or one part of `when` does not."""
+        origin = self.problem.origin[0]
+        boxes = [node.box]
+        for condition in rule.then:
+            eased = condition.eased(origin) if rule.applies(origin) else condition
+            boxes = [part for box in boxes for part in self._within(box, eased)]
+        for condition in rule.when:
+            boxes += self._outside(node.box, condition)
+        for box in boxes:
+            if (box.low > node.box.low).any() or (box.high < node.box.high).any():
+                yield node._replace(box=box)
+
+    def _within(self, box: Box, condition: Condition) -> list[Box]:
+        column, origin = condition.column, self.problem.origin[0]
+        if self._is_fixed(column):
+            return [box] if condition.holds(origin) else []
+        if self.schema.has_levels[column]:
+            return [self._keeping_levels(box, column, condition.admits)]
+        spans = (
+            [(condition.low, condition.high)]
+            if condition.positions is None
+            else [(p, p) for p in condition.positions]
+        )
+        return [_narrowed(box, column, low, high) for low, high in spans]
+
+    def _outside(self, box: Box, condition: Condition) -> list[Box]:
+        column, origin = condition.column, self.problem.origin[0]
+        if self._is_fixed(column):
+            return [] if condition.holds(origin) else [box]
+        if self.schema.has_levels[column]:
+            return [self._keeping_levels(box, column, lambda levels: ~condition.admits(levels))]
+        ends = (
+            [condition.low, condition.high]
+            if condition.positions is None
+            else np.repeat(condition.positions, 2)
+        )
+        apart = self.problem.grid[0, column] / 2
+        gaps = zip([-np.inf, *ends[1::2]], [*ends[::2], np.inf], strict=True)
+        return [_narrowed(box, column, low + apart, high - apart) for low, high in gaps if low < high]
+
+    def _is_fixed(self, column: int) -> bool:
+        return not self.problem.movable[0, column] and column not in self.relaxation.derived
+
+    def _keeping_levels(self, box: Box, column: int, admits: Callable[[Array], Mask]) -> Box:
+        marks, high = self.design.marks_of[column], box.high.copy()
+        high[marks] *= admits(
+            self.design.positions[marks.start - len(self.schema) : marks.stop - len(self.schema)]
+        )
+        return Box(box.low, high)
+
+
+def _narrowed(box: Box, entry: int, low: float, high: float) -> Box:
+    narrowed = Box(box.low.copy(), box.high.copy())
+    narrowed.low[entry], narrowed.high[entry] = max(box.low[entry], low), min(box.high[entry], high)
+    return narrowed
+
+
+def _by_nearness(node: Node, entry: int, value: float, down: float, up: float) -> list[Node]:
+    boxes = [_narrowed(node.box, entry, -np.inf, down), _narrowed(node.box, entry, up, np.inf)]
+    return [node._replace(box=box) for box in (boxes if value - down < up - value else boxes[::-1])]

@@ -1,0 +1,43 @@
+"""Send each applicant of a batch the shortest way to a point that passes the check."""
+
+import numpy as np
+
+from core.features import Array, Mask
+from core.goal import Goal
+from core.problem import Problem
+from core.search.gradient.descent import Relaxed, descend
+from core.search.gradient.landing import land
+from core.search.gradient.refinement import refine
+
+# Rounding to the features' steps is harmless below this share of the relaxed solution's gain.
+HARMLESS_ROUNDING = 0.01
+
+
+def search(problem: Problem, goal: Goal, start: Array | None = None) -> Array:
+    """The cheapest point found for each applicant, or a row of NaN. `start` adds a second place to begin."""
+    surrogate = goal.source.surrogate
+    assert surrogate
+    relaxed = descend(problem, goal, surrogate)
+    found = np.full_like(relaxed.points, np.nan)
+    plain = np.flatnonzero(_is_plain(problem, relaxed))
+    if len(plain):
+        part = problem if len(plain) == len(problem) else problem.take(plain)
+        found[plain] = land(part, goal, Relaxed(relaxed.points[plain], relaxed.gradient[plain]))
+    for row in np.flatnonzero(np.isnan(found).all(1)):
+        found[row] = refine(problem.take([row]), goal, surrogate, relaxed.points[row])
+    for row in range(0 if start is None else len(problem)):
+        assert start is not None
+        one = problem.take([row])
+        found[row] = one.cheapest(np.stack([found[row], refine(one, goal, surrogate, start[row])]))
+    return found
+
+
+def _is_plain(problem: Problem, relaxed: Relaxed) -> Mask:
+    """Whether the relaxed solution needs only to be rounded, and no change of a level could be cheaper."""
+    snapped = problem.snap(relaxed.points)
+    gain = np.nansum((relaxed.points - problem.origin) * relaxed.gradient, 1)
+    rounding = np.nansum(np.abs(problem.grid * relaxed.gradient) * (relaxed.points != problem.origin), 1)
+    jump = np.nansum(np.abs((snapped - relaxed.points) * relaxed.gradient), 1)
+    level_cost = np.where(problem.movable & problem.schema.has_levels, problem.effort, np.inf).min(1)
+    is_fine = np.maximum(rounding / 2, jump) < HARMLESS_ROUNDING * gain
+    return is_fine & (problem.cost(snapped) <= level_cost) & problem.permits(snapped)

@@ -1,0 +1,48 @@
+"""The paper's algorithm: from a counterfactual, walk down the risk on fresh samples until it is below τ."""
+
+import numpy as np
+
+from core.features import Array, Mask
+from core.goal import Goal
+from core.problem import Problem
+
+# The paper's η, for features scaled to [0, 1].
+STEP_SIZE = 0.01
+MAX_STEPS = 2000
+
+
+def walk(problem: Problem, goal: Goal, start: Array) -> Array:
+    """Where each `[B, F]` start ends up. A walk that never gets below τ ends at its last approved point.
+
+    Cost plays no part, and nor do rules: features that one mentions stay where they start, like levels.
+    """
+    source, surrogate, count = goal.source, goal.source.surrogate, len(problem.schema)
+    assert surrogate
+    rates = STEP_SIZE * problem.schema.unit**2 * _may_walk(problem, start)
+    points, ends, rows = start.copy(), start.copy(), np.arange(len(start))
+    tau = source.surrogate_tau(problem.tau)
+    for step in range(MAX_STEPS):
+        vectors = surrogate.tensor(surrogate.design.encode(points[rows]))
+        risk, gradient = (value.cpu().numpy() for value in source.resampled(surrogate, step).risk(vectors))
+        part = problem.take(rows)
+        snapped = part.snap(points[rows])
+        is_usable = part.permits(snapped) & (goal.model.probability(snapped) >= goal.model.cutoff)
+        ends[rows[is_usable]] = snapped[is_usable]
+        is_done = is_usable & (risk[:, 0] < tau[rows])
+        if is_done.any():
+            is_done[is_done] = goal.margin(snapped[is_done], part.tau[is_done]) >= 0
+        moves = rates[rows] * np.nan_to_num(gradient[:, :count], posinf=0, neginf=0)
+        points[rows] = part.complete(
+            np.where(moves == 0, points[rows], (points[rows] - moves).clip(part.low, part.high))
+        )
+        rows = rows[~is_done]
+        if not len(rows) or goal.expired():
+            break
+    return ends
+
+
+def _may_walk(problem: Problem, start: Array) -> Mask:
+    free = problem.movable & ~problem.schema.has_levels
+    for rule in problem.schema.rules:
+        free[:, problem.schema.underlying(rule.columns)] = False
+    return free if problem.settings.max_changes is None else free & problem.changed(start)

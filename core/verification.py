@@ -1,0 +1,46 @@
+"""Search proposes, verification decides: no point becomes advice, or gets a status, anywhere else."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from core.answers import Plan
+from core.features import Array, Row
+from core.goal import Goal
+from core.problem import Problem
+from core.schema import differs
+from core.wording import describe_change
+
+
+def verify(problem: Problem, goal: Goal, applicants: Sequence[Row], proposed: Array) -> list[Plan | None]:
+    """Judge each proposal as the client will receive it. One that is declined or breaks a limit gives None."""
+    schema = problem.schema
+    rows = [
+        {
+            **applicant,
+            **{schema.names[c]: schema.features[c].value(float(point[c])) for c in np.flatnonzero(moved)},
+        }
+        for applicant, point, moved in zip(
+            applicants, proposed, differs(proposed, problem.origin), strict=True
+        )
+    ]
+    points = np.array([schema.point(row) for row in rows])
+    checked, costs, changed = goal.check(points), problem.cost(points).tolist(), problem.changed(points)
+    is_valid = (checked.score >= goal.model.cutoff) & problem.permits(points)
+    is_robust = (checked.risk < problem.tau) | (problem.tau == 1)
+
+    def plan(index: int) -> Plan:
+        before, after = applicants[index], rows[index]
+        features = [schema.features[column] for column in np.flatnonzero(changed[index])]
+        return Plan(
+            status="already_approved" if not features else "robust" if is_robust[index] else "not_robust",
+            counterfactual=after,
+            changes=[
+                describe_change(feature, before[feature.name], after[feature.name]) for feature in features
+            ],
+            score=float(checked.score[index]),
+            risk=float(checked.risk[index]),
+            cost=costs[index],
+        )
+
+    return [plan(index) if valid else None for index, valid in enumerate(is_valid)]
