@@ -1,0 +1,103 @@
+"""Connections to SQLite or Postgres, and the three ways to run a query on them."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from model_store.errors import Unavailable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Query = Callable[Concatenate[sa.Connection, P], T]
+
+CONNECTIONS = 8
+
+
+class Database:
+    """Connections commit each statement by itself, which saves Postgres two round trips a request."""
+
+    def __init__(self, url: str) -> None:
+        self.engine = _create_engine(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        # SQLite has one writer at a time and makes the others sleep and retry. A lock wakes them at once.
+        self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+
+    def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run a query that changes nothing. It is repeated once if the server had dropped the connection."""
+        with outages_reported(), self.engine.connect() as connection:
+            try:
+                return query(connection, *args, **kwargs)
+            except sa.exc.DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                connection.rollback()
+                return query(connection, *args, **kwargs)
+
+    def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run a change that is a single statement. It is committed when this returns."""
+        with outages_reported(), self._writer, self.engine.connect() as connection:
+            return query(connection, *args, **kwargs)
+
+    def transact(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run several statements as one transaction, which an exception undoes."""
+        with outages_reported(), self._writer, self.engine.connect() as connection, transaction(connection):
+            return query(connection, *args, **kwargs)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+@contextmanager
+def transaction(connection: sa.Connection) -> Iterator[None]:
+    """On SQLite it takes the write lock first, since a reader that turns writer fails without waiting."""
+    with connection.begin():
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.dialect.name == "sqlite" else "BEGIN")
+        yield
+
+
+@contextmanager
+def outages_reported() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+        raise Unavailable("database_unavailable", "The database is unavailable. Try again soon.") from error
+
+
+def insert_if_absent(connection: sa.Connection, table: sa.Table, **values: Any) -> bool:
+    """Insert a row unless its key is taken, and say whether it was inserted."""
+    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.primary_key)
+    return bool(connection.execute(statement).all())
+
+
+def ping(connection: sa.Connection) -> None:
+    connection.execute(sa.select(1))
+
+
+def _create_engine(url: str) -> sa.Engine:
+    address = sa.make_url(url)
+    if address.drivername in ("postgres", "postgresql"):
+        address = address.set(drivername="postgresql+psycopg")
+    is_sqlite = address.get_backend_name() == "sqlite"
+    engine = sa.create_engine(
+        address,
+        isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
+        pool_size=CONNECTIONS,
+        pool_use_lifo=True,
+        connect_args={"timeout": 30} if is_sqlite else {"connect_timeout": 5, "tcp_user_timeout": 15_000},
+    )
+    if is_sqlite:
+        sa.event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")

@@ -1,0 +1,152 @@
+"""Files by their SHA-256, kept in parts so that one of any size is written and read in flat memory."""
+
+import hashlib
+import io
+import secrets
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from model_store.database import Database, insert_if_absent
+from model_store.errors import Conflict, NotFound
+from model_store.tables import file_parts, files, now
+
+PART_BYTES = 2**20
+ABANDONED_AFTER = timedelta(days=1)
+
+
+class StoredFile(NamedTuple):
+    id: str
+    size: int
+    upload_id: str
+
+
+class Upload:
+    """A file on its way in. Each part is a transaction of its own, so other writers never wait for long.
+
+    Nobody sees the file before `finish`. Call `close` in any case.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._id = secrets.token_hex(16)
+        self._hash = hashlib.sha256()
+        self._pending = bytearray()
+        self._parts = 0
+        self.size = 0
+
+    def write(self, content: bytes | bytearray) -> None:
+        self._hash.update(content)
+        self.size += len(content)
+        self._pending += content
+        while len(self._pending) >= PART_BYTES:
+            self._store_part()
+
+    def finish(self) -> StoredFile:
+        if self._pending:
+            self._store_part()
+        file_id = self._hash.hexdigest()
+        self._database.write(insert_if_absent, files, id=file_id, size=self.size, upload_id=self._id)
+        return self._database.read(find_file, file_id)
+
+    def close(self) -> None:
+        """Remove the parts of an upload that broke off, or whose content was already stored."""
+        _drop_unclaimed_parts(self._database, file_parts.c.upload_id == self._id)
+
+    def _store_part(self) -> None:
+        part = {"upload_id": self._id, "number": self._parts, "content": self._pending[:PART_BYTES]}
+        self._database.write(lambda connection: connection.execute(file_parts.insert(), part))
+        del self._pending[:PART_BYTES]
+        self._parts += 1
+
+
+class _PartReader(io.RawIOBase):
+    """Holds one part at a time, and no connection between reads."""
+
+    def __init__(self, database: Database, file: StoredFile) -> None:
+        self._database, self._file = database, file
+        self._position = 0
+        self._number, self._part = -1, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        if self._position >= self._file.size:
+            return 0
+        number, start = divmod(self._position, PART_BYTES)
+        if number != self._number:
+            self._number, self._part = number, self._database.read(_read_part, self._file, number)
+        piece = memoryview(self._part)[start : start + len(buffer)]
+        buffer[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)
+
+
+def store_file(database: Database, content: bytes) -> StoredFile:
+    upload = Upload(database)
+    try:
+        upload.write(content)
+        return upload.finish()
+    finally:
+        upload.close()
+
+
+def open_file(database: Database, file_id: str) -> io.BufferedReader:
+    """A seekable binary stream over a stored file."""
+    return io.BufferedReader(_PartReader(database, database.read(find_file, file_id)), PART_BYTES)
+
+
+def read_file(database: Database, file_id: str) -> bytes:
+    with open_file(database, file_id) as stream:
+        return stream.read()
+
+
+def find_file(connection: sa.Connection, file_id: str, field: str = "") -> StoredFile:
+    """`field` is where the request named the file, for the error."""
+    query = sa.select(files.c.id, files.c.size, files.c.upload_id).where(files.c.id == file_id)
+    if (row := connection.execute(query).first()) is None:
+        raise missing_file(field)
+    return StoredFile(*row)
+
+
+def delete_file(database: Database, file_id: str) -> None:
+    file = database.read(find_file, file_id)
+    try:
+        database.write(lambda connection: connection.execute(files.delete().where(files.c.id == file_id)))
+    except sa.exc.IntegrityError:
+        raise Conflict("file_in_use", "A model or a variant cites this file. Delete that first.") from None
+    _drop_unclaimed_parts(database, file_parts.c.upload_id == file.upload_id)
+
+
+def sweep_uploads(database: Database) -> None:
+    """Remove the parts that a crash left behind."""
+    _drop_unclaimed_parts(database, file_parts.c.created_at < now() - ABANDONED_AFTER)
+
+
+def missing_file(field: str = "") -> NotFound:
+    return NotFound("file_not_found", "No file has this id. Upload it with POST /v1/files.", field)
+
+
+def _read_part(connection: sa.Connection, file: StoredFile, number: int) -> bytes:
+    query = sa.select(file_parts.c.content).filter_by(upload_id=file.upload_id, number=number)
+    if (content := connection.scalar(query)) is None:
+        raise missing_file()
+    return content
+
+
+def _drop_unclaimed_parts(database: Database, condition: sa.ColumnElement[bool]) -> None:
+    unclaimed = file_parts.c.upload_id.not_in(sa.select(files.c.upload_id))
+    query = sa.select(file_parts.c.upload_id, file_parts.c.number).where(condition, unclaimed)
+    for upload_id, number in database.read(lambda connection: connection.execute(query).all()):
+        database.write(
+            sa.Connection.execute, file_parts.delete().filter_by(upload_id=upload_id, number=number)
+        )

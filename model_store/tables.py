@@ -1,0 +1,107 @@
+"""The tables. A change here needs a migration in alembic/versions."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC. SQLite keeps no zone, and Postgres answers in the connection's."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+# Compared byte by byte, so that both engines list in the same order.
+Name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+files = sa.Table(
+    "files",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("upload_id", Name, nullable=False, unique=True),
+    sa.Column("created_at", Moment, nullable=False, default=now),
+)
+
+# Parts arrive before the hash is known, so they belong to an upload, which the file names once it is whole.
+file_parts = sa.Table(
+    "file_parts",
+    metadata,
+    sa.Column("upload_id", Name, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("created_at", Moment, nullable=False, default=now),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("revision", Name, nullable=False),
+    sa.Column("fingerprint", Name, nullable=False),
+    sa.Column("live_variant", Name, nullable=False),
+    sa.Column("reference_file_id", Name, sa.ForeignKey("files.id")),
+    sa.Column("created_at", Moment, nullable=False, default=now),
+    sa.Column("defaults", sa.JSON, nullable=False),
+    sa.Column("definition", sa.Text, nullable=False),
+    sa.Column("reference_sample", sa.LargeBinary),
+)
+
+variants = sa.Table(
+    "variants",
+    metadata,
+    sa.Column("model_id", Name, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", Name, primary_key=True),
+    sa.Column("file_id", Name, sa.ForeignKey("files.id"), nullable=False),
+    sa.Column("weight", sa.Double, nullable=False),
+    sa.Column("search", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False, default=now),
+    sa.UniqueConstraint("model_id", "name", "file_id"),
+)
+
+# `body` is the JSON that the client received. The other columns repeat what queries select by.
+advice = sa.Table(
+    "advice",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("model_id", Name, nullable=False),
+    sa.Column("variant", Name, nullable=False),
+    sa.Column("file_id", Name, nullable=False),
+    sa.Column("reference", Name),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.ForeignKeyConstraint(
+        ["model_id", "variant", "file_id"], ["variants.model_id", "variants.name", "variants.file_id"]
+    ),
+    sa.Index(None, "model_id", "id"),
+    sa.Index(None, "reference"),
+)
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("digest", Name, nullable=False, unique=True),
+    sa.Column("created_at", Moment, nullable=False, default=now),
+)

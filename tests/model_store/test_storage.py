@@ -1,0 +1,50 @@
+import io
+import random
+
+import pytest
+import sqlalchemy as sa
+
+from model_store import files, models
+from model_store.errors import NotFound
+from model_store.tables import file_parts
+
+
+def count_parts(database):
+    return database.read(sa.Connection.scalar, sa.select(sa.func.count()).select_from(file_parts))
+
+
+def stored_model(file_id):
+    base = models.Variant(name="base", file_id=file_id, weight=1, search="gradient")
+    empty = {"fingerprint": "", "definition": "{}", "defaults": {}, "reference_file_id": None}
+    return models.StoredModel(id="cards", live_variant="base", variants={"base": base}, **empty)
+
+
+def test_a_stored_file_reads_like_one_in_memory_and_leaves_no_parts(database):
+    chance = random.Random(0)
+    content = chance.randbytes(2 * files.PART_BYTES + 17)
+    file = files.store_file(database, content)
+    with files.open_file(database, file.id) as stream:
+        truth = io.BytesIO(content)
+        for _ in range(8):
+            start, size = chance.randrange(len(content)), chance.randrange(2 * files.PART_BYTES)
+            assert (stream.seek(start), stream.read(size)) == (truth.seek(start), truth.read(size))
+
+    assert files.store_file(database, content) == file
+    broken_off = files.Upload(database)
+    broken_off.write(content[::-1])
+    broken_off.close()
+    assert count_parts(database) == 3
+    files.delete_file(database, file.id)
+    assert count_parts(database) == 0
+
+
+def test_a_failed_transaction_leaves_nothing_and_a_change_gives_a_new_revision(database):
+    with pytest.raises(NotFound):
+        database.transact(models.add_model, stored_model("absent"), None)
+    assert database.read(models.find_revision, "cards") is None
+
+    model = stored_model(files.store_file(database, b"model").id)
+    assert database.transact(models.add_model, model, None) == model
+    revised = database.transact(models.revise, "cards", defaults={"tau": 0.3})
+    assert revised.defaults == {"tau": 0.3}
+    assert database.read(models.find_revision, "cards") == revised.revision != model.revision
