@@ -1,1 +1,1 @@
-"""The service: routes, the worker pool, jobs and the command line."""
+"""The service: routes by resource, the worker pool and the command line."""

@@ -1,0 +1,39 @@
+"""The HTTP application: its routes, and what stands in front of them."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_swagger import patch_fastapi
+
+from app.counterfactuals.routes import router as counterfactuals
+from app.files.routes import router as files
+from app.health.routes import router as health
+from app.http.access import RequireKey
+from app.http.openapi import DESCRIPTION, Api
+from app.http.problems import add_problem_handlers
+from app.models.routes import router as models
+from app.risk.routes import router as risk
+
+# Routes are tried in order, so the busiest come first.
+ROUTERS = (counterfactuals, risk, models, files, health)
+
+
+def create_api() -> FastAPI:
+    """Requests need `services` and `keyring` in the application's state."""
+    api = Api(
+        title="Entropic T-Rex",
+        version=version("entropic-trex"),
+        description=DESCRIPTION,
+        separate_input_output_schemas=False,
+        docs_url=None,
+        redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+        # Its records of failures would hold applicants' values.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    for router in ROUTERS:
+        api.include_router(router)
+    patch_fastapi(api, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})
+    add_problem_handlers(api)
+    api.add_middleware(RequireKey)
+    return api

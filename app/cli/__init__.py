@@ -1,0 +1,31 @@
+"""The `trex` command. Each command imports what is slow by itself, so that the others start quickly."""
+
+import sys
+
+import typer
+
+from app.cli import explain, register, service
+from app.cli.output import CommandFailed, warn
+from core.errors import InputError
+
+COMMANDS = (service.serve, service.demo, service.migrate, register.register, explain.explain)
+
+
+def create_cli() -> typer.Typer:
+    cli = typer.Typer(
+        help="Entropic T-Rex: advice for declined applicants that still holds after the model is retrained.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for command in COMMANDS:
+        cli.command()(command)
+    return cli
+
+
+def main() -> None:
+    try:
+        create_cli()(prog_name="trex")
+    except (CommandFailed, InputError, OSError) as error:
+        warn(str(error), "Error")
+        sys.exit(1)

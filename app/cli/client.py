@@ -1,0 +1,58 @@
+"""The command line's end of the HTTP API."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import httpx
+import typer
+
+from app.cli.output import CommandFailed
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+Url = Annotated[str, typer.Option(envvar="TREX_URL", help="The service. Its key is read from TREX_API_KEY.")]
+
+
+class Client:
+    """Returns what the service answered as JSON data, and raises `CommandFailed` for a problem."""
+
+    def __init__(self, url: str) -> None:
+        key = os.environ.get("TREX_API_KEY", "").strip()
+        self._url = url.rstrip("/")
+        self._headers = {"Authorization": f"Bearer {key}".encode()} if key else {}
+
+    def request(self, method: str, path: str, body: object = None) -> Any:
+        return self._send(method, path, "application/json", None if body is None else json.dumps(body))
+
+    def upload(self, file: Path) -> str:
+        with file.open("rb") as content:
+            return self._send("POST", "/v1/files", "application/octet-stream", content)["id"]
+
+    def _send(self, method: str, path: str, media_type: str, content: Any) -> Any:
+        headers = httpx.Headers(self._headers)
+        headers["Content-Type"] = media_type
+        timeout = httpx.Timeout(300, connect=5)
+        try:
+            response = httpx.request(
+                method, self._url + path, content=content, headers=headers, timeout=timeout
+            )
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            advice = "Start it with `trex serve`, or give its address with --url."
+            raise CommandFailed(f"No answer from the service at {self._url} ({error}). {advice}") from None
+        if response.status_code == httpx.codes.NO_CONTENT:
+            return None
+        if not response.is_success or "json" not in response.headers.get("content-type", ""):
+            raise CommandFailed(_complaint(response))
+        return response.json()
+
+
+def _complaint(response: httpx.Response) -> str:
+    if response.headers.get("content-type") != "application/problem+json":
+        return f"{response.url} answered {response.status_code}, and not as this service does. Check --url."
+    problem = response.json()
+    if problem["code"] == "unauthorized":
+        return "The service needs a valid key. Put one in TREX_API_KEY."
+    return (
+        "\n".join(f"{error['field']}: {error['message']}" for error in problem["errors"]) or problem["detail"]
+    )

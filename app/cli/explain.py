@@ -1,0 +1,62 @@
+"""`trex explain`."""
+
+import json
+import sys
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from typer import Argument, Option
+
+from app.cli.arguments import Assignments, parse_object, parse_settings
+from app.cli.client import DEFAULT_URL, Client, Url
+from app.cli.output import CommandFailed, show_answer
+
+
+def explain(
+    model_id: Annotated[str, Argument(help="A registered model.")],
+    applicant: Annotated[
+        Path,
+        Argument(exists=True, dir_okay=False, allow_dash=True, help="A CSV or JSON file, or - for JSON."),
+    ],
+    row: Annotated[int, Option(min=0, help="Which row of a CSV file, from 0.")] = 0,
+    tau: Annotated[float | None, Option(help="The risk to stay below.")] = None,
+    theta: Annotated[float | None, Option(help="Risk aversion.")] = None,
+    reasons: Annotated[bool, Option("--reasons", help="Give the reasons for the decline too.")] = False,
+    reference: Annotated[str | None, Option(help="Your own id for the application.")] = None,
+    settings: Assignments = None,
+    as_json: Annotated[bool, Option("--json", help="Print the whole answer as JSON.")] = False,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Get advice for one applicant."""
+    client = Client(url)
+    if str(applicant) == "-":
+        values = parse_object(sys.stdin.buffer.read(), "The input")
+    elif applicant.suffix.lower() == ".json":
+        values = parse_object(applicant.read_bytes(), applicant)
+    else:
+        values = _csv_row(applicant, row, client.request("GET", f"/v1/models/{quote(model_id, safe='')}"))
+    given = parse_settings(
+        settings, tau=tau, theta=theta, include_reasons=reasons or None, reference=reference
+    )
+    answer = client.request("POST", "/v1/counterfactuals", {**given, "model_id": model_id, "input": values})
+    if as_json:
+        print(json.dumps(answer, indent=2))
+    else:
+        show_answer(answer)
+
+
+def _csv_row(file: Path, number: int, model: Mapping[str, Any]) -> dict[str, Any]:
+    from core.schema import Schema
+    from core.tables import Records
+
+    with file.open("rb") as stream:
+        records = Records(stream, Schema.from_json(model["features"]))
+        record = next(islice(records, number, None), None)
+    if record is None:
+        raise CommandFailed(f"{file} has rows 0 to {len(records) - 1}, and no row {number}.")
+    if record.row is None:
+        raise CommandFailed(f"Line {record.line} of {file}: {record.error}")
+    return dict(record.row)

@@ -1,0 +1,56 @@
+"""What commands print. Users' text is never read as markup."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.table import Column, Table
+
+
+class CommandFailed(Exception):
+    """Ends a command with this message and exit status 1."""
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    console().print(text, style=style, soft_wrap=True)
+
+
+def warn(text: str, heading: str = "Warning") -> None:
+    console(stderr=True).print(f"{heading}: {text}", soft_wrap=True)
+
+
+def show_answer(answer: Mapping[str, Any]) -> None:
+    say(f"The applicant scores {answer['input_score']:.3f}, and the cutoff is {answer['cutoff']:g}.")
+    say(f"{answer['status']}: {answer['message']}", "bold")
+    if answer["counterfactual"]:
+        _show_plan(answer, answer["settings"]["tau"])
+    for number, plan in enumerate(answer["alternatives"], 1):
+        say(f"\nAlternative {number} ({plan['status']})", "bold")
+        _show_plan(plan, answer["settings"]["tau"])
+    if answer["reasons"]:
+        say("\nReasons for the decline", "bold")
+    for number, reason in enumerate(answer["reasons"], 1):
+        features = ", ".join(reason["features"])
+        name = features if reason["code"] == features else f"{reason['code']} ({features})"
+        say(f"{number}. {name} lowers the score by {reason['impact']:.3f}.")
+    for warning in answer["warnings"]:
+        warn(warning["message"])
+
+
+def _show_plan(plan: Mapping[str, Any], tau: float) -> None:
+    if plan["changes"]:
+        now, goal = (Column(heading, justify="right", no_wrap=True) for heading in ("Now", "Goal"))
+        table = Table(Column("Feature", overflow="fold"), now, goal, Column("Advice", overflow="fold"))
+        for change in plan["changes"]:
+            table.add_row(change["feature"], _cell(change["before"]), _cell(change["after"]), change["text"])
+        console().print(table)
+    risk = f"risk {plan['risk']:.4g} against τ = {tau:g}"
+    say(f"Score {plan['score']:.3f}, {risk}, cost {plan['cost'] or 0:.3g}.")
+
+
+def _cell(value: object) -> str:
+    return f"{value:,.10g}" if isinstance(value, int | float) else str(value)

@@ -1,0 +1,103 @@
+"""The commands that run the service or work on its database."""
+
+import asyncio
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from app.cli.client import DEFAULT_URL, Client
+from app.cli.output import CommandFailed, say, show_answer
+from app.logs import configure_logging
+from app.pool.errors import StartFailed
+from model_store.errors import StoreError
+
+if TYPE_CHECKING:
+    from app.config import Config
+
+
+def serve(
+    host: Annotated[
+        str, Option(help="The address to listen on. Any but loopback needs a key.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    demo: Annotated[bool, Option("--demo", help="Register a synthetic lender as the model 'demo'.")] = False,
+) -> None:
+    """Run the service, with the settings in the TREX_ variables."""
+    import uvloop
+
+    with operating() as config:
+        uvloop.run(_serve(config, host, port, demo))
+
+
+async def _serve(config: "Config", host: str, port: int, demo: bool) -> None:
+    from app.demo.install import install_demo
+    from app.server import run_service, until_stopped
+
+    async with run_service(config, host, port) as service:
+        if demo:
+            await install_demo(service.services)
+        await until_stopped(f"Serving at {service.url} (the API's pages are at {service.url}/docs).")
+
+
+def demo() -> None:
+    """Start the service with a synthetic lender, explain one declined applicant, and exit."""
+    say("Starting the service with a synthetic lender…")
+    with operating() as config, TemporaryDirectory() as folder:
+        own = {"data_dir": Path(folder), "database_url": None, "redis_url": None, "workers": 1}
+        asyncio.run(_demo(config.model_copy(update=own)))
+
+
+async def _demo(config: "Config") -> None:
+    from app.demo import lender
+    from app.demo.install import install_demo
+    from app.server import run_service
+
+    request = {"model_id": lender.MODEL_ID, "input": lender.APPLICANT, "include_reasons": True}
+    async with run_service(config, "127.0.0.1", 0) as service:
+        await install_demo(service.services)
+        answer = await asyncio.to_thread(Client(service.url).request, "POST", "/v1/counterfactuals", request)
+    say("\n" + ", ".join(f"{name} {value:,}" for name, value in lender.APPLICANT.items()))
+    show_answer(answer)
+    say("\nTo ask for yourself, start `trex serve --demo` and run:", "bold")
+    key = ' -H "Authorization: Bearer $TREX_API_KEY"' if config.api_key else ""
+    body = shlex.quote(json.dumps(request))
+    say(f"curl {DEFAULT_URL}/v1/counterfactuals{key} -H 'Content-Type: application/json' -d {body}")
+
+
+def migrate() -> None:
+    """Bring the database up to date. `trex serve` does this too, at its start."""
+    from model_store.database import Database
+    from model_store.migrate import migrate as apply_migrations
+
+    with operating() as config, closing(Database(config.prepare_database_url())) as database:
+        apply_migrations(database)
+    say("The database is up to date.")
+
+
+@contextmanager
+def operating() -> Iterator["Config"]:
+    """Gives the operator's settings, and turns a failure to start into a plain message."""
+    from pydantic import ValidationError
+
+    from app.config import Config
+
+    configure_logging()
+    try:
+        config = Config()
+    except ValidationError as error:
+        faults = (f"TREX_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise CommandFailed("\n".join(faults)) from None
+    try:
+        yield config
+    except StartFailed as error:
+        raise CommandFailed(str(error)) from None
+    except StoreError as error:
+        driver = getattr(error.__cause__, "orig", None)
+        message = f"The database cannot be used. Check TREX_DATABASE_URL. {driver}" if driver else str(error)
+        raise CommandFailed(message) from None

@@ -1,0 +1,59 @@
+"""The settings that an operator gives through the environment."""
+
+import os
+from pathlib import Path
+
+import sqlalchemy as sa
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from redis.connection import parse_url
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, less what a container's CPU quota takes away."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+    except (OSError, ValueError):
+        return cores
+    return max(1, min(cores, round(quota / period)))
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TREX_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    data_dir: Path = Path("~/.trex")
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    workers: int = Field(default_factory=usable_cores, ge=1)
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda|cuda:\d+)$")
+    api_key: SecretStr | None = None
+
+    @field_validator("database_url")
+    @classmethod
+    def _check_database(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        try:
+            address = sa.make_url(url)
+        except (sa.exc.ArgumentError, ValueError):
+            raise ValueError("this is not a URL") from None
+        is_file = address.drivername == "sqlite" and address.database not in (None, "", ":memory:")
+        if not is_file and address.drivername not in ("postgres", "postgresql", "postgresql+psycopg"):
+            raise ValueError("use postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE")
+        return url
+
+    @field_validator("redis_url")
+    @classmethod
+    def _check_redis(cls, url: str | None) -> str | None:
+        if url is not None:
+            parse_url(url)
+        return url
+
+    def prepare_database_url(self) -> str:
+        """The database's URL. Without one, this makes the folder for SQLite, readable by its owner alone."""
+        if self.database_url:
+            return self.database_url
+        folder = self.data_dir.expanduser().absolute()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return sa.URL.create("sqlite", database=str(folder / "trex.db")).render_as_string()

@@ -1,0 +1,1 @@
+"""Advice for an applicant, and the record of it."""

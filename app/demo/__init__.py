@@ -1,0 +1,1 @@
+"""A synthetic lender to try the service with."""

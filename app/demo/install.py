@@ -1,0 +1,19 @@
+"""Put the synthetic lender into a service."""
+
+from app.demo import lender
+from app.models.registration import register
+from app.models.schemas import Registration
+from app.services import Services
+from model_store.files import store_file
+from model_store.models import find_revision
+
+
+async def install_demo(services: Services) -> None:
+    """A model that already has the demo's id is left as it is."""
+    storage = services.storage
+    if await storage.read(find_revision, lender.MODEL_ID):
+        return
+    network = await storage.call(store_file, storage.database, lender.train())
+    reference = await storage.call(store_file, storage.database, lender.reference_csv())
+    names = {"id": lender.MODEL_ID, "file_id": network.id, "reference_file_id": reference.id}
+    await register(services, Registration.model_validate(lender.DEFINITION | names))

@@ -1,0 +1,112 @@
+"""A synthetic lender: made-up applicants, and a small network fitted to their made-up repayments."""
+
+import csv
+import io
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from core.features import Array, Row
+
+MODEL_ID = "demo"
+HIDDEN_UNITS = 48
+
+FEATURES: list[dict[str, Any]] = [
+    {"name": "income", "label": "yearly income", "min": 12_000, "max": 200_000, "step": 500, "scale": 40_000,
+     "change": "increase", "weight": 2},
+    {"name": "debt", "label": "total debt", "min": 0, "max": 120_000, "step": 100, "scale": 25_000},
+    {"name": "savings", "label": "savings", "min": 0, "max": 80_000, "step": 100, "scale": 12_000},
+    {"name": "card_use", "label": "percent of card limits in use", "kind": "integer", "min": 0, "max": 100},
+    {"name": "loan_amount", "label": "loan amount", "min": 2_000, "max": 50_000, "step": 500, "scale": 15_000,
+     "change": "decrease"},
+    {"name": "late_payments", "label": "late payments in two years", "kind": "integer", "min": 0, "max": 12,
+     "noise": 3, "change": "none"},
+    {"name": "years_employed", "label": "years with the employer", "kind": "integer", "min": 0, "max": 40,
+     "noise": 10, "change": "none"},
+]  # fmt: skip
+DEFINITION = {
+    "favorable_class": "1",
+    "cutoff": 0.7,
+    "output": "probability",
+    "features": FEATURES,
+    "rules": [],
+}
+APPLICANT: Row = {
+    "income": 46_000,
+    "debt": 21_000,
+    "savings": 3_500,
+    "card_use": 74,
+    "loan_amount": 15_000,
+    "late_payments": 1,
+    "years_employed": 3,
+}
+
+
+def applicants(rows: int, seed: int) -> Array:
+    random = np.random.default_rng(seed)
+    income = random.lognormal(10.9, 0.4, rows)
+    columns = [
+        income,
+        income * random.beta(2, 5, rows),
+        income * random.beta(1.2, 8, rows),
+        100 * random.beta(1.5, 2, rows),
+        random.lognormal(9.4, 0.5, rows),
+        random.poisson(0.7, rows),
+        random.gamma(2, 3, rows),
+    ]
+    low, high, step = (np.array([f.get(field, 1) for f in FEATURES]) for field in ("min", "max", "step"))
+    return (np.round(np.column_stack(columns) / step) * step).clip(low, high)
+
+
+def reference_csv(rows: int = 2000) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows([[f["name"] for f in FEATURES], *applicants(rows, 0).astype(int).tolist()])
+    return text.getvalue().encode()
+
+
+def train(seed: int = 0, rows: int = 6000) -> bytes:
+    """An ONNX file with a random hidden layer and a fitted output layer. Another seed gives a retrain."""
+    random = np.random.default_rng([seed, 1])
+    points = applicants(rows, seed)
+    repaid = random.logistic(size=rows) < _repayment_logit(points)
+    mean, deviation = points.mean(0), points.std(0)
+    weights = random.normal(0, 0.4, (len(FEATURES), HIDDEN_UNITS)) / deviation[:, None]
+    bias = random.normal(0.5, 0.5, HIDDEN_UNITS) - mean @ weights
+    hidden = np.column_stack([np.maximum(points @ weights + bias, 0), np.ones(rows)])
+    output = _fit_logistic(hidden, repaid.astype(float))
+    return _export({"w1": weights, "b1": bias, "w2": output[:-1, None], "b2": output[-1:]})
+
+
+def _repayment_logit(points: Array) -> Array:
+    income, debt, savings, card_use, loan, late, years = points.T
+    burden = (debt + loan) / income
+    return 5 - 3.6 * burden + 0.7 * np.log1p(savings / 3000) - 0.035 * card_use - 0.6 * late + 0.06 * years
+
+
+def _fit_logistic(columns: Array, labels: Array) -> Array:
+    """Newton's method on the log loss, with a ridge."""
+    ridge, weights = 10 * np.eye(columns.shape[1]), np.zeros(columns.shape[1])
+    for _ in range(8):
+        scores = 1 / (1 + np.exp(-columns @ weights))
+        curvature = columns.T * (scores * (1 - scores)) @ columns + ridge
+        weights -= np.linalg.solve(curvature, columns.T @ (scores - labels) + ridge @ weights)
+    return weights
+
+
+def _export(weights: dict[str, Array]) -> bytes:
+    graph = helper.make_graph(
+        [
+            helper.make_node("Gemm", ["applicant", "w1", "b1"], ["sums"]),
+            helper.make_node("Relu", ["sums"], ["hidden"]),
+            helper.make_node("Gemm", ["hidden", "w2", "b2"], ["logit"]),
+            helper.make_node("Sigmoid", ["logit"], ["probability"]),
+        ],
+        "synthetic lender",
+        [helper.make_tensor_value_info("applicant", TensorProto.FLOAT, ["rows", len(FEATURES)])],
+        [helper.make_tensor_value_info("probability", TensorProto.FLOAT, ["rows", 1])],
+        [numpy_helper.from_array(values.astype(np.float32), name) for name, values in weights.items()],
+    )
+    return helper.make_model(
+        graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]
+    ).SerializeToString()

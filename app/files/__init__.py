@@ -1,0 +1,1 @@
+"""Uploaded ONNX and CSV files."""

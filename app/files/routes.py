@@ -1,0 +1,73 @@
+from collections.abc import Iterator
+from typing import IO, Any
+
+from fastapi import Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from app.http.fields import Text
+from app.http.problems import Refusal, problems
+from app.http.routing import BoundedRequest, ServicesDep, resource_router
+from core.errors import require
+from model_store import files
+
+router = resource_router("files")
+
+BYTES: dict[str, Any] = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class UploadRequest(BoundedRequest):
+    max_bytes = 2**30
+
+
+class UploadedFile(BaseModel):
+    id: str = Field(description="The SHA-256 of the content, in hexadecimal.")
+    size: int
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses=problems(413, 415),
+    openapi_extra={"requestBody": {"required": True, "content": BYTES}},
+)
+async def upload_file(request: Request, services: ServicesDep) -> UploadedFile:
+    """Store an ONNX or CSV file, sent as the raw body. The same content always gets the same id."""
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise Refusal(
+            415, "not_raw", "Send the file itself and not a form, as curl --data-binary @FILE does."
+        )
+    storage = services.storage
+    upload = files.Upload(storage.database)
+    try:
+        async for chunk in UploadRequest(request.scope, request.receive).stream():
+            await storage.call(upload.write, chunk)
+        require(upload.size, "body", "Is empty. Send the file's bytes, as curl --data-binary @FILE does.")
+        stored = await storage.call(upload.finish)
+    finally:
+        await storage.call(upload.close)
+    return UploadedFile(id=stored.id, size=stored.size)
+
+
+@router.get(
+    "/{file_id}", response_class=StreamingResponse, responses={200: {"content": BYTES}, **problems(404)}
+)
+async def download_file(file_id: Text, services: ServicesDep) -> StreamingResponse:
+    """The file's bytes."""
+    storage = services.storage
+    size = (await storage.read(files.find_file, file_id)).size
+    stream = await storage.call(files.open_file, storage.database, file_id)
+    headers = {"Content-Length": str(size), "X-Content-Type-Options": "nosniff"}
+    return StreamingResponse(_parts(stream), headers=headers, media_type="application/octet-stream")
+
+
+@router.delete("/{file_id}", status_code=204, responses=problems(404, 409))
+async def delete_file(file_id: Text, services: ServicesDep) -> None:
+    """Delete a file that no model cites."""
+    await services.storage.call(files.delete_file, services.storage.database, file_id)
+
+
+def _parts(stream: IO[bytes]) -> Iterator[bytes]:
+    with stream:
+        while part := stream.read(files.PART_BYTES):
+            yield part

@@ -1,0 +1,22 @@
+"""Lists, a page at a time."""
+
+from collections.abc import Sequence
+from typing import Annotated, Protocol
+
+from fastapi import Query
+
+from app.http.fields import Text
+
+PAGE_SIZE = 50
+Limit = Annotated[int, Query(ge=1, le=500, description="The most items on a page.")]
+Cursor = Annotated[Text | None, Query(description="The `next_cursor` of the page before.")]
+
+
+class Identified(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+def next_cursor(found: Sequence[Identified], limit: int) -> str | None:
+    """`found` was read with `limit + 1`, and the extra item shows that there is another page."""
+    return found[limit - 1].id if len(found) > limit else None

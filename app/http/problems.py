@@ -1,0 +1,114 @@
+"""Errors as RFC 9457 problems. This is the one place where a failure gets its HTTP status."""
+
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.pool.errors import PoolError
+from core.errors import Fault, InputError
+from model_store.errors import Conflict, NotFound, StoreError
+
+MEDIA_TYPE = "application/problem+json"
+MAX_FAULTS = 100
+FAULTS_IN_DETAIL = 3
+MEANINGS = {
+    401: "The key is missing or wrong.",
+    404: "Something that the request names does not exist.",
+    409: "The request contradicts what is stored.",
+    413: "The body is too large.",
+    415: "The body is of another media type.",
+    422: "A field cannot be used.",
+    503: "The service is overloaded, or lost its database or a worker. Try again after Retry-After seconds.",
+}
+
+
+class FieldError(BaseModel):
+    field: str = Field(description="A path such as `input.income` or `features.2.min`.")
+    message: str
+
+
+class Problem(BaseModel):
+    """An error. It never repeats an applicant's values."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str = Field(description="Stable, for programs to branch on. New codes may be added.")
+    detail: str = Field(description="What went wrong and what to do.")
+    errors: list[FieldError] = []
+
+
+class Refusal(HTTPException):
+    """A request that is refused for how it was sent, and not for what it asks."""
+
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(status, detail)
+        self.code = code
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route that can fail in these ways."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": MEANINGS[status], "content": content} for status in statuses}
+
+
+def problem(
+    status: int,
+    code: str,
+    detail: str,
+    faults: Iterable[Fault] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    errors = [FieldError(field=field, message=message) for field, message in faults if field]
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, errors=errors)
+    retry = {"Retry-After": "1"} if status == HTTPStatus.SERVICE_UNAVAILABLE else {}
+    return Response(body.model_dump_json(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+
+
+def add_problem_handlers(app: FastAPI) -> None:
+    for kind in (InputError, RequestValidationError, StoreError, PoolError, HTTPException, ClientDisconnect):
+        app.add_exception_handler(kind, _respond)
+    app.add_exception_handler(Exception, _respond)
+
+
+async def _respond(_: Request, error: Exception) -> Response:
+    match error:
+        case InputError():
+            return _invalid(list(error.faults))
+        case RequestValidationError():
+            return _invalid([_fault(found) for found in error.errors()])
+        case StoreError():
+            status = 404 if isinstance(error, NotFound) else 409 if isinstance(error, Conflict) else 503
+            return problem(status, error.code, error.message, [Fault(error.field, error.message)])
+        case PoolError():
+            return problem(503, error.code, str(error))
+        case Refusal():
+            return problem(error.status_code, error.code, error.detail)
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            return problem(
+                error.status_code, code, f"{error.detail}. /docs lists the routes.", (), error.headers
+            )
+        case ClientDisconnect():
+            return problem(400, "incomplete_body", "The connection closed before the body ended.")
+    return problem(500, "internal_error", "The service failed. Its log says where.")
+
+
+def _invalid(faults: list[Fault]) -> Response:
+    first, *others = faults[:FAULTS_IN_DETAIL]
+    more = f" And {len(faults) - FAULTS_IN_DETAIL} more." if len(faults) > FAULTS_IN_DETAIL else ""
+    return problem(422, "invalid_input", f"{InputError(*first, *others)}{more}", faults[:MAX_FAULTS])
+
+
+def _fault(error: Mapping[str, Any]) -> Fault:
+    """Take pydantic's place and message, and leave its copy of the value."""
+    field = ".".join(map(str, error["loc"][1:] or error["loc"]))
+    if error["type"] == "extra_forbidden":
+        return Fault(field, "Unknown field. /docs lists those of this route.")
+    return Fault(field, error["msg"].removeprefix("Value error, ").rstrip(".") + ".")

@@ -1,0 +1,44 @@
+from app.http.fields import Text
+from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
+from app.http.problems import problems
+from app.http.routing import ServicesDep, resource_router
+from app.models.defaults import change_defaults
+from app.models.registration import register
+from app.models.schemas import Model, ModelChange, ModelPage, Registration
+from model_store import models
+
+router = resource_router("models")
+
+
+@router.post("", status_code=201, response_model_exclude_unset=True, responses=problems(404, 409, 413, 415))
+async def register_model(body: Registration, services: ServicesDep) -> Model:
+    """Check an uploaded file against its features, and make it the live variant `base` of a new model."""
+    return Model.of(await register(services, body))
+
+
+@router.get("", response_model_exclude_unset=True)
+async def list_models(services: ServicesDep, cursor: Cursor = None, limit: Limit = PAGE_SIZE) -> ModelPage:
+    """The models, in the order of their ids."""
+    found = await services.storage.read(models.list_models, cursor, limit + 1)
+    return ModelPage(
+        items=[Model.of(model) for model in found[:limit]], next_cursor=next_cursor(found, limit)
+    )
+
+
+@router.get("/{model_id}", response_model_exclude_unset=True, responses=problems(404))
+async def get_model(model_id: Text, services: ServicesDep) -> Model:
+    """A model's features, rules and defaults, and which search it gets."""
+    return Model.of(await services.storage.read(models.find_model, model_id))
+
+
+@router.patch("/{model_id}", response_model_exclude_unset=True, responses=problems(404, 413, 415))
+async def update_model(model_id: Text, change: ModelChange, services: ServicesDep) -> Model:
+    """Change the defaults. Other features or another cutoff make another model."""
+    changes = change.defaults.model_dump(exclude_unset=True)
+    return Model.of(await services.storage.transact(change_defaults, model_id, changes))
+
+
+@router.delete("/{model_id}", status_code=204, responses=problems(404, 409))
+async def delete_model(model_id: Text, services: ServicesDep) -> None:
+    """Delete a model that no stored advice cites, with its variants. Its files stay."""
+    await services.storage.write(models.delete_model, model_id)

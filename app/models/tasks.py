@@ -1,0 +1,69 @@
+"""The first run of uploaded files, which takes place in the sandbox."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import core
+from app.pool.workspace import Workspace, build_model
+from core.errors import InputError, require
+from core.features import Array
+from core.schema import Schema
+from core.settings import Settings
+from core.tables import read_points
+from model_store.files import find_file, open_file, read_file
+
+if TYPE_CHECKING:
+    from core import Model
+
+MAX_MODEL_BYTES = 128 * 2**20
+REFERENCE_ROWS = 5000
+REFERENCE_CELLS = 1_000_000
+
+
+class Inspection(NamedTuple):
+    """`reference_sample` is an array of points in numpy's format, and `defaults` are derived from it."""
+
+    search: str
+    reference_sample: bytes | None
+    defaults: Mapping[str, float]
+
+
+def inspect(
+    workspace: Workspace,
+    definition: str,
+    file_id: str,
+    checks: Sequence[Mapping[str, Any]] = (),
+    reference_file_id: str | None = None,
+) -> Inspection:
+    """Load a file, run it on as many rows as a request does, and hold it to the checks."""
+    size = workspace.database.read(find_file, file_id, "file_id").size
+    require(size <= MAX_MODEL_BYTES, "file_id", f"A model's file has at most {MAX_MODEL_BYTES // 2**20} MiB.")
+    model = build_model(read_file(workspace.database, file_id), definition)
+    _try_a_full_batch(model)
+    model.check(checks)
+    if reference_file_id is None:
+        return Inspection(model.search, None, {})
+    points = _reference_points(workspace, reference_file_id, model.schema)
+    sample = io.BytesIO()
+    np.save(sample, points)
+    return Inspection(model.search, sample.getvalue(), core.Reference(model, points).defaults())
+
+
+def _try_a_full_batch(model: "Model") -> None:
+    """Workers have no limit on memory, so a graph that swells with its batch has to fail here."""
+    try:
+        model.session.table(model.schema.examples(Settings().samples))
+    except Exception as error:  # onnxruntime's errors share no base class.
+        raise InputError("file_id", f"The model does not run on {Settings().samples} rows: {error}") from None
+
+
+def _reference_points(workspace: Workspace, file_id: str, schema: Schema) -> Array:
+    workspace.database.read(find_file, file_id, "reference_file_id")
+    with open_file(workspace.database, file_id) as stream:
+        try:
+            return read_points(stream, schema, min(REFERENCE_ROWS, REFERENCE_CELLS // len(schema)))
+        except InputError as error:
+            raise InputError("reference_file_id", str(error)) from None

@@ -1,0 +1,106 @@
+"""A fixed number of warm workers, with a bounded line in front of them."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Self, TypeVar
+
+from app.pool.errors import Overloaded, StartFailed, WorkerLost
+from app.pool.messages import Report, frame
+from app.pool.process import Setup, prepare_environment
+from app.pool.worker import Call, Worker
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+LINE_PER_WORKER = 128
+WAIT_SECONDS = 30
+RESTART_PAUSE_SECONDS = 1
+
+
+class Pool:
+    """One worker for each setup. A worker that dies is replaced, and only its own call fails."""
+
+    def __init__(self, setups: Sequence[Setup], line_per_worker: int = LINE_PER_WORKER) -> None:
+        self._setups = setups
+        self._line_limit = line_per_worker * len(setups)
+        self._line: deque[Call] = deque()
+        self._warm: set[Worker] = set()
+        self._idle: list[Worker] = []
+
+    async def __aenter__(self) -> Self:
+        """Returns when every worker is warm."""
+        prepare_environment()
+        self._started: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._keepers = [asyncio.create_task(self._keep_worker(setup)) for setup in self._setups]
+        try:
+            await self._started
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for keeper in self._keepers:
+            keeper.cancel()
+        await asyncio.wait(self._keepers)
+        while self._line:
+            self._line.pop().settle(Report("error", WorkerLost()))
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._warm)
+
+    async def run(self, task: Callable[..., T], *args: object, seconds: float) -> T:
+        """Run `task(workspace, *args)`. Its worker is killed after `seconds`, loads of models apart."""
+        if len(self._line) >= self._line_limit:
+            raise Overloaded
+        call = Call(frame((task, args)), seconds, asyncio.get_running_loop().create_future())
+        self._line.append(call)
+        call.expire_in(WAIT_SECONDS, partial(self._turn_away, call))
+        self._dispatch()
+        return await call.outcome
+
+    def _dispatch(self) -> None:
+        """Hand out calls that are still wanted. The worker that finished last has the warmest caches."""
+        while self._line and self._idle:
+            if self._line[0].outcome.done():
+                self._line.popleft().settle(Report("result"))
+            elif (worker := self._idle.pop()).is_alive:
+                worker.begin(self._line.popleft())
+
+    def _turn_away(self, call: Call) -> None:
+        self._line.remove(call)
+        call.settle(Report("error", Overloaded()))
+
+    def _on_free(self, worker: Worker) -> None:
+        self._warm.add(worker)
+        self._idle.append(worker)
+        if not self._started.done() and len(self._warm) == len(self._setups):
+            self._started.set_result(None)
+        self._dispatch()
+
+    def _on_gone(self, worker: Worker, unread: Call | None) -> None:
+        self._warm.discard(worker)
+        if worker in self._idle:
+            self._idle.remove(worker)
+        if unread:
+            self._line.appendleft(unread)
+            unread.expire_in(WAIT_SECONDS, partial(self._turn_away, unread))
+            self._dispatch()
+
+    async def _keep_worker(self, setup: Setup) -> None:
+        while True:
+            worker = Worker(self._on_free, self._on_gone)
+            try:
+                cause = f"exit code {await worker.live(setup)}"
+            except OSError as error:
+                cause = str(error)
+            if not self._started.done():
+                self._started.set_exception(StartFailed(f"A worker could not start ({cause})."))
+                return
+            logger.warning("A worker ended (%s). Starting another.", cause)
+            if not worker.was_ready:
+                await asyncio.sleep(RESTART_PAUSE_SECONDS)

@@ -1,0 +1,81 @@
+"""The life of a worker process: warm up, then run one task after another."""
+
+import gc
+import logging
+import multiprocessing
+import os
+import pickle
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from app.logs import configure_logging
+from app.pool.errors import TaskFailed
+from app.pool.messages import HEADER, Report, frame
+from app.pool.workspace import Workspace
+from core.errors import InputError
+from model_store.database import Database
+from model_store.errors import StoreError
+
+logger = logging.getLogger(__name__)
+
+
+class Setup(NamedTuple):
+    database_url: str
+    device: str
+    warm_up: Callable[[Workspace], None]
+
+
+def prepare_environment() -> None:
+    """Set what child processes inherit. Numeric libraries read their thread counts when they are imported."""
+    for library in ("OMP", "MKL", "OPENBLAS"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    # Or a folder named `app` or `core` in the working directory would be imported in place of ours.
+    os.environ["PYTHONSAFEPATH"] = "1"
+
+
+def become_child() -> None:
+    """Leave signals to the service, which first finishes its requests, and never outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    configure_logging()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def run_task(task: Callable[..., Any], workspace: Workspace, *args: Any) -> Report:
+    try:
+        return Report("result", task(workspace, *args))
+    except (InputError, StoreError) as error:
+        return Report("error", error)
+    except MemoryError:
+        logger.error("The task %s ran out of memory.", task.__name__)
+        os._exit(1)
+    except Exception:
+        logger.exception("The task %s failed.", task.__name__)
+        return Report("error", TaskFailed())
+
+
+def work(channel: socket.socket, setup: Setup) -> None:
+    become_child()
+
+    def send(report: Report) -> None:
+        channel.sendall(frame(report))
+
+    workspace = Workspace(Database(setup.database_url), setup.device, send)
+    setup.warm_up(workspace)
+    # A full collection over all that torch imports would stall a request for a tenth of a second.
+    gc.collect()
+    gc.freeze()
+    send(Report("ready"))
+    with channel.makefile("rb") as calls:
+        while header := calls.read(HEADER.size):
+            task, args = pickle.loads(calls.read(*HEADER.unpack(header)))
+            send(run_task(task, workspace, *args))

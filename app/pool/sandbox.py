@@ -1,0 +1,91 @@
+"""Disposable processes, with limits on memory and time, for the first run of an untrusted file."""
+
+import asyncio
+import multiprocessing
+import multiprocessing.forkserver
+import re
+import resource
+import sys
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, TypeVar
+
+from app.pool.errors import Overloaded
+from app.pool.messages import Report
+from app.pool.process import become_child, prepare_environment, run_task
+from app.pool.workspace import Workspace
+from core.errors import InputError
+from model_store.database import Database
+
+T = TypeVar("T")
+
+MEMORY_BYTES = 2 * 2**30
+SECONDS = 120
+AT_ONCE = 2
+LINE = 64
+# Processes are forked from one that has imported these, so each starts in milliseconds.
+PRELOADED = ["torch", "core.models.model", "app.pool.sandbox", "app.models.tasks"]
+
+
+class Sandbox:
+    def __init__(self, database_url: str, seconds: float = SECONDS) -> None:
+        self._database_url, self._seconds = database_url, seconds
+        self._places = asyncio.Semaphore(AT_ONCE)
+        self._callers = 0
+        prepare_environment()
+        multiprocessing.forkserver.set_forkserver_preload(PRELOADED)
+        multiprocessing.forkserver.ensure_running()
+
+    async def run(self, task: Callable[..., T], *args: object) -> T:
+        """Run `task(workspace, *args)` in a process of its own. A broken limit is blamed on `file_id`."""
+        if self._callers >= LINE:
+            raise Overloaded
+        self._callers += 1
+        try:
+            async with self._places:
+                report = await asyncio.to_thread(self._supervise, task, args)
+        finally:
+            self._callers -= 1
+        if report.kind == "error":
+            raise report.value
+        return report.value
+
+    def _supervise(self, task: Callable[..., Any], args: tuple[object, ...]) -> Report:
+        context = multiprocessing.get_context("forkserver")
+        ours, theirs = context.Pipe(duplex=False)
+        with theirs:
+            process = context.Process(target=_confined, args=(theirs, self._database_url, task, args))
+            process.start()
+        try:
+            if ours.poll(self._seconds):
+                return ours.recv()
+            return _refusal(f"took more than {self._seconds:g} seconds")
+        except EOFError:
+            return _refusal(f"crashed or needed more than {MEMORY_BYTES // 2**30} GiB of memory")
+        finally:
+            ours.close()
+            process.kill()
+            process.join()
+
+
+def _refusal(cause: str) -> Report:
+    return Report("error", InputError("file_id", f"Loading and running the file {cause}. Use a smaller one."))
+
+
+def _confined(channel: Connection, database_url: str, task: Callable[..., Any], args: tuple[object]) -> None:
+    become_child()
+    _limit_memory()
+    report = run_task(task, Workspace(Database(database_url), "cpu"), *args)
+    channel.send(report)
+
+
+def _limit_memory() -> None:
+    """Allow `MEMORY_BYTES` beyond what the libraries take. Only Linux enforces such a limit."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        [taken] = re.findall(r"VmData:\s*(\d+) kB", Path("/proc/self/status").read_text())
+        _, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
+        limit = int(taken) * 1024 + MEMORY_BYTES
+        limit = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, ceiling))

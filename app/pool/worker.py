@@ -1,0 +1,123 @@
+"""The service's end of one worker process."""
+
+import asyncio
+import multiprocessing
+import pickle
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, cast
+
+from app.pool.errors import WorkerLost, WorkerTimedOut
+from app.pool.messages import HEADER, Report
+from app.pool.process import Setup, work
+
+START_SECONDS = 300
+LOAD_SECONDS = 300
+
+
+@dataclass(eq=False)
+class Call:
+    """A task on its way. It has one clock at a time: first for its wait in line, then for its run."""
+
+    payload: bytes
+    seconds: float
+    outcome: asyncio.Future[Any]
+    clock: asyncio.TimerHandle | None = None
+
+    def expire_in(self, seconds: float, action: Callable[[], None]) -> None:
+        if self.clock:
+            self.clock.cancel()
+        self.clock = self.outcome.get_loop().call_later(seconds, action)
+
+    def settle(self, report: Report) -> None:
+        if self.clock:
+            self.clock.cancel()
+        if self.outcome.done():
+            return
+        if report.kind == "error":
+            self.outcome.set_exception(report.value)
+        else:
+            self.outcome.set_result(report.value)
+
+
+class Worker(asyncio.Protocol):
+    """`on_free` is called when the worker can take a call, and `on_gone` when it has died.
+
+    `on_gone` gets the call that the worker never began, if there is one, so that another can take it.
+    """
+
+    def __init__(
+        self, on_free: Callable[["Worker"], None], on_gone: Callable[["Worker", Call | None], None]
+    ) -> None:
+        self._on_free, self._on_gone = on_free, on_gone
+        self._received = bytearray()
+        self._call: Call | None = None
+        self._gone = asyncio.Event()
+        self.was_ready = False
+
+    async def live(self, setup: Setup) -> int | None:
+        """Start the process, and return its exit code once it has ended. Cancelling this kills it."""
+        loop = asyncio.get_running_loop()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = multiprocessing.get_context("spawn").Process(target=work, args=(theirs, setup))
+            self._process.start()
+        self._start_clock = loop.call_later(START_SECONDS, self._process.kill)
+        try:
+            await loop.create_unix_connection(lambda: self, sock=ours)
+            await self._gone.wait()
+        finally:
+            self._start_clock.cancel()
+            self._process.kill()
+            await asyncio.to_thread(self._process.join)
+        return self._process.exitcode
+
+    def begin(self, call: Call) -> None:
+        self._call = call
+        call.expire_in(call.seconds, self._time_out)
+        self._transport.write(call.payload)
+
+    @property
+    def is_alive(self) -> bool:
+        return not self._transport.is_closing()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        while len(self._received) >= HEADER.size:
+            end = HEADER.size + HEADER.unpack_from(self._received)[0]
+            if len(self._received) < end:
+                return
+            report = pickle.loads(self._received[HEADER.size : end])
+            del self._received[:end]
+            self._handle(report)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        call, self._call = self._call, None
+        # The kernel resets a socket that is closed with unread data, so an error means an unread call.
+        if call and error is None:
+            call.settle(Report("error", WorkerLost()))
+        self._gone.set()
+        self._on_gone(self, call if error else None)
+
+    def _handle(self, report: Report) -> None:
+        if report.kind == "ready":
+            self._start_clock.cancel()
+            self.was_ready = True
+            self._on_free(self)
+        elif self._call and report.kind in ("loading", "loaded"):
+            seconds = LOAD_SECONDS if report.kind == "loading" else self._call.seconds
+            self._call.expire_in(seconds, self._time_out)
+        elif self._call:
+            call, self._call = self._call, None
+            call.settle(report)
+            self._on_free(self)
+
+    def _time_out(self) -> None:
+        if self._call:
+            self._call.settle(Report("error", WorkerTimedOut()))
+            self._call = None
+            self._process.kill()

@@ -1,0 +1,73 @@
+"""What a worker keeps between tasks: its database, its device, and the models that it used last."""
+
+import io
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+import numpy as np
+from cachetools import LRUCache
+
+import core
+from app.models.lineup import Lineup
+from app.pool.messages import Report
+from core.schema import Schema
+from model_store.database import Database
+from model_store.files import find_file, read_file
+from model_store.models import read_definition
+
+CACHE_BYTES = 256 * 2**20
+# A loaded file is held parsed, in onnxruntime and in torch. An explainer adds its samples and reference data.
+COPIES_OF_A_FILE = 4
+EXPLAINER_BYTES = 16 * 2**20
+
+if TYPE_CHECKING:
+    from core import Explainer, Model
+
+
+def build_model(content: bytes, definition: str, schema: Schema | None = None) -> "Model":
+    """A file as a model of a stored definition. The variants of one model share its `schema`."""
+    fields = json.loads(definition)
+    schema = schema or Schema.from_json(fields["features"], fields["rules"])
+    return core.Model(content, schema, fields["favorable_class"], fields["cutoff"], fields["output"])
+
+
+class Workspace:
+    """`report` tells the pool that a load has begun or ended, since that time is not the task's."""
+
+    def __init__(
+        self, database: Database, device: str, report: Callable[[Report], None] = lambda _: None
+    ) -> None:
+        self.database, self.device, self._report = database, device, report
+        self._explainers: LRUCache[Lineup, tuple[Explainer, int]] = LRUCache(
+            CACHE_BYTES, getsizeof=lambda entry: entry[1]
+        )
+        # A model lives as long as an explainer holds it, and those of one registration share it.
+        self._models: WeakValueDictionary[tuple[str, str], Model] = WeakValueDictionary()
+
+    def explainer(self, lineup: Lineup) -> "Explainer":
+        if lineup not in self._explainers:
+            self._report(Report("loading"))
+            self._explainers[lineup] = self._load(lineup), self._footprint(lineup)
+            self._report(Report("loaded"))
+        return self._explainers[lineup][0]
+
+    def _load(self, lineup: Lineup) -> "Explainer":
+        definition, sample = self.database.read(read_definition, lineup.model_id, lineup.fingerprint)
+        live = self._model(lineup, lineup.file_id, definition, None)
+        variants = [(self._model(lineup, file, definition, live.schema), w) for file, w in lineup.hedged]
+        reference = core.Reference(live, np.load(io.BytesIO(sample))) if sample else None
+        return core.Explainer(live, variants, reference, self.device)
+
+    def _model(self, lineup: Lineup, file_id: str, definition: str, schema: Schema | None) -> "Model":
+        key = lineup.fingerprint, file_id
+        if (model := self._models.get(key)) is None:
+            model = self._models[key] = build_model(read_file(self.database, file_id), definition, schema)
+        return model
+
+    def _footprint(self, lineup: Lineup) -> int:
+        """An estimate. A lineup that is larger than the cache is kept alone."""
+        files = {lineup.file_id, *(file for file, _ in lineup.hedged)}
+        size = sum(self.database.read(find_file, file).size for file in files)
+        return min(EXPLAINER_BYTES + COPIES_OF_A_FILE * size, CACHE_BYTES)

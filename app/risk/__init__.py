@@ -1,0 +1,1 @@
+"""The risk of a counterfactual that the client submits."""

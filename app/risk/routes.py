@@ -1,0 +1,15 @@
+from fastapi import Response
+
+from app.encoding import encode
+from app.http.problems import problems
+from app.http.routing import ServicesDep, json_response, resource_router
+from app.risk.schemas import Risk, RiskRequest
+from app.risk.scoring import score
+
+router = resource_router("risk")
+
+
+@router.post("", response_model=Risk, responses=problems(404, 409, 413, 415))
+async def assess_risk(request: RiskRequest, services: ServicesDep) -> Response:
+    """Score a counterfactual of your own, and say how likely it is to hold. Nothing is stored."""
+    return json_response(encode(await score(services, request)))

@@ -1,0 +1,34 @@
+"""The risk of a counterfactual, from the cache or else from a worker."""
+
+import hashlib
+import json
+from typing import Any
+
+from app.counterfactuals.settings import overlay, resolve
+from app.models.lineup import lineup_of
+from app.risk import tasks
+from app.risk.schemas import RiskRequest
+from app.services import Services
+from core.answers import ENGINE_VERSION
+
+SECONDS = 60
+
+
+async def score(services: Services, request: RiskRequest) -> dict[str, Any]:
+    """JSON data in the form of `schemas.Risk`."""
+    model = await services.catalog.current(request.model_id)
+    settings = resolve(overlay(model.defaults, request.given()))
+    lineup = lineup_of(model, hedged=True, variant=request.variant)
+    question = lineup, settings, request.counterfactual, request.input
+    key = _cache_key(question)
+    cached = await services.cache.get(key)
+    assessment = cached or await services.pool.run(tasks.assess, *question, seconds=SECONDS)
+    if not cached:
+        await services.cache.set(key, assessment)
+    return {**json.loads(assessment), "cached": bool(cached)}
+
+
+def _cache_key(question: tuple[object, ...]) -> str:
+    """It covers every argument of the task, so nothing that the value depends on can be left out."""
+    text = json.dumps([ENGINE_VERSION, *question], default=vars, sort_keys=True)
+    return f"risk:{hashlib.sha256(text.encode()).hexdigest()}"

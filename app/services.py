@@ -1,0 +1,44 @@
+"""The long-lived parts that routes work with, and their start and stop."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from app.config import Config
+from app.models.catalog import Catalog
+from app.pool.devices import worker_devices
+from app.pool.pool import Pool
+from app.pool.process import Setup
+from app.pool.sandbox import Sandbox
+from app.pool.tasks import warm_up
+from app.storage import Storage
+from model_store.cache import Cache, open_cache
+from model_store.database import Database
+from model_store.files import sweep_uploads
+from model_store.migrate import migrate
+
+
+@dataclass(frozen=True)
+class Services:
+    storage: Storage
+    catalog: Catalog
+    cache: Cache
+    pool: Pool
+    sandbox: Sandbox
+
+
+@asynccontextmanager
+async def open_services(config: Config) -> AsyncIterator[Services]:
+    """Migrate the database and warm the workers."""
+    url = config.prepare_database_url()
+    async with AsyncExitStack() as stack:
+        storage = Storage(Database(url))
+        stack.callback(storage.close)
+        await storage.call(migrate, storage.database)
+        await storage.call(sweep_uploads, storage.database)
+        cache = open_cache(config.redis_url)
+        stack.push_async_callback(cache.close)
+        sandbox = Sandbox(url)
+        setups = [Setup(url, device, warm_up) for device in await worker_devices(config, sandbox)]
+        pool = await stack.enter_async_context(Pool(setups))
+        yield Services(storage, Catalog(storage), cache, pool, sandbox)

@@ -1,0 +1,27 @@
+"""Tasks for the tests of the pool. Workers import this, so it imports nothing slow."""
+
+import os
+import time
+
+from core.errors import InputError
+
+
+def no_warm_up(workspace):
+    pass
+
+
+def nap(workspace, seconds=0):
+    time.sleep(seconds)
+    return os.getpid()
+
+
+def die(workspace):
+    os._exit(1)
+
+
+def refuse(workspace):
+    raise InputError("income", "Too small.")
+
+
+def fail(workspace, value):
+    raise ValueError(value)

@@ -1,0 +1,50 @@
+import asyncio
+
+import pytest
+
+from app.pool.errors import Overloaded, StartFailed, TaskFailed, WorkerLost, WorkerTimedOut
+from app.pool.pool import Pool
+from app.pool.process import Setup
+from core.errors import InputError
+from tests.app import chores
+
+
+def with_pool(scenario, folder, warm_up=chores.no_warm_up):
+    async def main():
+        async with Pool([Setup(f"sqlite:///{folder}/trex.db", "cpu", warm_up)], line_per_worker=3) as pool:
+            await scenario(pool)
+
+    asyncio.run(main())
+
+
+def together(pool, *tasks, seconds=60):
+    return asyncio.gather(*(pool.run(*task, seconds=seconds) for task in tasks), return_exceptions=True)
+
+
+def test_a_dead_or_hung_worker_fails_only_its_own_call(tmp_path):
+    async def scenario(pool):
+        before, lost, after = await together(pool, [chores.nap], [chores.die], [chores.nap])
+        assert isinstance(lost, WorkerLost) and isinstance(after, int) and after != before
+        hung = pool.run(chores.nap, 600, seconds=0.2)
+        hung, later = await asyncio.gather(hung, pool.run(chores.nap, seconds=60), return_exceptions=True)
+        assert isinstance(hung, WorkerTimedOut) and isinstance(later, int) and later != after
+
+    with_pool(scenario, tmp_path)
+
+
+def test_the_line_is_bounded_and_errors_leave_the_worker_alive(tmp_path, capfd):
+    async def scenario(pool):
+        *served, turned_away = await together(pool, *[[chores.nap]] * 5)
+        assert len(set(served)) == 1 and isinstance(turned_away, Overloaded)
+        refusal, failure, pid = await together(pool, [chores.refuse], [chores.fail, "secret"], [chores.nap])
+        assert isinstance(refusal, InputError) and refusal.faults[0].field == "income"
+        assert isinstance(failure, TaskFailed) and pid == served[0]
+
+    with_pool(scenario, tmp_path)
+    log = capfd.readouterr().err
+    assert "ValueError" in log and "secret" not in log
+
+
+def test_a_worker_that_cannot_start_stops_the_start(tmp_path):
+    with pytest.raises(StartFailed):
+        with_pool(None, tmp_path, chores.die)
