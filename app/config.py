@@ -23,10 +23,10 @@ class Config(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TREX_", env_ignore_empty=True, hide_input_in_errors=True)
 
     data_dir: Path = Path("~/.trex")
-    database_url: str | None = Field(None, repr=False)
-    redis_url: str | None = Field(None, repr=False)
+    database_url: str | None = Field(default=None, repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
     workers: int = Field(default_factory=usable_cores, ge=1)
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda|cuda:\d+)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda|cuda:\d+)$")
     api_key: SecretStr | None = None
 
     @field_validator("database_url")

@@ -20,7 +20,7 @@ class Client:
     def __init__(self, url: str) -> None:
         key = os.environ.get("TREX_API_KEY", "").strip()
         self._url = url.rstrip("/")
-        self._headers = {"Authorization": f"Bearer {key}".encode()} if key else {}
+        self._headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
 
     def request(self, method: str, path: str, body: object = None) -> Any:
         return self._send(method, path, "application/json", None if body is None else json.dumps(body))

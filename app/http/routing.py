@@ -47,7 +47,11 @@ class BoundedRequest(Request):
 class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        return lambda request: handle(BoundedRequest(request.scope, request.receive))
+
+        async def handle_bounded(request: Request) -> Response:
+            return await handle(BoundedRequest(request.scope, request.receive))
+
+        return handle_bounded
 
 
 def resource_router(name: str) -> APIRouter:

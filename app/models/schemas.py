@@ -111,9 +111,10 @@ class Model(Definition):
 
     @classmethod
     def of(cls, model: StoredModel) -> Self:
-        own = {name: getattr(model, name) for name in ("id", "created_at", "live_variant", "defaults")}
+        names = "id", "created_at", "live_variant", "defaults", "reference_file_id"
+        own = {name: getattr(model, name) for name in names}
         live = {"file_id": model.live.file_id, "search": model.live.search}
-        return cls(**json.loads(model.definition), **own, **live, reference_file_id=model.reference_file_id)
+        return cls.model_validate(json.loads(model.definition) | own | live)
 
 
 class ModelPage(BaseModel):
