@@ -15,6 +15,8 @@ from core.models.inputs import bind
 from core.models.lowering import lower
 from core.models.network import Network
 from core.models.session import Session
+from core.models.structure import is_plain
+from core.models.trees import Trees, read_trees
 from core.schema import Schema
 
 Output = Literal["probability", "logit"]
@@ -88,21 +90,12 @@ class Model:
         if not len(points):
             return np.empty(0)
         with np.errstate(all="ignore"):
-            table = self._table(points)
+            table = self.session.table_or_nan(points, self._width)
             if self.output == "logit":
                 table = expit(table) if table.shape[1] == 1 else softmax(table, axis=1)
             scores = table[:, self._column] if table.shape[1] > 1 else table[:, 0]
             scores = scores if table.shape[1] > 1 or self._column else 1 - scores
             return np.where(np.abs(scores - 0.5) <= 0.5 + PROBABILITY_SLACK, scores.clip(0, 1), np.nan)
-
-    def _table(self, points: Array) -> Array:
-        """Some operators fail on a value, such as an unseen category. Only that row goes without a score."""
-        try:
-            return self.session.table(points).astype(float)
-        except Exception:
-            if len(points) == 1:
-                return np.full((1, self._width), np.nan)
-            return np.concatenate([self._table(half) for half in np.array_split(points, 2)])
 
     def score(self, points: Array) -> Array:
         """`probability` with each point run alone, since the last bit can depend on the size of the batch."""
@@ -138,6 +131,16 @@ class Model:
     def network(self) -> Network | None:
         """The favorable logit in torch, where the graph lowers and the result agrees with onnxruntime."""
         return None if self.has_trees or self.session.fixed_rows else lower(self)
+
+    @cached_property
+    def trees(self) -> Trees | None:
+        """What the searches and proofs can use of the model's trees, if it has any."""
+        return read_trees(self) if self.has_trees else None
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a linear `network`, or the leaves of `trees`, can be trusted at every point, as a proof needs."""
+        return is_plain(self.session, self.schema)
 
     @property
     def search(self) -> Literal["gradient", "gradient_free"]:

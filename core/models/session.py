@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from onnx import ModelProto
+from onnx import ModelProto, helper
 
 from core.errors import InputError
 from core.features import Array
+from core.models.graph import with_outputs
 from core.models.inputs import Feed, Input
 
 # Rows per run. Layers of this height stay in the processor's cache, and memory stays bounded.
@@ -47,3 +48,18 @@ class Session:
             return np.concatenate([self.table(points[i : i + size]) for i in range(0, len(points), size)])
         fed = np.resize(points, (size, points.shape[1])) if self.fixed_rows else points
         return self.run(self.feed(fed))[0].reshape(len(fed), -1)[: len(points)]
+
+    def table_or_nan(self, points: Array, width: int) -> Array:
+        """Some operators fail on a value, such as an unseen category. Only that row goes without a result."""
+        try:
+            return self.table(points).astype(float)
+        except Exception:
+            if len(points) == 1:
+                return np.full((1, width), np.nan)
+            return np.concatenate([self.table_or_nan(half, width) for half in np.array_split(points, 2)])
+
+    def tapped(self, name: str) -> "Session":
+        """The part of the graph that computes one of its inner tensors."""
+        tap = helper.make_node("Identity", [name], [f"tap {name}"])
+        proto = with_outputs(self.proto, tap.output, [*self.proto.graph.node, tap])
+        return Session(proto, self.inputs, self.fixed_rows)

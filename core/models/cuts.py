@@ -1,0 +1,73 @@
+"""Find the trees' thresholds in the features' own units, through whatever stands in front of the trees.
+
+No scaler, imputer or encoder is inverted. The graph in front is run along each feature, and every interval
+whose ends fall in different slots is halved until it has no number inside.
+"""
+
+import numpy as np
+
+from core.features import Array, Mask
+from core.models.ensemble import Ensemble, Indices
+from core.schema import Schema
+
+MAX_HALVINGS = 64
+# Intervals followed at once. A graph that scrambles a feature would otherwise double them at each halving.
+MAX_CUTS = 50_000
+
+
+def sweep(schema: Schema, column: int) -> Array:
+    """Positions across a feature's range, and densely near its low end and 0, where skewed data lives."""
+    low, high = schema.low[column], schema.high[column]
+    if schema.has_levels[column]:
+        return np.arange(high + 1)
+    if schema.is_derived[column]:
+        return np.sinh(np.linspace(-45, 45, 181)) * 1e-6
+    fine = np.geomspace(1e-7, 1, 64) * (high - low)
+    return np.unique(np.concatenate([np.linspace(low, high, 65), low + fine, fine]).clip(low, high))
+
+
+def along(base: Array, column: int, positions: Array) -> Array:
+    """Copies of a point with one feature, derived or not, at each of the positions."""
+    points = np.tile(base, (len(positions), 1))
+    points[:, column] = positions
+    return points
+
+
+def influence(ensemble: Ensemble, schema: Schema, base: Array) -> Mask:
+    """`[F, C]`: which of the trees' columns follow each feature."""
+    seen = (ensemble.columns(along(base, column, sweep(schema, column))) for column in range(len(schema)))
+    return np.array([(values != values[0]).any(0) for values in seen])
+
+
+def find_cuts(ensemble: Ensemble, schema: Schema, base: Array, column: int, own: Indices) -> Array:
+    """`[n, 2]`: the last position before each threshold of the columns `own`, and the first after it."""
+    is_single = all(bound.dtype != np.float64 for bound in ensemble.front.inputs)
+    precision = np.float32 if is_single else np.float64
+
+    def slots(positions: Array) -> Indices:
+        return ensemble.slots(ensemble.columns(along(base, column, positions))[:, own], own)
+
+    coarse, guesses = sweep(schema, column), ensemble.thresholds(own)
+    # Where the feature reaches the trees unchanged, its thresholds close every interval at once.
+    guesses = guesses[(guesses >= coarse[0]) & (guesses <= coarse[-1])].astype(precision)
+    beside = [np.nextafter(guesses, precision(end)) for end in (-np.inf, np.inf)]
+    positions = np.unique(np.concatenate([coarse.astype(precision), guesses, *beside])).astype(float)
+    found = slots(positions)
+    for _ in range(MAX_HALVINGS):
+        at = np.flatnonzero((found[:-1] != found[1:]).any(1))
+        cuts = np.stack([positions[at], positions[at + 1]], axis=1)
+        middles = cuts.mean(1).astype(precision).astype(float)
+        is_open = (cuts[:, 0] < middles) & (middles < cuts[:, 1])
+        if not is_open.any() or len(cuts) > MAX_CUTS:
+            break
+        positions = np.concatenate([cuts.ravel(), middles[is_open]])
+        found = np.concatenate([found[np.stack([at, at + 1], axis=1).ravel()], slots(middles[is_open])])
+        positions, order = np.unique(positions, return_index=True)
+        found = found[order]
+    if is_single:
+        # A position is rounded to float32 on its way in, so the sides meet halfway.
+        halfway = cuts[~is_open].mean(1, keepdims=True)
+        rounds_up = halfway.astype(precision) > halfway
+        ends = np.nextafter(halfway, [-np.inf, np.inf])
+        cuts[~is_open] = np.where(rounds_up == [True, False], ends, halfway)
+    return cuts

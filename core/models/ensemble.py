@@ -1,0 +1,72 @@
+"""One tree operator of a graph, with whatever prepares its columns."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, numpy_helper
+
+from core.features import Array
+from core.models.graph import attributes
+from core.models.session import Session
+
+Indices = NDArray[np.intp]
+
+# Stands for a missing value, above every threshold.
+MISSING = 1e300
+# The comparisons in the order in which the operator TreeEnsemble numbers them.
+MODES = np.array(
+    [b"BRANCH_LEQ", b"BRANCH_LT", b"BRANCH_GTE", b"BRANCH_GT", b"BRANCH_EQ", b"BRANCH_NEQ", b"MEMBER"]
+)
+
+
+class Ensemble:
+    """The trees' thresholds divide each of their input columns into *slots*, in which no tree tells values apart.
+
+    Slots are numbered through all columns, and a column's last is for a missing value. A node's test holds
+    for the slots from `first` to `last` or, where it is `negated`, for the others.
+    """
+
+    def __init__(self, node: NodeProto, session: Session, example: Array) -> None:
+        self.node, self.front = node, session.tapped(node.input[0])
+        self.width = self.front.table(example[None]).shape[1]
+        self._fields = attributes(node)
+        modes = self.field("nodes_modes")
+        modes = modes if modes.dtype.kind == "S" else MODES[modes]
+        self.is_leaf = modes == b"LEAF"
+        self.column = np.where(self.is_leaf, 0, self.field("nodes_featureids"))
+        self.negated = np.isin(modes, [b"BRANCH_GTE", b"BRANCH_GT", b"BRANCH_NEQ"])
+        self.passes_missing = modes == b"BRANCH_NEQ"
+        if (tracks := self.field("nodes_missing_value_tracks_true")).size:
+            self.passes_missing |= tracks > 0
+
+        # Every comparison becomes `start ≤ value < stop`, which float64 holds exactly for float32 too.
+        thresholds = self.field("nodes_values", "nodes_splits").astype(float).clip(-MISSING / 2, MISSING / 2)
+        is_strict = np.isin(modes, [b"BRANCH_LT", b"BRANCH_GTE"])
+        starts = np.where(np.isin(modes, [b"BRANCH_EQ", b"BRANCH_NEQ"]), thresholds, -MISSING)
+        stops = np.where(is_strict, thresholds, np.nextafter(thresholds, np.inf))
+        tests, columns = (self.column + 1j * np.stack([starts, stops])), np.arange(self.width)
+        # Complex numbers sort by their real part first, so one sorted array serves all columns.
+        ends = [columns - 1j * MISSING, columns + 1j * MISSING]
+        self._edges = np.unique(np.concatenate([tests[:, ~self.is_leaf].ravel(), *ends]))
+        self.first, self.last = np.searchsorted(self._edges, tests) - [[0], [1]]
+        self.lowest_slot, self.missing_slot = np.searchsorted(self._edges, ends)
+        self.slot_count = len(self._edges)
+
+    def field(self, *names: str) -> NDArray[Any]:
+        """The first of these attributes that the node has, as a list or as a tensor."""
+        spellings = (name + suffix for name in names for suffix in ("", "_as_tensor"))
+        value = next((self._fields[name] for name in spellings if name in self._fields), [])
+        return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.array(value)
+
+    def columns(self, points: Array) -> Array:
+        """The `[n, C]` values that the trees see."""
+        return np.fmin(self.front.table_or_nan(points, self.width), MISSING)
+
+    def slots(self, values: Array, columns: Indices | None = None) -> Indices:
+        """The slots of values of the given columns, or of whole rows."""
+        keys = (np.arange(self.width) if columns is None else columns) + 1j * np.maximum(values, -MISSING)
+        return np.searchsorted(self._edges, keys, side="right") - 1
+
+    def thresholds(self, columns: Indices) -> Array:
+        return self._edges.imag[np.isin(self._edges.real, columns) & (np.abs(self._edges.imag) < MISSING / 2)]

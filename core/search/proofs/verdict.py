@@ -1,0 +1,46 @@
+"""Try the proofs, cheapest first, and say which one held."""
+
+import numpy as np
+
+from core.goal import Goal
+from core.problem import Problem
+from core.search.proofs.box import Box
+from core.search.proofs.branching import trees_decline
+from core.search.proofs.consistency import contradiction
+from core.search.proofs.enumeration import all_declined
+from core.search.proofs.linear import linear_declines
+
+# Narrower than this share of a feature's scale, a range is only the rounding that rules allow for.
+NO_ROOM = 1e-8
+
+
+def impossible(problem: Problem, goal: Goal) -> str | None:
+    """A sentence, where it is proved that one applicant can move to no point that is approved. τ plays no part."""
+    model, schema = goal.model, problem.schema
+    if model.score(problem.origin)[0] >= model.cutoff:
+        return None
+    box = Box.around(problem)
+    with np.errstate(all="ignore"):
+        narrowed = box.narrowed() or box
+        if not ((box.high - box.low)[~schema.is_derived] > 0).any():
+            return "No feature may change: each is frozen, missing, or at the end of its allowed range."
+        if not (narrowed.high - narrowed.low > NO_ROOM * schema.unit)[~schema.is_derived].any():
+            reason = f"No feature can change within {_limits(problem)}."
+        elif all_declined(problem, goal) or linear_declines(narrowed, goal) or trees_decline(narrowed, goal):
+            reason = f"The model declines every change within {_limits(problem)}."
+        else:
+            return None
+    return f"{reason} {contradiction(schema) or ''}".strip()
+
+
+def _limits(problem: Problem) -> str:
+    settings = problem.settings
+    present = {
+        "the features' limits": True,
+        "the model's rules": bool(problem.schema.rules),
+        "the request's constraints": bool(settings.constraints),
+        "max_changes": settings.max_changes is not None,
+        "max_cost": settings.max_cost is not None,
+    }
+    *names, last = (name for name, applies in present.items() if applies)
+    return f"{', '.join(names)} and {last}" if names else last
