@@ -41,8 +41,8 @@ def influence(ensemble: Ensemble, schema: Schema, base: Array) -> Mask:
 
 def find_cuts(ensemble: Ensemble, schema: Schema, base: Array, column: int, own: Indices) -> Array:
     """`[n, 2]`: the last position before each threshold of the columns `own`, and the first after it."""
-    is_single = all(bound.dtype != np.float64 for bound in ensemble.front.inputs)
-    precision = np.float32 if is_single else np.float64
+    fed = next(bound for bound in ensemble.front.inputs if any(part.column == column for part in bound.parts))
+    precision = fed.dtype.type if fed.dtype.kind == "f" else np.int64
 
     def slots(positions: Array) -> Indices:
         return ensemble.slots(ensemble.columns(along(base, column, positions))[:, own], own)
@@ -50,8 +50,9 @@ def find_cuts(ensemble: Ensemble, schema: Schema, base: Array, column: int, own:
     coarse, guesses = sweep(schema, column), ensemble.thresholds(own)
     # Where the feature reaches the trees unchanged, its thresholds close every interval at once.
     guesses = guesses[(guesses >= coarse[0]) & (guesses <= coarse[-1])].astype(precision)
-    beside = [np.nextafter(guesses, precision(end)) for end in (-np.inf, np.inf)]
-    positions = np.unique(np.concatenate([coarse.astype(precision), guesses, *beside])).astype(float)
+    gaps = np.spacing(guesses) if fed.dtype.kind == "f" else 1
+    tried = np.concatenate([coarse.astype(precision), guesses, guesses - gaps, guesses + gaps])
+    positions = np.unique(tried).astype(float)
     found = slots(positions)
     for _ in range(MAX_HALVINGS):
         at = np.flatnonzero((found[:-1] != found[1:]).any(1))
@@ -64,8 +65,8 @@ def find_cuts(ensemble: Ensemble, schema: Schema, base: Array, column: int, own:
         found = np.concatenate([found[np.stack([at, at + 1], axis=1).ravel()], slots(middles[is_open])])
         positions, order = np.unique(positions, return_index=True)
         found = found[order]
-    if is_single:
-        # A position is rounded to float32 on its way in, so the sides meet halfway.
+    if precision in (np.float32, np.float16):
+        # A position is rounded on its way in, so the sides meet halfway.
         halfway = cuts[~is_open].mean(1, keepdims=True)
         rounds_up = halfway.astype(precision) > halfway
         ends = np.nextafter(halfway, [-np.inf, np.inf])
