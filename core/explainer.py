@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from cachetools import LRUCache
 
@@ -56,7 +57,8 @@ class Explainer:
         limits, source = Limits(self._model.schema, settings), self._source(settings)
         goal = Goal(source, settings.timeout_ms)
         answers: list[Answer | InputError] = []
-        with torch.inference_mode():
+        # A model may overflow anywhere, and what is not finite fails the checks.
+        with torch.inference_mode(), np.errstate(all="ignore"):
             while len(answers) < len(rows):
                 part = rows[len(answers) : len(answers) + self._batch_rows]
                 try:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import torch
@@ -28,9 +29,13 @@ class Affine:
             total = add_product(total, values[source], weight)
         return total
 
+    @cached_property
+    def _transposed(self) -> dict[int, Tensor]:
+        return {source: weight.mT.contiguous() for source, weight in self.weights.items()}
+
     def pull_back(self, gradient: Tensor, gradients: dict[int, Tensor]) -> None:
-        for source, weight in self.weights.items():
-            share = gradient @ weight.mT
+        for source, transposed in self._transposed.items():
+            share = gradient @ transposed
             gradients[source] = gradients[source] + share if source in gradients else share
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Affine":

@@ -22,8 +22,8 @@ CHECK_STREAM, SEARCH_STREAM, GUARANTEE_STREAM, WALK_STREAM = range(4)
 SURROGATE_SAMPLES = 48
 MAX_ESTIMATE_SAMPLES = 512
 MAX_SAMPLE_VALUES = 5_000_000
-# Noisy values held at once.
-BLOCK_VALUES = {"cpu": 1 << 15, "cuda": 1 << 24}
+# Noisy values held at once on the CPU, and noisy points on another device.
+BLOCK_VALUES, DEVICE_BLOCK_ROWS = 1 << 15, 1 << 20
 
 
 class Neighborhood(RiskSource):
@@ -91,24 +91,29 @@ class Neighborhood(RiskSource):
         return schema.derive(noisy, centers)
 
     def losses(self, points: Array, offsets: Array) -> Array:
-        """The `[n, k]` losses at the noisy points."""
-        size = max(1, BLOCK_VALUES[self.device.type] // offsets.size)
-        scores = np.empty((len(points), len(offsets)))
+        """The `[n, k]` losses at the noisy points, by onnxruntime."""
+        size, scores = max(1, BLOCK_VALUES // offsets.size), np.empty((len(points), len(offsets)))
         for start in range(0, len(points), size):
             noisy = self.around(points[start : start + size], offsets)
-            scores[start : start + size] = self._score(noisy.reshape(-1, noisy.shape[-1])).reshape(
+            scores[start : start + size] = self.model.probability(noisy.reshape(-1, noisy.shape[-1])).reshape(
                 len(noisy), -1
             )
         return self.model.loss(scores)
 
-    def _score(self, points: Array) -> Array:
-        if self.device.type == "cpu" or not self.surrogate:
-            return self.model.probability(points)
-        vectors = self.surrogate.tensor(self.surrogate.design.encode(points)).float()
-        return expit(self.surrogate.networks[0].logits(vectors)[0].double().cpu().numpy()[:, 0])
+    def _losses_on_device(self, points: Array) -> Array:
+        """The same at the checking samples, by the lowered model."""
+        sampler, size = self._device_sampler, max(1, DEVICE_BLOCK_ROWS // self.samples)
+        blocks = (sampler.vectors(points[start : start + size]) for start in range(0, len(points), size))
+        logits = np.concatenate([self.device.fetch(sampler.logits(vectors)[0][:, 1:]) for vectors in blocks])
+        return self.model.loss(expit(logits))
+
+    @cached_property
+    def _device_sampler(self) -> Surrogate:
+        return NoisySurrogate(self.model, self._on_device(self.model), self._offsets, self.theta, self.device)
 
     def measure(self, points: Array) -> Measured:
-        losses = self.losses(points, self._offsets)
+        is_lowered = self.model.network and not self.device.is_numpy
+        losses = self._losses_on_device(points) if is_lowered else self.losses(points, self._offsets)
         risk = entropic_risk(losses, self.theta)
         return Measured(risk, (losses <= 0.5).mean(-1), effective_samples(losses, self.theta))
 

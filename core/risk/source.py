@@ -6,10 +6,9 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from core.answers import Notice
+from core.device import Device, Values
 from core.features import Array
 from core.models.model import Model
 from core.models.network import Network
@@ -33,7 +32,7 @@ class RiskSource(ABC):
     least_loss = 0.0
 
     def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
-        self.model, self.theta, self.device = model, settings.theta, torch.device(device)
+        self.model, self.theta, self.device = model, settings.theta, Device(device)
 
     @property
     def models(self) -> Sequence[Model]:
@@ -67,7 +66,7 @@ class RiskSource(ABC):
         """The risk with its gradient, on the source's device, where every model lowers to torch."""
         return self._build_surrogate() if all(model.network for model in self.models) else None
 
-    def linearizer(self, tau: Array) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+    def linearizer(self, tau: Array) -> Callable[[Values], tuple[Values, Values]]:
         """From `[B, D]` design vectors to the surrogate's `[B, 1]` margins at `tau`, and their gradients."""
         assert self.surrogate
         if (tau == 1).all():
@@ -84,7 +83,7 @@ class RiskSource(ABC):
 
     def _on_device(self, model: Model) -> Network:
         assert model.network
-        return model.network.to(self.device)
+        return model.network.to(self.device.place)
 
 
 def exact(risk: Array, approved_share: Array) -> Measured:

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from core.device import Device, Values
 from core.features import Array
 from core.models.design import Design
 from core.models.model import Model
 from core.models.network import Network
 
-PullBack = Callable[[Tensor], Tensor]
+PullBack = Callable[[Values], Values]
 
 # In logits, the width of the zone in which both the risk and the approval steer.
 BLEND = 0.15
@@ -25,8 +25,8 @@ BLEND = 0.15
 class Target(NamedTuple):
     """`[B, 1]` columns: logit τ, and the θ to steer with."""
 
-    level: Tensor
-    theta: Tensor
+    level: Values
+    theta: Values
 
 
 class Surrogate:
@@ -34,90 +34,96 @@ class Surrogate:
 
     # The worst score's gradient jumps from step to step, so steering uses no θ above this, over τ(1 − τ).
     sharpness = 8.0
-    # Linearizations that the solver needs. Networks that disagree bend the constraint more than noise does.
-    iterations = 24
+    # Steps after the opening one. Networks that disagree bend the constraint more than noise does.
+    iterations = 12
 
     def __init__(
-        self, model: Model, networks: Sequence[Network], weights: Array, theta: float, device: torch.device
+        self, model: Model, networks: Sequence[Network], weights: Array, theta: float, device: Device
     ) -> None:
         self.design, self.networks, self.theta, self.device = Design(model.schema), networks, theta, device
-        self.weights = self.tensor(weights)
+        self.weights = device.put(weights)
         self.cutoff_logit = math.log(model.cutoff / (1 - model.cutoff))
 
-    def tensor(self, values: Array) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float64, device=self.device)
+    def vectors(self, points: Array) -> Values:
+        return self.device.put(self.design.encode(points))
 
     def target(self, tau: Array) -> Target:
-        tau = tau.clip(1e-12, 1 - 1e-12)[:, None]
+        tau = tau[:, None].clip(1e-12, 1 - 1e-12)
         theta = np.minimum(max(self.theta, 1e-3), self.sharpness / (tau * (1 - tau)))
-        return Target(self.tensor(np.log(tau / (1 - tau))), self.tensor(theta))
+        return Target(self.device.put(np.log(tau / (1 - tau))), self.device.put(theta))
 
-    def logits(self, vectors: Tensor) -> tuple[Tensor, PullBack]:
+    def logits(self, vectors: Values) -> tuple[Values, PullBack]:
         """`[B, K]` logits, with the live model's own first, and the way back from a gradient by them."""
-        inputs, through_derived = self.derive(vectors.float(), vectors)
-        results = [network.logits(inputs) for network in self.networks]
-        parts = [logits.reshape(-1, len(vectors)) for logits, _ in results]
+        return self._logits_of(self.networks, vectors)
 
-        def pull_back(gradient: Tensor) -> Tensor:
-            shares = gradient.mT.float().split([len(part) for part in parts])
-            pulled = [
-                back(share.reshape(out.shape)) for (out, back), share in zip(results, shares, strict=True)
-            ]
-            return through_derived(sum(pulled[1:], pulled[0])).double()
+    def _logits_of(self, networks: Sequence[Network], vectors: Values) -> tuple[Values, PullBack]:
+        device = self.device
+        inputs, through_derived = self._derive(device.single(vectors), vectors)
+        results = [network.logits(device.to_torch(inputs)) for network in networks]
+        parts = [logits.view(-1, len(vectors)) for logits, _ in results]
 
-        return torch.cat(parts).mT.double(), pull_back
+        def pull_back(gradient: Values) -> Values:
+            shares = device.to_torch(device.single(gradient)).mT.split([len(part) for part in parts])
+            pairs = zip(results, shares, strict=True)
+            first, *others = (back(share.reshape(logits.shape)) for (logits, back), share in pairs)
+            return device.double(through_derived(device.from_torch(sum(others, first))))
 
-    def derive(self, inputs: Tensor, anchor: Tensor) -> tuple[Tensor, PullBack]:
+        return device.double(device.from_torch(torch.cat(parts)).T), pull_back
+
+    def _derive(self, inputs: Values, anchor: Values) -> tuple[Values, PullBack]:
         """Compute the derived features in place. One that is missing or special at `anchor` stays so."""
-        steps = []
+        steps, finite = [], self.device.finite
         for column, formula, sources in self.design.schema.derivations:
             known = 1 - anchor[..., self.design.marks_of[column]].sum(-1)
             values = [inputs[..., source] for source in sources]
-            inputs[..., column] = (formula.value(values) * known).nan_to_num(0, 0, 0)
+            inputs[..., column] = finite(formula.value(values) * known)
             steps.append((column, sources, formula.slopes(values), known))
 
-        def pull_back(gradient: Tensor) -> Tensor:
+        def pull_back(gradient: Values) -> Values:
             for column, sources, slopes, known in reversed(steps):
                 for source, slope in zip(sources, slopes, strict=True):
-                    gradient[..., source] += (gradient[..., column] * slope * known).nan_to_num(0, 0, 0)
+                    gradient[..., source] += finite(gradient[..., column] * slope * known)
                 gradient[..., column] = 0
             return gradient
 
         return inputs, pull_back
 
-    def approval(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    def approval(self, vectors: Values) -> tuple[Values, Values]:
         """`logit p − logit cutoff` as `[B, 1]`, and its gradient."""
-        inputs, through_derived = self.derive(vectors.float(), vectors)
-        logits, pull_back = self.networks[0].logits(inputs)
-        return logits.double() - self.cutoff_logit, through_derived(
-            pull_back(torch.ones_like(logits))
-        ).double()
+        logits, pull_back = self._logits_of(self.networks[:1], vectors)
+        return logits - self.cutoff_logit, pull_back(self.device.xp.ones_like(logits))
 
-    def _reduce(self, logits: Tensor, theta: Tensor | float) -> tuple[Tensor, Tensor]:
-        """The risk, and how fast it falls with each logit."""
-        losses = (self.cutoff_logit - logits).sigmoid_()
-        worst = losses.amax(1, keepdim=True)
-        tilts = (losses - worst).mul_(theta).clamp_min_(-600).exp_().mul_(self.weights)
-        total = tilts.sum(1, keepdim=True)
-        risk = total.log().div_(theta).add_(worst).clamp_(1e-15, 1 - 1e-15)
-        return risk, tilts.div_(total).mul_(losses.addcmul_(losses, losses, value=-1))
+    def _reduce(self, margins: Values, theta: Values) -> tuple[Values, Values]:
+        """The risk of scores with these approval margins, and how fast it falls with each."""
+        xp = self.device.xp
+        losses = 1 / (1 + xp.exp(margins))
+        worst = xp.amax(losses[:, self._first_counted :], 1, keepdims=True)
+        tilts = xp.exp(xp.minimum(losses, worst) * theta - worst * theta) * self.weights
+        total = tilts.sum(1, keepdims=True)
+        return xp.log(total) / theta + worst, tilts * (losses - losses * losses) / total
 
-    def risk(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    _first_counted = 0
+
+    def risk(self, vectors: Values) -> tuple[Values, Values]:
         """The risk at the request's own θ as `[B, 1]`, and its gradient."""
         logits, pull_back = self.logits(vectors)
-        risk, falls = self._reduce(logits, self.theta)
+        risk, falls = self._reduce(logits - self.cutoff_logit, self.theta)
         return risk, -pull_back(falls)
 
-    def margin(self, vectors: Tensor, target: Target) -> tuple[Tensor, Tensor]:
+    def margin(self, vectors: Values, target: Target) -> tuple[Values, Values]:
         """A smooth minimum of `logit τ − logit risk` and the approval margin as `[B, 1]`, and its gradient."""
+        xp = self.device.xp
         logits, pull_back = self.logits(vectors)
-        risk, falls = self._reduce(logits, target.theta)
-        approval, safety = logits[:, :1] - self.cutoff_logit, target.level - risk.logit()
+        margins = logits - self.cutoff_logit
+        risk, falls = self._reduce(margins, target.theta)
+        risk = risk.clip(1e-13, 1 - 1e-13)
+        approval, rest = margins[:, :1], 1 - risk
+        lead = target.level - xp.log(risk / rest) - approval
         # Far from approval the risk is saturated and says little, so there the live logit steers.
-        share = (approval - safety).div_(BLEND).sigmoid_()
-        gradient = falls.mul_(share / risk.addcmul_(risk, risk, value=-1))
-        gradient[:, :1].add_(1 - share)
-        return approval.lerp_(safety, share), pull_back(gradient)
+        share = 1 / (1 + xp.exp(lead / BLEND))
+        gradient = falls * (share / (risk * rest))
+        gradient[:, :1] += 1 - share
+        return approval + share * lead, pull_back(gradient)
 
 
 class NoisySurrogate(Surrogate):
@@ -125,38 +131,39 @@ class NoisySurrogate(Surrogate):
 
     sharpness = 2.0
     iterations = 5
+    # The point itself comes first, with no weight in the risk.
+    _first_counted = 1
 
-    def __init__(
-        self, model: Model, network: Network, offsets: Array, theta: float, device: torch.device
-    ) -> None:
-        # The point itself comes first, with no weight in the risk.
-        weights = np.concatenate([[0], np.full(len(offsets), 1 / len(offsets))])
-        super().__init__(model, [network], weights, theta, device)
+    def __init__(self, model: Model, network: Network, offsets: Array, theta: float, device: Device) -> None:
+        super().__init__(
+            model, [network], np.append(0, np.full(len(offsets), 1 / len(offsets))), theta, device
+        )
         schema, marks = model.schema, len(self.design.columns)
         offsets = np.where(model.whole_noise, np.rint(offsets), offsets)
-        self.offsets = self.tensor(np.pad(offsets, ((1, 0), (0, marks)))).float()
-        self.owners = self.tensor(np.eye(self.design.width)[self.design.columns]).float()
-        self.ends = None
-        if schema.is_clipped.any():
-            ends = np.where(schema.is_clipped, [schema.low, schema.high], [[-np.inf], [np.inf]])
-            self.ends = self.tensor(np.pad(ends, ((0, 0), (0, marks)))).float()
+        self._offsets = device.single(device.put(np.pad(offsets, ((1, 0), (0, marks)))))
+        self._owners = device.single(
+            device.put(1.0 * (self.design.columns[:, None] == range(self.design.width)))
+        )
+        ends = np.where(schema.is_clipped, [schema.low, schema.high], [[-np.inf], [np.inf]])
+        self._ends = (
+            device.single(device.put(np.pad(ends, ((0, 0), (0, marks))))) if schema.is_clipped.any() else None
+        )
 
-    def logits(self, vectors: Tensor) -> tuple[Tensor, PullBack]:
-        centers = vectors.float()[:, None]
-        if len(self.owners):
-            unmarked = 1 - centers[..., -len(self.owners) :] @ self.owners
-            noisy = torch.addcmul(centers, unmarked, self.offsets)
-        else:
-            noisy = centers + self.offsets
-        unclipped = None
-        if self.ends is not None:
-            clipped = noisy.clamp(centers.minimum(self.ends[0]), centers.maximum(self.ends[1]))
+    def logits(self, vectors: Values) -> tuple[Values, PullBack]:
+        device, xp, offsets = self.device, self.device.xp, self._offsets
+        centers = device.single(vectors)[:, None]
+        if len(self._owners):
+            offsets = offsets * (1 - centers[..., -len(self._owners) :] @ self._owners)
+        noisy, unclipped = centers + offsets, None
+        if self._ends is not None:
+            clipped = noisy.clip(xp.minimum(centers, self._ends[0]), xp.maximum(centers, self._ends[1]))
             noisy, unclipped = clipped, clipped == noisy
-        noisy, through_derived = self.derive(noisy, centers)
-        logits, through_network = self.networks[0].logits(noisy.flatten(0, 1))
+        noisy, through_derived = self._derive(noisy, centers)
+        logits, through_network = self.networks[0].logits(device.to_torch(noisy.reshape(-1, noisy.shape[-1])))
 
-        def pull_back(gradient: Tensor) -> Tensor:
-            pulled = through_derived(through_network(gradient.float().view(-1, 1)).view_as(noisy))
-            return (pulled if unclipped is None else pulled * unclipped).sum(1).double()
+        def pull_back(gradient: Values) -> Values:
+            pulled = through_network(device.to_torch(device.single(gradient).reshape(-1, 1)))
+            pulled = through_derived(device.from_torch(pulled).reshape(noisy.shape))
+            return device.double((pulled if unclipped is None else pulled * unclipped).sum(1))
 
-        return logits.view(len(vectors), -1).double(), pull_back
+        return device.double(device.from_torch(logits).reshape(len(vectors), -1)), pull_back

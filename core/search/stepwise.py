@@ -22,8 +22,8 @@ def walk(problem: Problem, goal: Goal, start: Array) -> Array:
     points, ends, rows = start.copy(), start.copy(), np.arange(len(start))
     tau = source.surrogate_tau(problem.tau)
     for step in range(MAX_STEPS):
-        vectors = surrogate.tensor(surrogate.design.encode(points[rows]))
-        risk, gradient = (value.cpu().numpy() for value in source.resampled(surrogate, step).risk(vectors))
+        fresh = source.resampled(surrogate, step)
+        risk, gradient = map(source.device.fetch, fresh.risk(surrogate.vectors(points[rows])))
         part = problem.take(rows)
         snapped = part.snap(points[rows])
         is_usable = part.permits(snapped) & (goal.model.probability(snapped) >= goal.model.cutoff)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from core.features import Array
 from core.goal import Goal
@@ -28,36 +27,33 @@ class Relaxed(NamedTuple):
 
 def descend(problem: Problem, goal: Goal, surrogate: Surrogate) -> Relaxed:
     """Levels stay as they are, and steps and rules are ignored. The loop never waits for the device."""
-    count, norm = len(problem.schema), problem.settings.norm
+    device, count, norm = surrogate.device, len(problem.schema), problem.settings.norm
     is_free = problem.movable & ~problem.schema.has_levels
-    effort = np.where(problem.effort > 0, problem.effort, 1)
-    low, high, unit = (
-        surrogate.tensor(values)
-        for values in (
-            np.where(is_free, (problem.low - problem.origin) * effort, 0),
-            np.where(is_free, (problem.high - problem.origin) * effort, 0),
-            1 / effort,
-        )
+    effort = problem.effort + problem.schema.is_derived
+    low, high = (
+        device.put(np.where(is_free, (end - problem.origin) * effort, 0))
+        for end in (problem.low, problem.high)
     )
-    origin = surrogate.tensor(surrogate.design.encode(problem.origin))
+    unit, origin = device.put(is_free / effort), surrogate.vectors(problem.origin)
     linearize = goal.source.linearizer(problem.tau)
 
     # An opening step in ℓ1 would stake everything on one feature's slope, far from where it is needed.
     margin, gradient = linearize(origin)
-    mean, first = gradient[:, :count] * unit, margin.clamp_max(-1e-9)
-    efforts = BoxStep(low, high, "l2")(torch.zeros_like(low), mean, -margin, 0.0)
+    mean, first_deficit = gradient[:, :count] * unit, abs(margin) + 1e-9
+    efforts = BoxStep(low, high, "l2", device)(0 * low, mean, margin, 0.0)
 
-    step, vectors, caution = BoxStep(low, high, norm), origin.clone(), torch.ones_like(margin)
+    step, vectors, caution = BoxStep(low, high, norm, device), origin + 0, 1.0
     least, most = DAMPING[norm]
     for index in range(surrogate.iterations):
-        torch.addcmul(origin[:, :count], efforts, unit, out=vectors[:, :count])
+        vectors[:, :count] = origin[:, :count] + efforts * unit
         margin, gradient = linearize(vectors)
-        mean = mean.lerp_(gradient[:, :count] * unit, FRESH_SHARE if index else 1.0)
+        mean = mean + (gradient[:, :count] * unit - mean) * (FRESH_SHARE if index else 1)
         if index:
-            caution.addcmul_(caution, (margin / first).clamp_(0, 0.5), value=CAUTION)
-        damping = caution * (least * (most / least) ** (index / (surrogate.iterations - 1)))
-        efforts = step(efforts, mean, -margin, damping)
+            caution = caution * (1 - CAUTION * (margin / first_deficit).clip(-0.5, 0))
+        efforts = step(
+            efforts, mean, margin, caution * least * (most / least) ** (index / (surrogate.iterations - 1))
+        )
         if goal.expired():
             break
-    moves, slopes = torch.stack([efforts, mean]).nan_to_num_(0, 0, 0).cpu().numpy()
-    return Relaxed(problem.origin + moves / effort, slopes * effort * is_free)
+    moves, slopes = (device.fetch(device.finite(values)) for values in (efforts, mean))
+    return Relaxed(problem.origin + moves / effort, slopes * effort)

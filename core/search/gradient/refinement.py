@@ -45,7 +45,7 @@ class Cuts:
 
 def refine(problem: Problem, goal: Goal, surrogate: Surrogate, start: Array) -> Array:
     """The cheapest `[F]` point found from `start` that passes the check, or NaN throughout."""
-    relaxation = Relaxation(problem, surrogate.design)
+    relaxation, device = Relaxation(problem, surrogate.design), surrogate.device
     branching, cuts, linearize = Branching(relaxation), Cuts(), goal.source.linearizer(problem.tau)
     point = problem.complete(start[None].copy())[0]
     best, least_cost, failures, stalls = np.full_like(point, np.nan), np.inf, 0, 0
@@ -61,9 +61,7 @@ def refine(problem: Problem, goal: Goal, surrogate: Surrogate, start: Array) -> 
             best, least_cost = point, cost
         if goal.expired():
             break
-        gradient = np.nan_to_num(
-            linearize(surrogate.tensor(vector[None]))[1][0].cpu().numpy(), posinf=0, neginf=0
-        )
+        gradient = device.fetch(device.finite(linearize(device.put(vector[None]))[1][0]))
         is_nearer = margin > max(cuts.margins[1:], default=-np.inf) + 0.02 * abs(margin)
         cuts.add(vector, margin, gradient)
         failures += margin < 0
