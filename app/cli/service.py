@@ -58,11 +58,12 @@ async def _demo(config: "Config") -> None:
     from app.demo.install import install_demo
     from app.server import run_service
 
-    request = {"model_id": lender.MODEL_ID, "input": lender.APPLICANT, "include_reasons": True}
+    request = {"model_id": lender.MODEL_ID, "input": lender.APPLICANT, **lender.SETTINGS}
     async with run_service(config, "127.0.0.1", 0) as service:
         await install_demo(service.services)
         answer = await asyncio.to_thread(Client(service.url).request, "POST", "/v1/counterfactuals", request)
     say("\n" + ", ".join(f"{name} {value:,}" for name, value in lender.APPLICANT.items()))
+    say(lender.STORY)
     show_answer(answer)
     say("\nTo ask for yourself, start `trex serve --demo` and run:", "bold")
     key = ' -H "Authorization: Bearer $TREX_API_KEY"' if config.api_key else ""

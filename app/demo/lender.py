@@ -41,6 +41,8 @@ APPLICANT: Row = {
     "late_payments": 1,
     "years_employed": 3,
 }
+STORY = "They were declined, and cannot bring their use of cards below 40 percent."
+SETTINGS = {"constraints": {"card_use": {"min": 40}}, "include_reasons": True}
 
 
 def applicants(rows: int, seed: int) -> Array:

@@ -25,7 +25,7 @@ SECONDS = 120
 AT_ONCE = 2
 LINE = 64
 # Processes are forked from one that has imported these, so each starts in milliseconds.
-PRELOADED = ["torch", "core.models.model", "app.pool.sandbox", "app.models.tasks"]
+PRELOADED = ["core.models.model", "core.reference", "app.cli", "app.models.tasks", "app.pool.sandbox"]
 
 
 class Sandbox:

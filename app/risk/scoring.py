@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import partial
 from typing import Any
 
 from app.counterfactuals.settings import overlay, resolve
@@ -10,13 +11,17 @@ from app.risk import tasks
 from app.risk.schemas import RiskRequest
 from app.services import Services
 from core.answers import ENGINE_VERSION
+from model_store.models import StoredModel
 
 SECONDS = 60
 
 
 async def score(services: Services, request: RiskRequest) -> dict[str, Any]:
     """JSON data in the form of `schemas.Risk`."""
-    model = await services.catalog.current(request.model_id)
+    return await services.catalog.compute(request.model_id, partial(_score, services, request))
+
+
+async def _score(services: Services, request: RiskRequest, model: StoredModel) -> dict[str, Any]:
     settings = resolve(overlay(model.defaults, request.given()))
     lineup = lineup_of(model, hedged=True, variant=request.variant)
     question = lineup, settings, request.counterfactual, request.input
