@@ -1,0 +1,42 @@
+# Every target does its own set-up, in $(VENV), from the versions in constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo serve test lint pins
+
+demo: $(VENV)/.installed
+	$(BIN)/trex demo
+
+serve: $(VENV)/.installed
+	$(BIN)/trex serve --demo
+
+test: $(VENV)/.installed-test
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins what pyproject.toml has gained, and drops what it has lost. To upgrade a package, delete its line first.
+pins: | $(BIN)/python
+	$(INSTALL) --dry-run --ignore-installed --report $(VENV)/report.json ".[test]"
+	$(BIN)/python .ci/pins.py $(VENV)/report.json > $(VENV)/constraints.txt
+	mv $(VENV)/constraints.txt constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV). The first time takes a few minutes."
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.installed-test: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV), with the test tools. The first time takes a few minutes."
+	$(INSTALL) --editable ".[test]"
+	@touch $@ $(VENV)/.installed
