@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from core.drafting.names import IDS, PERSONAL, label, mentions
+from core.drafting.names import IDS, PERSONAL, direction, label, mentions
 from core.drafting.numbers import draft_number
 from core.drafting.selection import ModelInputs, select
 from core.schema import Schema
@@ -48,6 +48,8 @@ def _feature(column: Column, one_hot: bool) -> Fields:
         fields["nullable"] = True
     if len(column.levels) == 1 or mentions(column.name, PERSONAL + IDS):
         fields["change"] = "none"
+    elif not column.levels and direction(column.name) != "any":
+        fields.setdefault("change", direction(column.name))
     return fields
 
 
@@ -62,6 +64,10 @@ def _is_constant(fields: Fields) -> bool:
     return len(fields["values"]) == 1 if "values" in fields else fields["min"] == fields["max"]
 
 
+def _is_personal(fields: Fields) -> bool:
+    return fields.get("change") == "none" and not _is_constant(fields)
+
+
 def _is_free(fields: Fields) -> bool:
     return "change" not in fields
 
@@ -74,10 +80,10 @@ def _may_be_codes(fields: Fields) -> bool:
 
 def _notes(features: Sequence[Fields]) -> list[str]:
     topics: dict[str, Callable[[Fields], object]] = {
-        "Frozen, since advice should not ask to change them": lambda f: (
-            not _is_free(f) and not _is_constant(f)
-        ),
+        "Frozen, since advice should not ask to change them": _is_personal,
         "Frozen as constant": _is_constant,
+        "May only rise, going by the name": lambda f: f.get("change") == "increase",
+        "May only fall, going by the name": lambda f: f.get("change") == "decrease",
         "Nullable, since values are missing": lambda f: f.get("nullable"),
         "Given no noise, since most rows share a value or there are only two": lambda f: f.get("noise") == 0,
         "Taken as categories; make any with an order an ordinal": lambda f: "values" in f and _is_free(f),
@@ -88,7 +94,7 @@ def _notes(features: Sequence[Fields]) -> list[str]:
         topics[topic] = _has_codes(list(codes))
     named = {topic: [f["name"] for f in features if applies(f)] for topic, applies in topics.items()}
     notes = [f"{topic}: {', '.join(names)}." for topic, names in named.items() if names]
-    return [*notes, "All else may move both ways. Set 'change' on what cannot, such as past late payments."]
+    return [*notes, "All else may move both ways. Set 'change' on whatever an applicant cannot move."]
 
 
 def _has_codes(codes: list[int]) -> Callable[[Fields], bool]:

@@ -2,6 +2,8 @@
 
 import re
 
+from core.features import Direction
+
 # What an applicant cannot change, or must not be asked to.
 PERSONAL = (
     *("age", "aged", "birth", "birthdate", "birthday", "birthplace", "birthyear", "born", "dob", "senior"),
@@ -18,17 +20,22 @@ IDS = ("id", "uuid", "guid", "identifier", "ssn")
 # These name an id only where no value repeats.
 LOOSE_IDS = ("ref", "reference", "key", "no", "nr", "number", "name", "email", "unnamed", "row")
 OUTCOMES = (
-    "label",
-    "target",
-    "outcome",
-    "class",
-    "y",
-    "default",
-    "defaulted",
-    "approved",
-    "loan status",
-    "bad",
+    *("label", "target", "outcome", "class", "y"),
+    *("default", "defaulted", "approved", "loan status", "bad"),
 )
+# Trees reward odd corners, but no lender advises earning less, owing more or paying late.
+MEANS = ("income", "salary", "wage", "wages", "earnings", "savings")
+BURDENS = (
+    *("debt", "debts", "dti", "ltv", "burden", "utilization", "utilisation", "inq", "inquiries", "enquiries"),
+    *("late", "past due", "overdue", "arrears", "delq", "delinq", "delinquent", "delinquencies"),
+    *("derog", "derogatory", "bankruptcies", "missed"),
+)
+# Beside one of these, a name may mean the opposite, or a code.
+REVERSING = (
+    *("since", "ago", "recent", "never", "no", "not late", "non", "without", "free", "paid", "repaid"),
+    *("coverage", "available", "max", "score", "rating", "grade", "status", "type", "code", "source"),
+)
+SHARES = ("to", "ratio", "percent", "pct", "share", "per", "rate", "over", "tax", "loss", "volatility")
 ABBREVIATIONS = {"amt": "amount", "avg": "average", "bal": "balance", "num": "number of", "pct": "percent"}
 
 
@@ -41,6 +48,16 @@ def words(name: str) -> list[str]:
 def mentions(name: str, phrases: tuple[str, ...]) -> bool:
     text = f" {' '.join(words(name)).casefold()} "
     return any(f" {phrase} " in text for phrase in phrases)
+
+
+def direction(name: str) -> Direction:
+    """The only way that a lender would ask this quantity to move, where its name leaves no doubt."""
+    if mentions(name, REVERSING):
+        return "any"
+    numerator = " ".join(words(name)).casefold().split(" to ")[0]
+    if mentions(numerator, BURDENS) and not mentions(numerator, MEANS):
+        return "decrease"
+    return "increase" if mentions(name, MEANS) and not mentions(name, BURDENS + SHARES) else "any"
 
 
 def label(name: str) -> str:

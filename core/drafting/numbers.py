@@ -14,6 +14,8 @@ TAIL = 0.005
 QUARTILE_SPANS = 4
 # A range reaches at most so many scales past the quartiles, however many rows lie further out.
 MAX_REACH = 10
+# Where a smaller share is negative, such as bills that were overpaid, advice stops at zero.
+RARE_SIGN = 0.05
 # Advice moves in about so many steps across a feature's scale.
 STEPS = 300
 MAX_CODES = 4
@@ -38,6 +40,8 @@ def _varying(values: Array) -> dict[str, Any]:
     if distinct.tolist() == [0, 1]:
         return {"kind": "integer", "min": 0, "max": 1, "noise": 0}
     low, high, scale = _extent(values, distinct[counts.argmax()])
+    if low < 0 and (values < 0).mean() < RARE_SIGN and high > 0:
+        low = 0
     step = _step(distinct, scale)
     is_count = step == 1 and _on_grid(distinct, 1)
     coarse = step if is_count or len(distinct) <= 20 else 10 * step

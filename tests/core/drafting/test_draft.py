@@ -102,6 +102,32 @@ def test_names_that_only_hold_such_a_word_are_not(name):
     assert "change" not in feature([21, 35, 50], name)
 
 
+@pytest.mark.parametrize(
+    ("names", "change"),
+    [
+        ("MonthlyIncome annual_salary", "increase"),
+        ("DebtRatio debt_to_income NumberOfTimes90DaysLate card_utilization", "decrease"),
+        ("income_to_debt loan_percent_income income_type months_since_late debt_paid latitude", None),
+    ],
+)
+def test_only_a_plain_name_gives_a_direction(names, change):
+    features = draft(dict.fromkeys(names.split(), (21, 35, 50))).features
+    assert {fields.get("change") for fields in features} == {change}
+
+
+def test_directions_agree_with_helocs_own_dictionary(data_folder):
+    stated = pd.read_csv(data_folder / "heloc_dictionary.csv").set_index("feature").iloc[:, -1]
+    features = draft(dict.fromkeys(stated.index, (21, 35, 50))).features
+    pairs = {(f["change"], stated[f["name"]]) for f in features if "change" in f}
+    assert pairs == {("decrease", "Monotonically Increasing")}
+
+
+def test_advice_stops_at_zero_where_few_values_are_negative(random):
+    values = random.uniform(0, 9000, ROWS)
+    assert feature(values - 200)["min"] == 0
+    assert feature(values - 3000)["min"] <= -2900
+
+
 def test_ids_are_left_out_and_amounts_that_all_differ_are_not(random):
     unique = random.permutation(50) * 137
     columns = {"n": range(50), "customerID": unique, "token": [f"t{n}" for n in unique], "amount": unique}
