@@ -1,4 +1,4 @@
-"""A σ and τ that suit one model. The paper's suit overconfident networks, and no constant transfers."""
+"""A σ and τ that suit one model. The paper's suit overconfident networks, and ask far too much of others."""
 
 import math
 
@@ -9,11 +9,16 @@ from core.models.model import Model
 from core.risk.neighborhood import Neighborhood
 from core.settings import Settings
 
-SIGMAS = (0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
+# A model is overconfident where its median approved applicant has less risk than this at the paper's σ.
+OVERCONFIDENT_RISK = 0.05
+# Enough to step off a tree's narrow ledges. Smaller ones are for scales that outliers have stretched.
+SIGMAS = (0.02, 0.01, 0.005, 0.002, 0.001, 0.0001, 0.00001)
 # Noise may add so much to the risk of the approved applicants, on average.
-MAX_ADDED_RISK = 0.02
-# The share of the approved applicants that meet τ. It is above a half by more than the sampling error.
-MEETING_SHARE = 0.75
+MAX_ADDED_RISK = 0.03
+# Half a unit of log-odds above the cutoff, which is about as far as a retrain moves a calibrated score.
+TAU = 0.38
+# At least this share of the approved meet τ. It is above a half by more than the sampling error.
+MEETING_SHARE = 0.6
 APPLICANTS = 200
 SAMPLES = 128
 
@@ -21,10 +26,18 @@ SAMPLES = 128
 def derive_defaults(model: Model, approved: Array) -> dict[str, float]:
     """`approved` is in rising order of score, so an even pick from it stands for all."""
     points = approved[np.linspace(0, len(approved) - 1, min(len(approved), APPLICANTS)).round().astype(int)]
-    still = model.loss(model.probability(points))
+    paper = Settings()
+    risks = _risks(model, points, paper.sigma)
+    if np.median(risks) < OVERCONFIDENT_RISK and np.quantile(risks, MEETING_SHARE) < paper.tau:
+        return {"sigma": paper.sigma, "tau": paper.tau}
+    without_noise = model.loss(model.probability(points))
     for sigma in SIGMAS:
-        risks = Neighborhood(model, Settings(sigma=sigma, samples=SAMPLES)).risk(points)
-        if np.mean(risks - still) <= MAX_ADDED_RISK:
+        risks = _risks(model, points, sigma)
+        if np.mean(risks - without_noise) <= MAX_ADDED_RISK:
             break
-    tau = max(Settings().tau, float(np.quantile(risks, MEETING_SHARE)))
-    return {"sigma": sigma, "tau": min(1.0, math.floor(100 * tau + 1) / 100)}
+    met = math.floor(100 * np.quantile(risks, MEETING_SHARE) + 1) / 100
+    return {"sigma": sigma, "tau": min(max(TAU, met), 1.0)}
+
+
+def _risks(model: Model, points: Array, sigma: float) -> Array:
+    return Neighborhood(model, Settings(sigma=sigma, samples=SAMPLES)).risk(points)

@@ -58,8 +58,9 @@ class OutlierFactor:
         self._axes = np.ascontiguousarray(self._vectors.T)
         self._half_squares = (self._vectors**2).sum(1) / 2
         self._count = min(NEIGHBORS, len(applicants) // 2)
+        neighbors, distances = self._nearest(self._vectors, self._count + 1)
         # Each applicant's nearest is itself.
-        neighbors, distances = (part[:, 1:] for part in self._nearest(self._vectors, self._count + 1))
+        neighbors, distances = neighbors[:, 1:], distances[:, 1:]
         self._radii = distances[:, -1]
         reach = self._reach(neighbors, distances)
         self._densities = 1 / reach

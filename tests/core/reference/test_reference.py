@@ -139,6 +139,22 @@ def test_most_approved_applicants_meet_the_defaults(slope, bias, cutoff):
     assert Neighborhood(model, settings).risk(boundary)[0] >= settings.tau
 
 
+def test_an_overconfident_model_keeps_the_papers_settings_and_a_calibrated_one_asks_less():
+    sharp, calibrated = (
+        Reference(scorecard([number("a", noise=1)], [slope]), applicants(500, 1)).defaults()
+        for slope in (30, 1)
+    )
+    assert sharp == {"sigma": 0.1, "tau": 0.2}
+    assert calibrated["sigma"] < 0.1
+    assert calibrated["tau"] > 0.2
+
+
+def test_a_range_stretched_by_outliers_gets_a_smaller_sigma():
+    defaults = Reference(scorecard([number("a", max=500)], [2]), applicants(500, 1)).defaults()
+    assert 500 * defaults["sigma"] <= 1
+    assert defaults["tau"] < 0.5
+
+
 @pytest.mark.parametrize("approved", [0, 3])
 def test_with_next_to_nobody_approved_registration_fails_and_answers_go_on(approved):
     points = np.concatenate([np.arange(1.0, approved + 1), -np.arange(1.0, 51)])[:, None]
