@@ -169,6 +169,12 @@ class Problem:
         return self.low < self.high
 
     @property
+    def choices(self) -> Array:
+        """About how many points each applicant could move to. A number without a step has no end of them."""
+        counts = np.where(self.schema.step > 0, (self.high - self.low) / self.grid + 1, np.inf)
+        return np.where(self.movable, counts, 1).prod(1)
+
+    @property
     def is_discrete(self) -> Mask:
         """Whether each applicant's choices jump, so that a slope says little about them."""
         jumps = self.movable & (self.grid > COARSE_STEP * self.schema.unit)

@@ -12,6 +12,7 @@ from core.search import gradient, gradient_free
 from core.search.pruning import prune
 from core.search.stepwise import walk
 
+FEW_CHOICES = 1e6
 BISECTIONS = 5
 # Short of τ, the closest counterfactual's cost, or this much at least, is spent again only where that
 # closes a tenth of the distance from its risk to τ.
@@ -47,7 +48,13 @@ def _stepwise(problem: Problem, goal: Goal, start: Array | None) -> Array:
 
 
 def _by_gradient(problem: Problem, goal: Goal, start: Array | None) -> Array:
-    return _finished(problem, goal, gradient.search(problem.uncapped(), goal, start))
+    """Where there are few choices, slopes say little about the jumps between them, so they give a start."""
+    uncapped = problem.uncapped()
+    points = gradient.search(uncapped, goal, start)
+    for row in np.flatnonzero(is_found(points) & (problem.choices <= FEW_CHOICES)):
+        if (better := gradient_free.search(uncapped.take([row]), goal, points[row])) is not None:
+            points[row] = better
+    return _finished(problem, goal, points)
 
 
 def _without_gradient(one: Problem, goal: Goal, start: Array | None) -> Array:
