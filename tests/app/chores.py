@@ -25,3 +25,7 @@ def refuse(workspace):
 
 def fail(workspace, value):
     raise ValueError(value)
+
+
+def hoard(workspace, size):
+    return len(bytes(size))
