@@ -8,7 +8,7 @@ import numpy as np
 
 from core.features import Array, Mask
 from core.models.ensemble import Ensemble, Indices
-from core.schema import Schema
+from core.schema import Schema, differs
 
 MAX_HALVINGS = 64
 # Intervals followed at once. A graph that scrambles a feature would otherwise double them at each halving.
@@ -35,8 +35,13 @@ def along(base: Array, column: int, positions: Array) -> Array:
 
 def influence(ensemble: Ensemble, schema: Schema, base: Array) -> Mask:
     """`[F, C]`: which of the trees' columns follow each feature."""
-    seen = (ensemble.columns(along(base, column, sweep(schema, column))) for column in range(len(schema)))
-    return np.array([(values != values[0]).any(0) for values in seen])
+    follows = []
+    for column in range(len(schema)):
+        values = ensemble.columns(along(base, column, sweep(schema, column)))
+        # A level that the graph cannot run gives a row of NaN.
+        values = values[(values == values).any(1)]
+        follows.append(differs(values, values[:1]).any(0))
+    return np.array(follows)
 
 
 def find_cuts(ensemble: Ensemble, schema: Schema, base: Array, column: int, own: Indices) -> Array:

@@ -21,7 +21,7 @@ MODES = np.array(
 
 
 class Ensemble:
-    """The trees' thresholds divide each of their input columns into *slots*, in which no tree tells values apart.
+    """Thresholds divide each of the trees' columns into *slots*, in which no tree tells values apart.
 
     Slots are numbered through all columns, and a column's last is for a missing value. A node's test holds
     for the slots from `first` to `last` or, where it is `negated`, for the others.
@@ -30,6 +30,7 @@ class Ensemble:
     def __init__(self, node: NodeProto, session: Session, example: Array) -> None:
         self.node, self.front = node, session.tapped(node.input[0])
         self.width = self.front.table(example[None]).shape[1]
+        self._direct = next((bound for bound in session.inputs if bound.name == node.input[0]), None)
         self._fields = attributes(node)
         modes = self.field("nodes_modes")
         modes = modes if modes.dtype.kind == "S" else MODES[modes]
@@ -56,16 +57,19 @@ class Ensemble:
     def field(self, *names: str) -> NDArray[Any]:
         """The first of these attributes that the node has, as a list or as a tensor."""
         spellings = (name + suffix for name in names for suffix in ("", "_as_tensor"))
-        value = next((self._fields[name] for name in spellings if name in self._fields), [])
+        value: Any = next((self._fields[name] for name in spellings if name in self._fields), [])
         return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.array(value)
 
-    def columns(self, points: Array) -> Array:
+    def columns(self, points: Array) -> NDArray[Any]:
         """The `[n, C]` values that the trees see."""
-        return np.fmin(self.front.table_or_nan(points, self.width), MISSING)
+        if self._direct:
+            return self._direct.encode(points).reshape(len(points), -1)
+        return self.front.table_or_nan(points, self.width)
 
     def slots(self, values: Array, columns: Indices | None = None) -> Indices:
         """The slots of values of the given columns, or of whole rows."""
-        keys = (np.arange(self.width) if columns is None else columns) + 1j * np.maximum(values, -MISSING)
+        numbers = np.maximum(np.fmin(values, MISSING, dtype=float), -MISSING)
+        keys = (np.arange(self.width) if columns is None else columns) + 1j * numbers
         return np.searchsorted(self._edges, keys, side="right") - 1
 
     def thresholds(self, columns: Indices) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import onnx
 import onnx.inliner
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from core.errors import InputError, require
@@ -54,7 +54,7 @@ def read_model(content: bytes) -> ModelProto:
 
 
 def _within(message: Message, kind: type) -> Iterator[Any]:
-    """Every message of a kind, however deep it lies: in subgraphs, attributes, functions or sparse tensors."""
+    """Every message of a kind, however deep: in subgraphs, attributes, functions or sparse tensors."""
     if isinstance(message, kind):
         yield message
     if isinstance(message, TensorProto):
@@ -133,7 +133,7 @@ def with_outputs(proto: ModelProto, names: Sequence[str], nodes: Iterable[NodePr
 
 
 def with_any_batch(proto: ModelProto, size: int) -> ModelProto:
-    """A copy of a graph exported for `size` rows that should take any number. The caller checks that it does."""
+    """A copy of a graph exported for `size` rows that should take any number. The caller checks that."""
     copy = ModelProto()
     copy.CopyFrom(proto)
     for value in copy.graph.input:

@@ -21,7 +21,7 @@ class Paths(NamedTuple):
     takes_missing: Mask
 
     def take(self, which: Mask | Indices) -> Self:
-        return type(self)(*(array[..., which] for array in self))
+        return self._make(array[..., which] for array in self)
 
     def deepened(self, depth: int) -> Self:
         """With further rows that test no column."""
@@ -100,7 +100,9 @@ class Nodes:
             (first, last, ~negated, missing_inside),
             (last + 1, ensemble.missing_slot[column] - 1, negated, ~missing_inside),
         ):
-            part = Paths(np.where(passes, self.passed[node], self.failed[node]), *map(np.copy, paths[1:]))
+            part = Paths._make(
+                [np.where(passes, self.passed[node], self.failed[node]), *map(np.copy, paths[1:])]
+            )
             part.column[cell] = column
             part.first[cell] = np.maximum(part.first[cell], start)
             part.last[cell] = np.minimum(part.last[cell], stop)

@@ -61,7 +61,7 @@ def lower(model: "Model") -> Network | None:
 
 
 def _trial_points(design: Design) -> Array:
-    """Points across the ranges and in their lower parts, where skewed data lives, with every mark among them."""
+    """Points across the ranges and in their lower parts, where skewed data lives, and every mark."""
     schema = design.schema
     points = schema.examples(256 + len(design.columns), seed=1)
     free = [f.kind == "real" and not f.derived and not f.step for f in schema.features]
@@ -151,7 +151,7 @@ class _Cut:
         return dict(zip(self.names, outputs, strict=True))
 
     def _input_probes(self) -> tuple[Array, Array]:
-        """A base point, then that point with one entry of the design changed per row. Also the steps taken."""
+        """A base point, then that point with one entry of the design changed per row, and the steps."""
         design, schema = self.design, self.design.schema
         base = np.where(schema.has_levels, 0, schema.examples(1)[0]).astype(np.float32).astype(float)
         while (is_special := schema.is_unknown(base) & ~schema.has_levels).any():

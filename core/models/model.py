@@ -77,7 +77,7 @@ class Model:
             )
 
     def _lift_batch_limit(self, examples: Array, table: Array) -> None:
-        """Run whole batches through a file exported for a fixed number of rows, where that changes nothing."""
+        """Run whole batches through a file exported for a fixed batch, where that changes nothing."""
         if not self.session.fixed_rows:
             return
         with suppress(Exception):
@@ -139,7 +139,7 @@ class Model:
 
     @cached_property
     def is_plain(self) -> bool:
-        """Whether a linear `network`, or the leaves of `trees`, can be trusted at every point, as a proof needs."""
+        """Whether a linear `network`, or the leaves of `trees`, hold at every point, as a proof needs."""
         return is_plain(self.session, self.schema)
 
     @property

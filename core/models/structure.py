@@ -13,6 +13,8 @@ SHAPING = {"Flatten", "Identity", "Reshape", "Shape", "Squeeze", "Transpose", "U
 AFFINE = {"Add", "BatchNormalization", "Concat", "FeatureVectorizer", "Neg", "Scaler", "Sub", "Sum"}
 PRODUCTS = {"Gemm", "MatMul", "Mul"}
 SQUASHING = {"Normalizer", "Sigmoid", "Softmax"}
+# How a float64 export makes probabilities sum to 1.
+NORMALIZING = {"Abs", "Cast", "Div", "ReduceSum"}
 ESTIMATORS = {"LinearClassifier", "LinearRegressor", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
 
 
@@ -29,9 +31,13 @@ def is_plain(session: Session, schema: Schema) -> bool:
         table = session.tapped(name).table(points)
         return bool((table != table[0]).any())
 
+    probabilities: set[str] = set()
     try:
         for node in session.proto.graph.node:
-            if node.op_type == "If" or any(all(map(varies, names)) for names in _conditions(node)):
+            is_normalizing = node.op_type in NORMALIZING and fed.intersection(node.input) <= probabilities
+            if is_normalizing or node.op_type in SQUASHING:
+                probabilities.update(node.output)
+            elif node.op_type == "If" or any(all(map(varies, names)) for names in _conditions(node)):
                 return False
             if node.op_type != "Shape" and fed.intersection(node.input):
                 fed.update(node.output)
@@ -43,7 +49,7 @@ def is_plain(session: Session, schema: Schema) -> bool:
 def _conditions(node: NodeProto) -> list[list[str]]:
     """The sets of operands that must not all follow a numeric feature."""
     kind, operands = node.op_type, list(node.input)
-    if kind in AFFINE | SQUASHING | ESTIMATORS:
+    if kind in AFFINE | ESTIMATORS:
         return []
     if kind in PRODUCTS:
         return [operands[:2]]

@@ -30,12 +30,17 @@ class Trees:
 
 
 def read_trees(model: "Model") -> Trees:
+    try:
+        return _read(model)
+    except Exception:  # Trees that cannot be read can still be searched by running them.
+        return Trees({}, None, None)
+
+
+def _read(model: "Model") -> Trees:
     schema, session = model.schema, model.session
     examples = _examples(schema)
     scores = model.probability(examples)
     examples, scores = examples[np.isfinite(scores)], scores[np.isfinite(scores)]
-    if not len(examples):
-        return Trees({}, None, None)
     nodes = [node for node in session.proto.graph.node if node.op_type.startswith("TreeEnsemble")]
     found: dict[int, list[Array]] = {}
     for node in nodes:
@@ -63,7 +68,7 @@ def _examples(schema: Schema) -> Array:
 
 
 def _read_leaves(nodes: Nodes, examples: Array, scores: Array) -> Leaves | None:
-    """Exporters differ in sign, base value, averaging and the last step, so these are fitted and then checked."""
+    """Exporters differ in sign, base value, averaging and the last step, so a fit is made and checked."""
     sums = nodes.sums(examples)
     terms = np.column_stack([sums, np.ones(len(sums))])
     weights = nodes.weights[nodes.ensemble.is_leaf]

@@ -1,6 +1,6 @@
 """Small models, trained on synthetic applicants and written by the real exporters.
 
-Each `export_*` takes a fitted model and gives the file's bytes. Each builder in `BUILDERS` gives an `Exported`,
+Each `export_*` takes a fitted model and gives the file's bytes. Each of `BUILDERS` gives an `Exported`,
 which pairs a file with the library's own probabilities. Builders are cached, and import their library late.
 """
 
@@ -165,7 +165,7 @@ def catboost():
     return _booster(CatBoostClassifier(iterations=30, depth=3, learning_rate=0.3, **options), export_catboost)
 
 
-def _estimator(name):
+def estimator(name):
     from sklearn import calibration, ensemble, linear_model, neural_network, tree
 
     small = {"n_estimators": 15, "max_depth": 5, "random_state": 0}
@@ -183,7 +183,7 @@ def _estimator(name):
 
 @cache
 def sklearn_matrix(name, dtype=np.float32, classes=(0, 1), zipmap=True):
-    """A scaler and an estimator over one matrix input. `classes` are the labels of a bad and a good loan."""
+    """A scaler and an estimator over one matrix input. `classes` label a bad and a good loan."""
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
@@ -192,7 +192,7 @@ def sklearn_matrix(name, dtype=np.float32, classes=(0, 1), zipmap=True):
     table = table.round() if np.issubdtype(dtype, np.integer) else table
     matrix = table.to_numpy(dtype)
     steps = [] if np.issubdtype(dtype, np.integer) else [StandardScaler()]
-    fitted = make_pipeline(*steps, _estimator(name)).fit(matrix, np.array(classes)[labels])
+    fitted = make_pipeline(*steps, estimator(name)).fit(matrix, np.array(classes)[labels])
     expected = fitted.predict_proba(matrix)[:, list(fitted.classes_).index(classes[1])]
     features = NUMBERS if steps else [{**feature, "kind": "integer"} for feature in NUMBERS]
     return Exported(export_sklearn(fitted, matrix, zipmap), features, table, expected, str(classes[1]))
@@ -218,7 +218,7 @@ def sklearn_pipeline(name, binned=False):
         (preprocessing.OneHotEncoder(sparse_output=False), ["housing"]),
         (preprocessing.OrdinalEncoder(categories=[LEVELS[1]["values"]]), ["education"]),
     )
-    fitted = make_pipeline(columns, _estimator(name)).fit(frame, np.array(["bad", "good"])[labels])
+    fitted = make_pipeline(columns, estimator(name)).fit(frame, np.array(["bad", "good"])[labels])
     content, expected = export_sklearn(fitted, frame), fitted.predict_proba(frame)[:, 1]
     return Exported(content, _nullable(NUMBERS + LEVELS), table, expected, "good")
 

@@ -28,7 +28,7 @@ def grid_positions(problem: Problem, column: int, low: float, high: float, limit
 
 
 def combinations(problem: Problem, moves: Sequence[Array], budget: float, limit: int) -> Array | None:
-    """Every choice of at most one move per feature within the budget and `max_changes`, unless there are too many."""
+    """Every choice of at most one move per feature within the budget and `max_changes`, if they are few."""
     settings, origin = problem.settings, problem.origin[0]
     limit = min(limit, MAX_VALUES // len(origin))
     power = 2 if settings.norm == "l2" else 1

@@ -11,7 +11,7 @@ from core.risk.neighborhood import Neighborhood
 LEAF_SAMPLES = 16
 RUN_SAMPLES = 12
 # Values held at once.
-BLOCK_VALUES = 1 << 20
+BLOCK_VALUES = 1 << 21
 
 
 class Guide:
@@ -41,7 +41,7 @@ class Guide:
         return gains
 
     def _read(self, points: Array) -> Array:
-        """A mean over the scores behind the risk, and the live model's own where approval is the harder test."""
+        """A mean over the scores behind the risk, and the live model's own where approval binds."""
         goal, clouds = self.goal, points[:, None]
         if not self.is_dear:
             return _totals(self._leaves[0], clouds)
@@ -59,12 +59,12 @@ class Guide:
 
 
 def _totals(leaves: Leaves, clouds: Array) -> Array:
-    """The mean logit of each of `[n, k, F]` clouds less that of the first, as if each column changed alone."""
+    """The mean logit of each of `[n, k, F]` clouds less that of the first, as if columns changed alone."""
     ensemble, (count, samples, _) = leaves.ensemble, clouds.shape
     values = ensemble.columns(clouds.reshape(count * samples, -1)).reshape(count, -1)
     slots = ensemble.slots(values[0].reshape(samples, -1))
     profile = leaves.profile(slots)
-    changed = np.flatnonzero(values != values[0])
+    changed = np.flatnonzero((values != values[0]) & (values == values))
     rows, cells = np.divmod(changed, values.shape[1])
     after = ensemble.slots(values.ravel()[changed], cells % ensemble.width)
     totals = np.bincount(rows, profile[after] - profile[slots.ravel()[cells]], count) / samples

@@ -63,7 +63,7 @@ class Ladder:
         return np.where((nearest - wanted) * toward >= 0, nearest, beyond)
 
     def around(self, center: Array, budget: float, count: int) -> Array:
-        """Rungs within the budget, about `count` on each side of the center. The first two are origin and center."""
+        """Rungs within the budget, about `count` on each side of the center, after origin and center."""
         problem = self.problem
         with np.errstate(divide="ignore", invalid="ignore"):
             reach = np.where(problem.schema.is_category, np.inf, budget / problem.effort)

@@ -9,7 +9,7 @@ from core.settings import Settings
 Plans = NDArray[np.intp]
 
 # Entries of the table of completions that are held at once.
-MAX_COMPLETIONS = 150_000
+MAX_COMPLETIONS = 80_000
 LEAST_GAIN = 1e-9
 
 
@@ -22,28 +22,28 @@ class Menu:
 
     def __init__(self, rungs: Array, efforts: Array, gains: Array, settings: Settings) -> None:
         self.norm, self.max_changes = settings.norm, settings.max_changes
-        self._features = np.arange(rungs.shape[1])
+        self.features = np.arange(rungs.shape[1])
         order = np.lexsort((-gains, efforts), axis=0)
-        ranked = gains[order, self._features]
+        ranked = gains[order, self.features]
         is_record = np.ones(ranked.shape, dtype=bool)
         is_record[1:] = ranked[1:] > np.maximum.accumulate(ranked, 0)[:-1] + LEAST_GAIN
         counts = is_record.sum(0)
         records = np.argsort(~is_record, axis=0, kind="stable")[: counts.max()]
-        rows = order[records, self._features], self._features
+        rows = order[records, self.features], self.features
         self._exists = np.arange(counts.max())[:, None] < counts
         self.positions, self.gains = rungs[rows], np.where(self._exists, gains[rows], 0)
         self.efforts = np.where(self._exists, efforts[rows], np.inf)
-        self._prices = self.efforts**2 if self.norm == "l2" else self.efforts
+        self.prices = self.efforts**2 if self.norm == "l2" else self.efforts
 
     def points(self, plans: Plans) -> Array:
-        return self.positions[plans, self._features]
+        return self.positions[plans, self.features]
 
     def gain(self, plans: Plans) -> Array:
-        return self.gains[plans, self._features].sum(-1)
+        return self.gains[plans, self.features].sum(-1)
 
     def cost(self, plans: Plans) -> Array:
         order = {"l1": 1, "l2": 2, "linf": np.inf}[self.norm]
-        return np.linalg.norm(self.efforts[plans, self._features], order, axis=-1)
+        return np.linalg.norm(self.efforts[plans, self.features], order, axis=-1)
 
     def within(self, efforts: Array) -> Plans:
         """The best plan that asks no more of any feature than these efforts."""
@@ -54,12 +54,12 @@ class Menu:
         rows, features = np.nonzero(self._exists[1:])
         rates = self._rates()[rows + 1, features]
         order = np.argsort(self.efforts[rows + 1, features] if self.norm == "linf" else -rates, kind="stable")
-        steps = np.zeros((len(order) + 1, len(self._features)), dtype=np.intp)
+        steps = np.zeros((len(order) + 1, len(self.features)), dtype=np.intp)
         steps[np.arange(1, len(steps)), features[order]] = rows[order] + 1
         plans = np.maximum.accumulate(steps, 0)
         if self.max_changes is not None:
             rate = np.append(0, rates[order])[:, None] * (self.norm != "linf")
-            surplus = self.gains[plans, self._features] - rate * self._prices[plans, self._features]
+            surplus = self.gains[plans, self.features] - rate * self.prices[plans, self.features]
             ranks = np.argsort(np.argsort(np.where(plans > 0, -surplus, np.inf), axis=1), axis=1)
             plans[ranks >= self.max_changes] = 0
         return plans[np.append(True, (plans[1:] != plans[:-1]).any(1))]
@@ -68,7 +68,7 @@ class Menu:
         """Each move's least gain per unit of price over any cheaper move of its feature."""
         is_cheaper = np.tri(len(self.gains), k=-1, dtype=bool)[..., None]
         with np.errstate(invalid="ignore"):
-            extra = np.maximum(self._prices[:, None] - self._prices, 1e-30)
+            extra = np.maximum(self.prices[:, None] - self.prices, 1e-30)
         return np.where(is_cheaper, (self.gains[:, None] - self.gains) / extra, np.inf).min(1)
 
     def variations(self, plan: Plans, budget: float) -> Plans:
@@ -78,25 +78,46 @@ class Menu:
         plans[np.arange(len(rows)), features] = rows
         return plans[rows != plan[features]]
 
-    def completions(self, bases: Plans, need: float, budget: float, count: int) -> Plans:
-        """The cheapest plans that gain what is needed, or else the most, and differ from a base in one feature."""
-        bases = bases[:: 1 + len(bases) * self.gains.size // MAX_COMPLETIONS]
-        gains, prices = self.gains[bases, self._features], self._prices[bases, self._features]
-        others_gain = gains.sum(1, keepdims=True) - gains
-        if self.norm == "linf":
+
+class Completions:
+    """The plans within the budget that differ from a base in one feature. Tables are `[B, Q, F]`."""
+
+    def __init__(self, menu: Menu, bases: Plans, budget: float) -> None:
+        self._bases = bases = bases[:: 1 + len(bases) * menu.gains.size // MAX_COMPLETIONS]
+        gains, prices = menu.gains[bases, menu.features], menu.prices[bases, menu.features]
+        if menu.norm == "linf":
             second, first = np.sort(np.pad(prices, ((0, 0), (1, 0))), axis=1)[:, -2:].T[..., None]
-            totals = np.maximum(np.where(prices == first, second, first)[:, None], self._prices)
+            totals = np.maximum(np.where(prices == first, second, first)[:, None], menu.prices)
         else:
-            totals = (prices.sum(1, keepdims=True) - prices)[:, None] + self._prices
-        allowed = totals < (budget**2 if self.norm == "l2" else budget)
-        if self.max_changes is not None:
-            others = (bases > 0).sum(1, keepdims=True) - (bases > 0)
-            allowed &= others[:, None] + (np.arange(len(self.gains)) > 0)[:, None] <= self.max_changes
-        reached = np.where(allowed, others_gain[:, None] + self.gains, -np.inf)
-        enough = allowed & (reached >= min(need, reached.max()))
-        base, feature = np.nonzero(enough.any(1))
-        row = enough[base, :, feature].argmax(1)
-        chosen = np.argsort(totals[base, row, feature], kind="stable")[: 8 * count]
-        plans = bases[base[chosen]]
-        plans[np.arange(len(plans)), feature[chosen]] = row[chosen]
-        return np.array(list({plan.tobytes(): plan for plan in plans}.values())[:count] or plans)
+            totals = (prices.sum(1, keepdims=True) - prices)[:, None] + menu.prices
+        allowed = totals < (budget**2 if menu.norm == "l2" else budget)
+        if menu.max_changes is not None:
+            others = np.sign(bases).sum(1, keepdims=True) - np.sign(bases)
+            allowed &= others[:, None] + (np.arange(len(menu.gains)) > 0)[:, None] <= menu.max_changes
+        self._cells = np.flatnonzero(allowed)
+        self._shape, self._prices = totals.shape, totals.ravel()[self._cells]
+        self._gains = ((gains.sum(1, keepdims=True) - gains)[:, None] + menu.gains).ravel()[self._cells]
+
+    def cheapest(self, need: float, count: int) -> Plans:
+        """The cheapest that gain what is needed, or else those that gain the most. None is given twice."""
+        enough = np.flatnonzero(self._gains >= need)
+        if len(enough):
+            picks = enough[_smallest(self._prices[enough], 6 * count)]
+        else:
+            picks = _smallest(-self._gains, count)
+        picks = picks[self._gains[picks] > -np.inf]
+        base, row, feature = np.unravel_index(self._cells[picks], self._shape)
+        plans = self._bases[base]
+        plans[np.arange(len(plans)), feature] = row
+        # The same plan comes from several bases, with the same price and gain.
+        keys = self._prices[picks].round(12) + 1j * self._gains[picks].round(9)
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        given = np.sort(firsts)[:count]
+        self._gains[picks[np.isin(firsts[which], given)]] = -np.inf
+        return plans[given]
+
+
+def _smallest(values: Array, count: int) -> NDArray[np.intp]:
+    """The indices of the smallest values, in order."""
+    some = np.argpartition(values, count)[:count] if len(values) > count else np.arange(len(values))
+    return some[np.argsort(values[some], kind="stable")]

@@ -33,7 +33,7 @@ class Demand(NamedTuple):
 def solve_for_sources(
     problem: Problem, points: Array, column: int, target: Array | float, toward: Array | int
 ) -> list[Array]:
-    """Copies of the points with a feature at its target: one copy for each movable feature that can take it there."""
+    """Copies of the points with a feature at its target: one for each feature that can take it there."""
     derivation = next((d for d in problem.schema.derivations if d.column == column), None)
     if derivation is None:
         if not problem.movable[0, column]:

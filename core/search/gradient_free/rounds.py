@@ -5,43 +5,61 @@ import numpy as np
 from core.features import Array
 from core.search.gradient_free.guide import Guide
 from core.search.gradient_free.ladder import Ladder
-from core.search.gradient_free.menu import Menu, Plans
+from core.search.gradient_free.menu import Completions, Menu, Plans
 from core.search.gradient_free.repair import Repair
 from core.search.gradient_free.trials import Trials
 
-PATH_PLANS = 10
+# The single moves in a round, by whether the guide reads leaves and whether it averages many scores.
+MOVES = {(True, False): 1000, (True, True): 400, (False, False): 800, (False, True): 200}
+# The plans that are scored at a time, by whether each takes many runs of a model, and how many times.
+PLANS = {False: 24, True: 5}
+TRIES = 3
 
 
 class Rounds:
     def __init__(self, trials: Trials, ladder: Ladder, guide: Guide, repair: Repair) -> None:
         self.trials, self.ladder, self.guide, self.repair = trials, ladder, guide, repair
         self.problem = trials.problem
-        # The single moves measured in a round, and the plans tried, by what measuring a point takes.
-        if guide.reads_leaves:
-            moves = 500 if guide.noise else 1200
-        else:
-            moves = 200 if guide.is_dear else 800
-        self._rungs = int(np.clip(moves // (2 * max(1, self.problem.movable.sum())), 3, 48))
-        self._plans = 16 if guide.is_dear else 48
+        sides = 2 * max(1, self.problem.movable.sum())
+        self._rungs = int(np.clip(MOVES[guide.reads_leaves, guide.is_dear] // sides, 3, 48))
+        self._plans = PLANS[guide.is_dear]
+        self._slope = 1.0
 
     def play(self, center: Array) -> None:
         trials = self.trials
         menu, gain_at_center = self._menu(center)
         path = menu.path()
         path = path[: np.flatnonzero(menu.cost(path) <= trials.budget).max() + 2]
-        # With an answer in hand the plans near its cost matter, and without one those of any size.
-        spread = np.unique(np.geomspace(1, len(path), PATH_PLANS).round().astype(np.intp)) - 1
-        tried = path[spread] if trials.best is None else path[-1 - spread[spread < len(path) / 2][:5]]
-        margins, margin = self._score(menu, tried), trials.score(center[None])[0]
-        trials.confirm()
-        need = gain_at_center - margin / _slope(menu.gain(tried) - gain_at_center, margins - margin, margins)
+        need = gain_at_center + self._lacking_gain(center, menu, path, gain_at_center)
         last_short = int(np.flatnonzero(menu.gain(path) < need).max(initial=0))
         plan = menu.within(self.problem.efforts(center[None])[0])
         varied = [menu.variations(base, trials.budget) for base in (plan, path[last_short])]
         bases = np.concatenate([plan[None], path[max(0, last_short - 4) : last_short + 3], *varied])
-        if not trials.goal.expired():
-            self._score(menu, menu.completions(bases, need, trials.budget, self._plans))
-            trials.confirm()
+        table = Completions(menu, bases, trials.budget)
+        for _ in range(TRIES):
+            plans = table.cheapest(need, self._plans)
+            if trials.goal.expired() or not len(plans):
+                break
+            margins = self._score(menu, plans)
+            if margins.max() >= 0:
+                break
+            # Gains overlap, so plans tend to fall short. The next are asked for that much more.
+            need = max(need, menu.gain(plans).min()) + min(-margins.max() / self._slope, 0.25) + 1e-9
+        trials.confirm()
+
+    def _lacking_gain(self, center: Array, menu: Menu, path: Plans, gain_at_center: float) -> float:
+        """Score some plans of the path, to learn what margin a unit of gain buys near a margin of 0."""
+        if self.trials.best is None:
+            tried = path[np.unique(np.geomspace(1, len(path), 10).round().astype(np.intp)) - 1]
+        else:
+            tried = path[[-back for back in (2, 4, 8) if back < len(path)]]
+        margins, margin = self._score(menu, tried), self.trials.score(center[None])[0]
+        known = np.isfinite(margins)
+        gains, margins = menu.gain(tried[known]) - gain_at_center, margins[known]
+        weights = gains / (margins**2 + 0.05)
+        slope = weights @ (margins - margin) / max(weights @ gains, 1e-30)
+        self._slope = slope if slope > 1e-3 else self._slope
+        return -margin / self._slope
 
     def _menu(self, center: Array) -> tuple[Menu, float]:
         """A move that breaks a rule is charged with the cost, and credited with the gain, of its mending."""
@@ -78,11 +96,3 @@ class Rounds:
         margins = np.full(len(plans), -np.inf)
         np.maximum.at(margins, parents, self.trials.score(points))
         return margins
-
-
-def _slope(gains: Array, rises: Array, margins: Array) -> float:
-    """The margin that a unit of gain bought, most of all in the plans that came out near 0."""
-    known = np.isfinite(rises)
-    gains, rises, weights = gains[known], rises[known], 1 / (margins[known] ** 2 + 0.05)
-    slope = (weights * gains * rises).sum() / max((weights * gains * gains).sum(), 1e-30)
-    return float(slope) if slope > 1e-3 else 1.0

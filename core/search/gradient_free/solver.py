@@ -13,12 +13,12 @@ from core.search.gradient_free.rounds import Rounds
 from core.search.gradient_free.trials import Trials
 
 MAX_ROUNDS = 16
-# Rounds in a row that may bring no progress.
-PATIENCE = 3
+# Rounds in a row that may bring no progress, and fewer where each takes many noisy samples.
+PATIENCE, NOISY_PATIENCE = 3, 2
 # Progress is this share off the cost or, before there is an answer, this share of the margin that is lacking.
 LEAST_SAVING = 0.005
 LEAST_CLIMB = 0.1
-# Cheaper points that are worth listing when there is an answer already, and how many are scored at a time.
+# Cheaper points that are worth listing in a large space with an answer, and how many are scored at once.
 FEW_POINTS = 1500
 BATCH = 128
 
@@ -65,9 +65,9 @@ class Search:
         return trials.best
 
     def _descend(self, center: Array | None) -> None:
-        trials, idle = self.trials, 0
+        trials, idle, patience = self.trials, 0, NOISY_PATIENCE if self.guide.noise else PATIENCE
         for _ in range(MAX_ROUNDS):
-            if center is None or idle >= (1 if trials.best is None else PATIENCE) or self.goal.expired():
+            if center is None or idle >= (1 if trials.best is None else patience) or self.goal.expired():
                 return
             cost, margin = trials.best_cost, trials.margins.max()
             self._centers.add(center.tobytes())
@@ -123,7 +123,8 @@ class Search:
     def _try_all(self) -> None:
         """Where few points are cheaper than the answer, the cheapest of them that passes is the optimum."""
         problem, trials, goal = self.problem, self.trials, self.goal
-        limit = MAX_POINTS if trials.best is None else FEW_POINTS
+        size = np.where(problem.movable, (problem.high - problem.low) / problem.grid + 1, 1).prod()
+        limit = MAX_POINTS if trials.best is None or size <= 2 * MAX_POINTS else FEW_POINTS
         moves = None if goal.expired() else self._all_moves(limit)
         points = None if moves is None else combinations(problem, moves, trials.budget, limit)
         if points is None:
@@ -139,7 +140,7 @@ class Search:
             trials.confirm()
 
     def _all_moves(self, limit: int) -> list[Array] | None:
-        """Each feature's stops if nothing between them can be better, and else all the positions of its grid."""
+        """Each feature's stops if nothing between them can be better, and else its whole grid."""
         problem, moves = self.problem, []
         stops_suffice = not (self.ladder.is_smooth or self.repair.has_links)
         for column, start in enumerate(self.origin):
@@ -172,7 +173,7 @@ class Search:
                 self._take_back(np.arange(len(changed)) == column)
 
     def _take_back(self, features: Mask) -> None:
-        """Search the line from the answer towards the origin, each pass in an eighth of the last one's interval."""
+        """Search the line from the answer towards the origin, each pass in an eighth of the last."""
         problem, trials = self.problem, self.trials
         assert trials.best is not None
         far, outward = trials.best, np.sign(np.nan_to_num(trials.best - self.origin))

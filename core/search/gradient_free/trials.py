@@ -8,7 +8,7 @@ from core.features import Array
 from core.goal import Goal
 from core.problem import Problem
 
-ESTIMATE_SAMPLES = 64
+ESTIMATE_SAMPLES = 48
 # Real tests after one batch of estimates.
 CHECKS = 3
 # Among points of one cost, as ℓ∞ has many, the one with less effort in all is taken as cheaper by this much.

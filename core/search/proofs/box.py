@@ -50,6 +50,7 @@ class Box:
         """A smaller box with the same permitted points, or None where there are none."""
         box, schema = type(self)(self.problem, self.low.copy(), self.high.copy()), self.problem.schema
         for _ in range(PASSES if schema.rules else 1):
+            widths = box.high - box.low
             box._keep_grid()
             if not box._keep_caps():
                 return None
@@ -62,6 +63,8 @@ class Box:
                     box._keep_sum(rule)
                 else:
                     box._keep_implication(rule)
+            if not (box.high - box.low < widths).any():
+                break
         box._keep_grid()
         return None if (box.low > box.high).any() else box
 

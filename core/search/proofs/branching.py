@@ -12,7 +12,7 @@ from core.goal import Goal
 from core.models.trees import AGREEMENT, Trees
 from core.search.proofs.box import Box
 
-MAX_BOXES = 400
+MAX_BOXES = 500
 # Conditions of leaves that are looked at in all, which holds a large ensemble to fewer boxes.
 MAX_WORK = 40_000_000
 # onnxruntime sums the leaves in float32, and their scale was fitted. Room for both, in logits.
@@ -20,7 +20,7 @@ SLACK = 2e-3
 
 
 def trees_decline(box: Box, goal: Goal) -> bool:
-    """Whether the model is a tree ensemble that declines every point of the box. The loosest part is split first."""
+    """Whether the model is trees that decline every point of the box. The loosest part is split first."""
     model = goal.model
     if not model.trees or not model.trees.leaves or model.trees.owners is None or not model.is_plain:
         return False
@@ -36,18 +36,18 @@ def trees_decline(box: Box, goal: Goal) -> bool:
         if not queue:
             return True
         _, _, loosest, doubts = heapq.heappop(queue)
-        if not doubts.any() or next(numbers) > min(2 * MAX_BOXES, MAX_WORK // leaves.of_leaf.size):
+        if not doubts.any() or next(numbers) > min(MAX_BOXES, MAX_WORK // leaves.of_leaf.size):
             return False
         column = int(doubts.argmax())
         ranges = list(bounder.ranges(loosest, column))
         if not ranges:
             return False
-        parts = [part for low, high in ranges if (part := loosest.part(column, low, high))]
+        parts = [piece for low, high in ranges if (piece := loosest.part(column, low, high))]
     return False
 
 
 class Bounder:
-    """Each of the trees' columns follows one feature, and a numeric one in one direction, so its ends bound it."""
+    """Each of the trees' columns follows one feature, a number monotonically, so a box's ends bound it."""
 
     def __init__(self, trees: Trees) -> None:
         assert trees.leaves
@@ -55,7 +55,7 @@ class Bounder:
         self.leaves, self.owners, self.cuts = trees.leaves, trees.owners, trees.cuts
 
     def bound(self, box: Box) -> tuple[float, Array]:
-        """The sum of each tree's best leaf in reach, and how much of the doubt in it rests on each feature."""
+        """The sum of each tree's best leaf in reach, and how much of its doubt rests on each feature."""
         leaves = self.leaves
         shares = leaves.shares(reach := self._reach(box))
         is_open = (shares > 0) & (shares < np.add.reduceat(reach, leaves.ensemble.lowest_slot)[leaves.column])
@@ -68,7 +68,7 @@ class Bounder:
         doubts = np.bincount(
             self.owners[leaves.column[conditions]].ravel() + 1, stakes.ravel(), len(box.low) + 1
         )
-        return leaves.bias + float(best.sum()) if np.isfinite(best).all() else np.inf, doubts[1:]
+        return leaves.bias + float(best.sum()) if np.isfinite(best).all() else np.inf, doubts[1:] * 1.0
 
     def _reach(self, box: Box) -> Array:
         """1 for each slot that a point of the box may be in."""
@@ -77,7 +77,10 @@ class Bounder:
         points = np.resize(np.stack([box.low, box.high]), (max([2, *map(len, levels.values())]), len(schema)))
         for column, positions in levels.items():
             points[:, column] = np.resize(positions, len(points)) if len(positions) else box.origin[column]
-        slots = ensemble.slots(ensemble.columns(points.clip(-1e38, 1e38)))
+        values = ensemble.columns(points.clip(-1e38, 1e38))
+        if np.isnan(values).all(1).any():
+            return np.ones(ensemble.slot_count)
+        slots = ensemble.slots(values)
         first, last = slots.min(0), slots.max(0)
         size = ensemble.slot_count + 1
         return (np.bincount(first, minlength=size) - np.bincount(last + 1, minlength=size)).cumsum()[

@@ -14,7 +14,7 @@ BATCH_NOISE = 1e-5
 
 
 def all_declined(problem: Problem, goal: Goal) -> bool:
-    """Whether the permitted points, or one from each cell between the trees' thresholds, are few and all declined."""
+    """Whether the permitted points, or one from each cell of the trees, are few and all declined."""
     model = goal.model
     points = _permitted_points(problem)
     if points is None and model.trees and model.trees.owners is not None and model.is_plain:
@@ -53,7 +53,7 @@ def _permitted_points(problem: Problem) -> Array | None:
 
 
 def _cell_points(problem: Problem, trees: Trees) -> Array | None:
-    """The cheapest point of each cell. The rules are left out, since they may need another point of a cell."""
+    """The cheapest point of each cell. Rules are left out, as they may need another point of a cell."""
     schema, has_room, moves = problem.schema, _has_room(problem), []
     if any(has_room[sources].any() for _, _, sources in schema.derivations):
         return None

@@ -32,7 +32,7 @@ class Moves(NamedTuple):
 
 
 def linear_declines(box: Box, goal: Goal) -> bool:
-    """Whether the model is linear, and its logit stays below the cutoff's in the box, under the rules and caps."""
+    """Whether the model is linear, and stays below the cutoff in the box, under the rules and caps."""
     model = goal.model
     if goal.expired() or not model.network or model.network.layers or not model.is_plain:
         return False
@@ -107,7 +107,9 @@ def _constraints(box: Box, moves: Moves, gains: Array) -> list[tuple[Array, floa
             )
     for column, formula, sources in schema.derivations:
         # The client's own value may be rounded, and gives way to the formula's once a source moves.
-        gaps = [points[..., column] - formula.value(points.T[sources]) for points in (origin, moves.points)]
+        gaps = [
+            points[..., column] - formula.value(list(points.T[sources])) for points in (origin, moves.points)
+        ]
         if formula.linear and np.isfinite(gaps[0]):
             rows.append((gaps[1] - gaps[0], -abs(gaps[0]), abs(gaps[0])))
     if (cap := problem.settings.max_cost) is not None:
@@ -122,6 +124,6 @@ def _constraints(box: Box, moves: Moves, gains: Array) -> list[tuple[Array, floa
 def _tangents(gains: Array, efforts: Array, cap: float) -> Array:
     """Unit vectors near the best ℓ2 step. By Cauchy and Schwarz, each bounds the efforts linearly."""
     rates = np.where(efforts > 0, np.maximum(gains, 0) / np.maximum(efforts, 1e-300), 0)
-    lengths = cap / max(np.linalg.norm(rates), 1e-30) * np.geomspace(1, 100, 24)
+    lengths = cap / max(float(np.linalg.norm(rates)), 1e-30) * np.geomspace(1, 100, 24)
     steps = np.minimum(lengths[:, None] * rates, efforts)
     return steps / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-30)

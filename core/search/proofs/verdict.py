@@ -15,7 +15,7 @@ NO_ROOM = 1e-8
 
 
 def impossible(problem: Problem, goal: Goal) -> str | None:
-    """A sentence, where it is proved that one applicant can move to no point that is approved. τ plays no part."""
+    """A sentence, where it is proved that one applicant can reach no approved point. τ plays no part."""
     model, schema = goal.model, problem.schema
     if model.score(problem.origin)[0] >= model.cutoff:
         return None

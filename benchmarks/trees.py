@@ -1,0 +1,112 @@
+"""The gradient-free search on a 200-tree, depth-4 XGBoost model of HELOC, beside `treecf`'s default search.
+
+    pip install -e '.[test,peers]'
+    python -m benchmarks.trees DATA_FOLDER
+
+Both get the same model, applicants, ranges and ℓ1 cost, and onnxruntime judges both. Each is warmed on one
+applicant first. Times are the process's CPU time, so a search on several cores is charged for all.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import treecf
+from xgboost import XGBClassifier
+
+from benchmarks.datasets import Dataset, load
+from core.features import Array
+from core.goal import Goal
+from core.models.model import Model
+from core.problem import Limits, Problem
+from core.risk.neighborhood import Neighborhood
+from core.risk.variants import Variants
+from core.search.gradient_free import search
+from core.settings import Settings
+from tests.core.exporters import export_xgboost
+
+VARIANTS = 20
+CLOSEST = Settings(tau=1)
+ROBUST = {
+    "neighborhood, σ 0.02, τ 0.4": Settings(sigma=0.02, tau=0.4),
+    "neighborhood, σ 0.1, τ 0.4": Settings(sigma=0.1, tau=0.4),
+    "neighborhood, σ 0.1, τ 0.2": Settings(sigma=0.1, tau=0.2),
+    "neighborhood, τ out of reach": Settings(sigma=0.1, tau=1e-4),
+    f"{VARIANTS} variants, τ 0.3": Settings(source="variants", tau=0.3),
+}
+
+
+def train(data: Dataset, number: int) -> tuple[XGBClassifier, Model]:
+    """Number 0 sees all the training rows, and any other a bootstrap sample of them."""
+    count = len(data.train_labels)
+    rows = np.random.default_rng(number).integers(count, size=count) if number else np.arange(count)
+    booster = XGBClassifier(n_estimators=200, max_depth=4, learning_rate=0.05, n_jobs=1)
+    booster.fit(data.train_points[rows], data.train_labels[rows])
+    return booster, Model(export_xgboost(booster, len(data.schema)), data.schema, "1")
+
+
+def ours(models: list[Model], settings: Settings, origin: Array) -> Array | None:
+    live = models[0]
+    if settings.source == "variants":
+        goal = Goal(Variants(live, [(model, 1) for model in models], settings), None)
+    else:
+        goal = Goal(Neighborhood(live, settings), None)
+    return search(Problem(Limits(live.schema, settings), origin[None]), goal)
+
+
+def peer(booster: XGBClassifier, data: Dataset) -> Callable[[Array], Array | None]:
+    schema = data.schema
+    ranges = [treecf.Range(f"f{c}", schema.low[c], schema.high[c]) for c in range(len(schema))]
+    explainer = treecf.Explainer(booster, normalizers=schema.unit, constraints=ranges)
+    target = treecf.Target.probability(op=">=", value=0.5)
+    return lambda origin: getattr(explainer.explain(origin, target, seed=0), "x_cf", None)
+
+
+def measure(solve: Callable[[Array], Array | None], model: Model, origins: Array) -> tuple[Array, Array]:
+    """Each applicant's cost, or NaN without an approved answer, and milliseconds."""
+    solve(origins[0])
+    costs, times = [], []
+    for origin in origins:
+        began = time.process_time()
+        point = solve(origin)
+        times.append(1000 * (time.process_time() - began))
+        if point is None or model.score(point[None])[0] < model.cutoff:
+            costs.append(np.nan)
+        else:
+            costs.append(Problem(Limits(model.schema, CLOSEST), origin[None]).cost(point[None])[0])
+    return np.array(costs), np.array(times)
+
+
+def report(name: str, costs: Array, times: Array) -> None:
+    found = costs[np.isfinite(costs)]
+    cost = f"{found.mean():.3f}" if len(found) else "none"
+    print(f"| {name} | {len(found)} of {len(costs)} | {cost} | {np.median(times):.0f} | {times.max():.0f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path, help="the folder with heloc.csv")
+    parser.add_argument("--applicants", type=int, default=50)
+    arguments = parser.parse_args()
+    data = load(arguments.folder, "heloc")
+    boosters, models = map(list, zip(*(train(data, number) for number in range(VARIANTS)), strict=True))
+    live = models[0]
+    origins = data.test_points[live.probability(data.test_points) < live.cutoff][: arguments.applicants]
+
+    print("| Search | Answered | Mean ℓ1 cost | Median ms | Slowest ms |\n| --- | --- | --- | --- | --- |")
+    their_costs, their_times = measure(peer(boosters[0], data), live, origins)
+    our_costs, our_times = measure(partial(ours, models, CLOSEST), live, origins)
+    report("treecf, default search", their_costs, their_times)
+    report("closest, τ 1", our_costs, our_times)
+    for name, settings in ROBUST.items():
+        report(name, *measure(partial(ours, models, settings), live, origins))
+    both = np.isfinite(our_costs + their_costs)
+    print(f"\nOurs over treecf at τ 1: cost {our_costs[both].sum() / their_costs[both].sum():.2f}", end=", ")
+    print(f"median time {np.median(our_times) / np.median(their_times):.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from core.errors import InputError
+from core.models.model import Model
+from core.schema import Schema
+
+FEATURES = [{"name": name, "min": 0, "max": 4} for name in "ab"]
+WEIGHTS = {"w1": [[1, -2, 0.5], [0.3, 1, -1]], "b1": [0.1, 0.2, 0.3], "w2": [[1], [-1], [2]], "b2": [-1]}
+# How Keras' exporters spell two dense layers.
+DENSE = [("MatMul", "w1"), ("Add", "b1"), ("Relu",), ("MatMul", "w2"), ("Add", "b2"), ("Sigmoid",)]
+
+
+def chain(steps, domain="", external=False):
+    """A file that applies each operator to the output of the one before."""
+    nodes = [
+        helper.make_node(kind, [f"t{i}", *operands], [f"t{i + 1}"], domain=domain)
+        for i, (kind, *operands) in enumerate(steps)
+    ]
+    tensors = [numpy_helper.from_array(np.array(value, np.float32), name) for name, value in WEIGHTS.items()]
+    if external:
+        tensors[0].data_location = TensorProto.EXTERNAL
+        tensors[0].external_data.add(key="location", value="weights.bin")
+    source = helper.make_tensor_value_info("t0", TensorProto.FLOAT, ["unk__6", 2])
+    result = helper.make_tensor_value_info(f"t{len(steps)}", TensorProto.FLOAT, None)
+    graph = helper.make_graph(nodes, "chain", [source], [result], tensors)
+    return helper.make_model(
+        graph, ir_version=8, opset_imports=[helper.make_opsetid("", 15)]
+    ).SerializeToString()
+
+
+def test_dense_layers_lower_and_class_0_is_the_complement():
+    good, bad = (Model(chain(DENSE), Schema.from_json(FEATURES), label) for label in "10")
+    assert good.search == bad.search == "gradient"
+    assert good.probability(np.zeros((1, 2))) == pytest.approx(1 / (1 + np.exp(0.5)))
+    assert bad.probability(np.zeros((1, 2))) == pytest.approx(1 / (1 + np.exp(-0.5)))
+
+
+def test_a_jump_keeps_a_graph_from_gradients_and_proofs():
+    linear = [step for step in DENSE if step != ("Relu",)]
+    plain, jumping = (
+        Model(chain(s), Schema.from_json(FEATURES), "1") for s in (linear, [("Floor",), *linear])
+    )
+    assert (plain.search, plain.is_plain) == ("gradient", True)
+    assert (jumping.search, jumping.is_plain) == ("gradient_free", False)
+
+
+@pytest.mark.parametrize(
+    ("content", "features", "label", "cause"),
+    [
+        (b"income,debt\n1,2\n", FEATURES, "1", "not an ONNX model"),
+        (b"", FEATURES, "1", "not an ONNX model"),
+        (chain(DENSE, external=True), FEATURES, "1", "external_data=False"),
+        (chain(DENSE), FEATURES[:1], "1", "width of 2, but the features fill 1"),
+        (chain(DENSE[:-1]), FEATURES, "1", "set output to 'logit'"),
+        (chain([("Magic",)], domain="com.example"), FEATURES, "1", "com.example.Magic cannot run"),
+        (chain([("Magic",)]), FEATURES, "1", "Magic"),
+        (chain([("RandomUniformLike",)]), FEATURES, "1", "RandomUniformLike cannot run"),
+        (chain(DENSE), FEATURES, "good", "classes are: 0, 1"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_with_its_cause(content, features, label, cause):
+    with pytest.raises(InputError, match=cause):
+        Model(content, Schema.from_json(features), label)
