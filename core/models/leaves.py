@@ -21,7 +21,7 @@ class Paths(NamedTuple):
     takes_missing: Mask
 
     def take(self, which: Mask | Indices) -> Self:
-        return self._make(array[..., which] for array in self)
+        return type(self)._make(array[..., which] for array in self)
 
     def deepened(self, depth: int) -> Self:
         """With further rows that test no column."""

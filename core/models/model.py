@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 
 from core.errors import InputError, inside, require
 from core.features import Array, Mask, level_key, require_choice
+from core.models.cuts import along
 from core.models.graph import class_labels, read_model, score_tensor, with_any_batch, with_outputs
 from core.models.inputs import bind
 from core.models.lowering import lower
@@ -48,7 +49,7 @@ class Model:
             labels = class_labels(proto.graph)
             scoring = with_outputs(proto, [score_tensor(proto.graph, output)])
             self.session = Session(scoring, inputs, max(bound.fixed_rows for bound in inputs))
-            table = self.session.table(examples).astype(float)
+            table = self._first_run(examples)
         except InputError:
             raise
         except Exception as error:  # A malformed graph can fail anywhere in onnx or onnxruntime.
@@ -60,6 +61,28 @@ class Model:
         self._column = _favorable_column(favorable_class, labels, max(self._width, 2))
         self._lift_batch_limit(examples, table)
         self.has_trees = any(node.op_type.startswith("TreeEnsemble") for node in scoring.graph.node)
+
+    def _first_run(self, examples: Array) -> Array:
+        """Where the run fails on the rows with some level, such as one that an encoder never saw, name it."""
+        try:
+            return self.session.table(examples).astype(float)
+        except Exception:
+            working = next((point for point in examples if self._runs(point)), None)
+            if working is not None:
+                self._check_levels(working)
+            raise
+
+    def _runs(self, point: Array) -> bool:
+        return not np.isnan(self.session.table_or_nan(point[None], 1)).all()
+
+    def _check_levels(self, working: Array) -> None:
+        for column, feature in enumerate(self.schema.features):
+            points = along(working, column, np.arange(len(feature.values), dtype=float))
+            unknown = [
+                str(v) for v, point in zip(feature.values, points, strict=True) if not self._runs(point)
+            ]
+            message = f"The file does not know these levels of '{feature.name}': {', '.join(unknown)}."
+            require(not unknown, f"features.{column}.values", message)
 
     def _check_outputs(self, table: Array) -> None:
         finite = table[np.isfinite(table).all(1)]

@@ -200,7 +200,7 @@ def sklearn_matrix(name, dtype=np.float32, classes=(0, 1), zipmap=True):
 
 @cache
 def sklearn_pipeline(name, binned=False):
-    """One input per column, with text categories, an imputer, and scaling or binning. The classes are text."""
+    """One input per column, with text categories, an imputer, scaling or binning, and text classes."""
     from sklearn import preprocessing
     from sklearn.compose import make_column_transformer
     from sklearn.impute import SimpleImputer

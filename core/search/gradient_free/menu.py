@@ -83,11 +83,12 @@ class Completions:
     """The plans within the budget that differ from a base in one feature. Tables are `[B, Q, F]`."""
 
     def __init__(self, menu: Menu, bases: Plans, budget: float) -> None:
-        self._bases = bases = bases[:: 1 + len(bases) * menu.gains.size // MAX_COMPLETIONS]
+        bases = self._bases = bases[:: 1 + len(bases) * menu.gains.size // MAX_COMPLETIONS]
         gains, prices = menu.gains[bases, menu.features], menu.prices[bases, menu.features]
         if menu.norm == "linf":
-            second, first = np.sort(np.pad(prices, ((0, 0), (1, 0))), axis=1)[:, -2:].T[..., None]
-            totals = np.maximum(np.where(prices == first, second, first)[:, None], menu.prices)
+            ranked = np.sort(np.pad(prices, ((0, 0), (1, 0))), axis=1)
+            dearest_other = np.where(prices == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
+            totals = np.maximum(np.expand_dims(dearest_other, 1), menu.prices)
         else:
             totals = (prices.sum(1, keepdims=True) - prices)[:, None] + menu.prices
         allowed = totals < (budget**2 if menu.norm == "l2" else budget)

@@ -68,7 +68,9 @@ class Bounder:
         doubts = np.bincount(
             self.owners[leaves.column[conditions]].ravel() + 1, stakes.ravel(), len(box.low) + 1
         )
-        return leaves.bias + float(best.sum()) if np.isfinite(best).all() else np.inf, doubts[1:] * 1.0
+        return leaves.bias + float(best.sum()) if np.isfinite(best).all() else np.inf, doubts[1:].astype(
+            float
+        )
 
     def _reach(self, box: Box) -> Array:
         """1 for each slot that a point of the box may be in."""

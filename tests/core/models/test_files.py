@@ -5,6 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 from core.errors import InputError
 from core.models.model import Model
 from core.schema import Schema
+from tests.core import exporters
 
 FEATURES = [{"name": name, "min": 0, "max": 4} for name in "ab"]
 WEIGHTS = {"w1": [[1, -2, 0.5], [0.3, 1, -1]], "b1": [0.1, 0.2, 0.3], "w2": [[1], [-1], [2]], "b2": [-1]}
@@ -64,3 +65,10 @@ def test_a_jump_keeps_a_graph_from_gradients_and_proofs():
 def test_a_bad_file_is_refused_with_its_cause(content, features, label, cause):
     with pytest.raises(InputError, match=cause):
         Model(content, Schema.from_json(features), label)
+
+
+def test_a_level_that_the_encoder_never_saw_is_named():
+    exported = exporters.sklearn_pipeline("logistic")
+    housing = {**exporters.LEVELS[0], "values": ["rent", "boat", "own"]}
+    with pytest.raises(InputError, match=r"features\.4\.values: .* 'housing': boat\.$"):
+        exported.model(features=[*exporters.NUMBERS, housing, exporters.LEVELS[1]])
