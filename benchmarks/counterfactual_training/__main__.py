@@ -2,10 +2,11 @@
 
     python -m benchmarks.counterfactual_training FOLDER --cache CACHE [--plots docs/images] [--tune Moon OL]
 
-With `--tune`, those sets use the best recipe on their validation rows, and the ablations are left out.
+With `--tune`, those sets use the best recipe on their validation rows. `--ablate` narrows the ablations.
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -23,11 +24,12 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--sets", nargs="+", choices=[*NAMES, "CH-totals"], default=NAMES)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--tune", nargs="+", choices=NAMES, default=[])
+    parser.add_argument("--ablate", nargs="*", choices=NAMES, default=NAMES)
     parser.add_argument("--plots", type=Path, help="a folder for the plots")
     return parser.parse_args()
 
 
-def run(experiment: Experiment, tune: list[str]) -> Results:
+def run(experiment: Experiment, tune: Sequence[str], ablate: Sequence[str]) -> Results:
     name = experiment.data.name
     recipe = published_recipe(name)
     if name in tune:
@@ -35,7 +37,7 @@ def run(experiment: Experiment, tune: list[str]) -> Results:
         print(
             f"{name}: ridge {recipe.loss_weights.ridge:g}, threshold {recipe.search.threshold:g}", flush=True
         )
-    return experiment.compared(recipe) | ({} if tune else experiment.ablated(recipe))
+    return experiment.compared(recipe) | (experiment.ablated(recipe) if name in ablate else {})
 
 
 def main() -> None:
@@ -45,13 +47,10 @@ def main() -> None:
         name: Experiment(load(arguments.folder, name), range(arguments.seeds), arguments.cache)
         for name in arguments.sets
     }
-    sets = {name: run(experiment, arguments.tune) for name, experiment in experiments.items()}
-    tables = [
-        report.reductions,
-        report.levels,
-        report.accuracies,
-        *([] if arguments.tune else [report.ablation]),
-    ]
+    sets = {
+        name: run(experiment, arguments.tune, arguments.ablate) for name, experiment in experiments.items()
+    }
+    tables = (report.reductions, report.levels, report.accuracies, report.ablation)
     print(*(table(sets) for table in tables), sep="\n\n")
     if arguments.plots:
         if real := {name: results for name, results in sets.items() if name not in SYNTHETIC}:

@@ -98,7 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--cache", type=Path, required=True, help="a folder that keeps the trained networks")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=["heloc", "german"])
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=["heloc"])
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     print("| Data | Objective | Accuracy | Advised | Closest: cost, validity | τ | Hedged: cost, validity |")

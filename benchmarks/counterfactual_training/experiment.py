@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from benchmarks.counterfactual_training.networks import (
     published_recipe,
     trained,
 )
+from core.errors import InputError
 from core.training.recipe import Recipe
 
 # By measure, a value for each training seed.
@@ -46,11 +48,11 @@ class Experiment:
     def tuned_recipe(self) -> Recipe:
         """The candidate with the least IP on the validation rows, for a seed that is not reported."""
         trial = replace(self, seeds=[TUNING_SEED], part="validation")
-        figures = {
-            recipe: {name: values[0] for name, values in trial._measured(recipe).items()}
-            for recipe in _candidates(published_recipe(self.data.name))
-        }
-        published = next(iter(figures.values()))
+        figures = {}
+        for recipe in _candidates(published_recipe(self.data.name)):
+            with suppress(InputError):  # With too little ridge the loss diverges.
+                figures[recipe] = {name: values[0] for name, values in trial._measured(recipe).items()}
+        published = figures[published_recipe(self.data.name)]
         sound = [
             recipe
             for recipe, own in figures.items()
@@ -73,7 +75,7 @@ class Experiment:
 
 
 def _candidates(published: Recipe) -> list[Recipe]:
-    """The published recipe first. Then a fifth of its ridge, another maturity threshold, and both."""
+    """The published recipe, and that with a fifth of its ridge, another maturity threshold, or both."""
     weights, search = published.loss_weights, published.search
     return [
         replace(

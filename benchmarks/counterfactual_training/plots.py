@@ -33,8 +33,9 @@ def robustness(sets: Mapping[str, Results], path: Path) -> None:
             axes.fill_between(RADII, curves.min(1), curves.max(1), color=line.get_color(), alpha=0.2, lw=0)
             axes.plot(RADII[-1], values(measured, "PGD").mean(), "x", color=line.get_color())
         axes.set(title=title, xlabel="ε", ylim=(0, 1))
-    row[0].set_ylabel("Accuracy: FGSM, and PGD (×)")
-    figure.legend(*row[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    row[0].set_ylabel("Accuracy")
+    fullest = max(row, key=lambda axes: len(axes.lines))
+    figure.legend(*fullest.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(path, dpi=DPI)
 
 

@@ -61,7 +61,7 @@ def levels(sets: Mapping[str, Results]) -> str:
 
 
 def accuracies(sets: Mapping[str, Results]) -> str:
-    names, kinds = ("accuracy", "FGSM 0.1", "PGD"), list(next(iter(sets.values())))
+    names, kinds = ("accuracy", "FGSM 0.1", "PGD"), ("BL", "CT", "AR", "CD")
     rows = [
         [
             name,
@@ -78,12 +78,13 @@ def ablation(sets: Mapping[str, Results]) -> str:
     rows = [
         [name, *(f"{reduction(results, 'IP', kind).mean():.1f}" for kind in kinds)]
         for name, results in sets.items()
+        if "AR" in results
     ]
     return _table(["IP −%", *kinds], rows)
 
 
 def _means(results: Results, name: str, kinds: Iterable[str]) -> list[str]:
-    return [f"{values(results[kind], name).mean():.2f}" for kind in kinds]
+    return [f"{values(results[kind], name).mean():.2f}" if kind in results else "–" for kind in kinds]
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
