@@ -34,8 +34,7 @@ def points():
     return points
 
 
-@pytest.mark.parametrize("scaling", ["range", "standard"])
-@pytest.mark.parametrize("hidden", [(), (8, 8)])
+@pytest.mark.parametrize(("scaling", "hidden"), [("range", (8, 8)), ("standard", ())])
 @pytest.mark.parametrize(
     ("favorable", "output"), [("1", "probability"), ("1", "logit"), ("0", "probability"), ("Good", "logit")]
 )

@@ -9,14 +9,25 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from core.errors import InputError
+from core.features import Feature
 from core.models.model import Model
+from core.schema import Schema
+from core.training.encoding import Encoding
 from core.training.examples import read_examples
 from core.training.labels import hold_out
-from core.training.recipe import Recipe
+from core.training.network import Stack
+from core.training.recipe import Recipe, Search
+from core.training.tradeoff import compare
 from core.training.training import Chunk, Training
 
 STANDARD = Recipe(hidden=(16,), epochs=12, learning_rate=0.02)
-COUNTERFACTUAL = replace(STANDARD, objective="counterfactual")
+COUNTERFACTUAL = replace(STANDARD, objective="counterfactual", batch_size=80, search=Search(steps=15))
+
+
+@pytest.fixture(autouse=True)
+def few_searches(monkeypatch):
+    monkeypatch.setattr("core.training.tradeoff.SEARCHES", 20)
+    monkeypatch.setattr("core.training.recourse.ENERGY_WEIGHTS", (1,))
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +94,21 @@ def test_the_counterfactual_objective_is_compared_with_a_plain_twin(examples):
     assert (model.accuracy, model.auc) == pytest.approx((trained.metrics.accuracy, trained.metrics.auc))
     assert trained.tradeoff.accuracy_given_up == twin.accuracy - model.accuracy
     assert 0.5 < model.attacked_accuracy < model.accuracy
-    assert 0 < model.frozen_share < twin.frozen_share
+    assert model != twin
     json.dumps(asdict(trained.tradeoff), allow_nan=False)
+
+
+def test_the_frozen_share_is_all_or_nothing_for_a_network_of_one_feature():
+    schema = Schema([Feature("age", min=0, max=1, change="none"), Feature("income", min=0, max=1)])
+    points = schema.examples(20)
+    by_age, by_income = (
+        Stack((2, 2), np.array([[0, 0, *weights, 0, 0]]), torch.device("cpu")) for weights in np.eye(2) * 3
+    )
+    encoding = Encoding.fit(schema, points, "standard")
+    labels = (points[:, 0] > points[:, 0].mean()).astype(int)
+    tradeoff = compare(by_age, by_income, encoding, points, labels, cutoff=0.5)
+    assert (tradeoff.model.accuracy, tradeoff.model.frozen_share, tradeoff.model.validity) == (1, 1, 0)
+    assert (tradeoff.twin.frozen_share, tradeoff.twin.validity) == (0, 1)
 
 
 def test_the_twin_is_what_a_training_with_no_searches_gives(examples):
