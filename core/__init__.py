@@ -1,7 +1,7 @@
 """The mathematics of Entropic T-Rex, for use without the service.
 
-The names in `__all__` are public and stay as they are. Everything else in the package is private. They load on
-first use, so that a process that only handles rows and settings never imports torch.
+The names in `__all__` are public and stay as they are. Everything else in the package is private. They load
+on first use, so that a process that only handles rows and settings never imports torch.
 """
 
 from importlib import import_module

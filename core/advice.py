@@ -23,15 +23,13 @@ def advise(
     problem = Problem(limits, np.array([applicant.point for applicant in applicants]))
     points = _proposals(applicants, problem, goal)
     plans: list[Plan | None] = [None] * len(applicants)
-    if len(found := np.flatnonzero(is_found(points))):
+    if found := np.flatnonzero(is_found(points)).tolist():
         verified = verify(problem.take(found), goal, [applicants[row].row for row in found], points[found])
         for row, plan in zip(found, verified, strict=True):
             plans[row] = plan
 
     plausibility = (
-        dict(zip(found, reference.plausibility(points[found]), strict=True))
-        if reference and len(found)
-        else {}
+        dict(zip(found, reference.plausibility(points[found]), strict=True)) if reference and found else {}
     )
 
     answers = []
@@ -63,7 +61,7 @@ def _proposals(applicants: Sequence[Applicant], problem: Problem, goal: Goal) ->
     """An approved applicant's proposal is their own row."""
     is_approved = np.array([applicant.score >= goal.model.cutoff for applicant in applicants])
     points = np.where(is_approved[:, None], problem.origin, np.nan)
-    if len(rows := np.flatnonzero(~is_approved & problem.movable.any(1))):
+    if rows := np.flatnonzero(~is_approved & problem.movable.any(1)).tolist():
         part, starts = problem.take(rows), [applicants[row].start for row in rows]
         points[rows] = propose(part, goal, None if starts[0] is None else part.nearest(np.array(starts)))
     return points

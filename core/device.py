@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from core.features import Array
+from core.features import Array, Indices
 
 # A numpy array or a tensor, whichever the device holds.
 Values = Any
@@ -23,7 +23,7 @@ class Device:
         self.place, self.is_numpy = torch.device(name), name == "cpu"
         self.xp: Any = np if self.is_numpy else torch
 
-    def put(self, values: Array) -> Values:
+    def put(self, values: Array | Indices) -> Values:
         return values if self.is_numpy else torch.as_tensor(values, device=self.place)
 
     def fetch(self, values: Values) -> Array:

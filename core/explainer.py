@@ -1,6 +1,6 @@
 """From an applicant's row to an answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -26,6 +26,11 @@ from core.settings import Settings
 # Applicants solved together. On the CPU more would leave the cache, and on a GPU fewer would leave it idle.
 BATCH_ROWS = {"cpu": 64, "cuda": 16384}
 CACHED_SOURCES = 4
+SINGLE_MODEL_SOURCES: dict[str, Callable[[Model, Settings, str], RiskSource]] = {
+    "neighborhood": Neighborhood,
+    "uniform": Uniform,
+    "truncated_gaussian": TruncatedGaussian,
+}
 
 
 class Explainer:
@@ -70,7 +75,7 @@ class Explainer:
         return answers
 
     def assess(self, counterfactual: Row, settings: Settings, input: Row | None = None) -> Assessment:
-        """The risk of a counterfactual from anywhere. With the applicant's `input`, also its cost and faults."""
+        """The risk of a counterfactual from anywhere. With the `input`, also its cost and violations."""
         schema, source = self._model.schema, self._source(settings)
         with inside("counterfactual"):
             point, score = scored_point(self._model, counterfactual)
@@ -107,12 +112,9 @@ class Explainer:
             if settings.source == "variants":
                 self._sources[key] = Variants(self._model, self._variants, settings, self._device)
             else:
-                kinds = {
-                    "neighborhood": Neighborhood,
-                    "uniform": Uniform,
-                    "truncated_gaussian": TruncatedGaussian,
-                }
-                self._sources[key] = kinds[settings.source](self._model, settings, self._device)
+                self._sources[key] = SINGLE_MODEL_SOURCES[settings.source](
+                    self._model, settings, self._device
+                )
         return self._sources[key]
 
     def _explain_part(self, rows: Sequence[Row], limits: Limits, goal: Goal) -> list[Answer | InputError]:

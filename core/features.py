@@ -14,6 +14,7 @@ from core.errors import InputError, inside, require
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 Level = str | int | float
 Value = Level | None
 Row = Mapping[str, Value]

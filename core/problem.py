@@ -25,7 +25,7 @@ PER_APPLICANT = ("origin", "tau", "floor", "ceiling", "low", "below", "above", "
 
 
 class Limits:
-    """The model's limits on each feature, narrowed by a request's constraints. Arrays are over the features."""
+    """The model's limits, narrowed by a request's constraints, as arrays over the features."""
 
     def __init__(self, schema: Schema, settings: Settings) -> None:
         self.schema, self.settings = schema, settings
@@ -226,7 +226,7 @@ class Problem:
         return points[np.where(np.isnan(points).all(1), np.inf, self.cost(points)).argmin()]
 
     def _breaches(self, points: Array) -> Iterator[tuple[Sequence[int] | None, Mask, str]]:
-        """Each kind of broken constraint, as a mask over features or, with the columns at fault, over points."""
+        """Each kind of breach, as a mask over features or, with the columns at fault, over points."""
         schema, differing = self.schema, differs(points, self.origin)
         slack = ROUNDING * np.abs(points) * schema.is_derived
         outside = ~((points >= self.floor - slack) & (points <= self.ceiling + slack))

@@ -13,7 +13,7 @@ from core.wording import describe_change
 
 
 def verify(problem: Problem, goal: Goal, applicants: Sequence[Row], proposed: Array) -> list[Plan | None]:
-    """Judge each proposal as the client will receive it. One that is declined or breaks a limit gives None."""
+    """Judge each proposal as the client will receive it. One that is declined or breaks a limit is None."""
     schema = problem.schema
     rows = [
         {

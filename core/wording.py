@@ -28,12 +28,14 @@ def describe_change(feature: Feature, before: Value, after: Value) -> Change:
         text = f"Change {feature.label or feature.name} from {before} to {after}."
     else:
         verb = "Raise" if feature.position(after) > feature.position(before) else "Lower"
-        text = f"{verb} {feature.label or feature.name} from {_number(before)} to {_number(after)}."
+        text = f"{verb} {feature.label or feature.name} from {_number(before, 6)} to {_number(after, 15)}."
     return Change(feature.name, before, after, text)
 
 
-def _number(value: Value) -> str:
-    return f"{Decimal(f'{value:.12g}'):,f}"
+def _number(value: Value, digits: int) -> str:
+    """With thousands apart and no exponent. Cents are never rounded away."""
+    digits = max(digits, Decimal(str(value)).adjusted() + 3)
+    return f"{Decimal(f'{value:.{digits}g}'):,f}"
 
 
 def sample_notices(effective_samples: float) -> list[Notice]:

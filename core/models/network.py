@@ -14,7 +14,7 @@ from core.models.activations import ACTIVATIONS
 
 @dataclass(frozen=True)
 class Affine:
-    """`bias + Σ values[source] @ weight`. Source 0 is the design vector, and source `i` is layer `i`'s output.
+    """`bias + Σ values[source] @ weight`. Source 0 is the design vector, and source `i` layer `i`'s output.
 
     A weight is `[in, out]` and the bias `[1, out]`. In a stack both have a leading axis over the networks.
     """

@@ -1,4 +1,4 @@
-"""Risk when the changed model's score is taken to follow a known law around the live one's (Examples 1 and 2)."""
+"""Risk when a changed model's score follows a known law around the live one's (Examples 1 and 2)."""
 
 from abc import abstractmethod
 
@@ -14,7 +14,7 @@ from core.settings import Settings
 
 
 def uniform_risk(loss: Array, spread: float, theta: float) -> Array:
-    """`M ~ U[m − δ, m + δ]`: `1 − m + (1/θ) · log(sinh(θδ) / (θδ))`. It can pass 1, as the scores are not cut."""
+    """`M ~ U[m − δ, m + δ]`: `1 − m + (1/θ) · log(sinh(θδ) / (θδ))`. Being uncut, it can pass 1."""
     x = theta * spread
     excess = x * x / 6 - x**4 / 180 if x < 1e-2 else x + np.log(-np.expm1(-2 * x) / (2 * x))
     return loss + excess / theta

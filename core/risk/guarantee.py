@@ -31,7 +31,10 @@ def bernstein_bound(losses: Array, theta: float) -> float:
 
 
 def declined_share_bound(risk: float, theta: float, least_loss: float = 0) -> float:
-    """Markov's bound on the weight of losses above ½: `(exp(θ · risk) − 1) / (exp(θ/2) − 1)`, from `least_loss` up."""
+    """Markov's bound on the weight of losses above ½: `(exp(θ · risk) − 1) / (exp(θ/2) − 1)`.
+
+    Where losses can be negative, they are counted from `least_loss`.
+    """
     if risk >= 0.5:
         return 1.0
     ratio = math.expm1(-theta * (risk - least_loss)) / math.expm1(-theta * (0.5 - least_loss))

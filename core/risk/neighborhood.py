@@ -53,7 +53,7 @@ class Neighborhood(RiskSource):
 
     @cached_property
     def lipschitz(self) -> float | None:
-        """A bound on the loss's slope by `σ · ε`. Rounding or deriving a noisy value leaves the weights no say."""
+        """A bound on the loss's slope by `σ · ε`. There is none where noisy values are rounded or derived."""
         network = self.model.network
         if network is None or self.schema.derivations or self.model.whole_noise.any():
             return None

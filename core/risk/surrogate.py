@@ -34,8 +34,10 @@ class Surrogate:
 
     # The worst score's gradient jumps from step to step, so steering uses no θ above this, over τ(1 − τ).
     sharpness = 8.0
-    # Steps after the opening one. Networks that disagree bend the constraint more than noise does.
-    iterations = 12
+    # Steps after the opening one. Noise smooths a network's kinks, and without it more are needed.
+    iterations = 10
+    # The scores before this one have no weight.
+    _first_counted = 0
 
     def __init__(
         self, model: Model, networks: Sequence[Network], weights: Array, theta: float, device: Device
@@ -102,8 +104,6 @@ class Surrogate:
         total = tilts.sum(1, keepdims=True)
         return xp.log(total) / theta + worst, tilts * (losses - losses * losses) / total
 
-    _first_counted = 0
-
     def risk(self, vectors: Values) -> tuple[Values, Values]:
         """The risk at the request's own θ as `[B, 1]`, and its gradient."""
         logits, pull_back = self.logits(vectors)
@@ -111,7 +111,7 @@ class Surrogate:
         return risk, -pull_back(falls)
 
     def margin(self, vectors: Values, target: Target) -> tuple[Values, Values]:
-        """A smooth minimum of `logit τ − logit risk` and the approval margin as `[B, 1]`, and its gradient."""
+        """A smooth minimum of `logit τ − logit risk` and the approval margin, `[B, 1]`, and its gradient."""
         xp = self.device.xp
         logits, pull_back = self.logits(vectors)
         margins = logits - self.cutoff_logit
@@ -130,7 +130,7 @@ class NoisySurrogate(Surrogate):
     """The risk over one network at a fixed set of offsets from a point."""
 
     sharpness = 2.0
-    iterations = 5
+    iterations = 4
     # The point itself comes first, with no weight in the risk.
     _first_counted = 1
 

@@ -20,7 +20,7 @@ LEAST_SPENDING, LEAST_RETURN = 0.1, 0.1
 
 
 def is_found(points: Array) -> Mask:
-    return ~np.isnan(points).all(-1)
+    return np.asarray(~np.isnan(points).all(-1))
 
 
 def propose(problem: Problem, goal: Goal, start: Array | None = None) -> Array:
@@ -30,7 +30,7 @@ def propose(problem: Problem, goal: Goal, start: Array | None = None) -> Array:
     points = np.full_like(problem.origin, np.nan)
     if goal.source.surrogate:
         points = _by_gradient(problem, goal, start)
-    for row in np.flatnonzero(~is_found(points)):
+    for row in np.flatnonzero(~is_found(points)).tolist():
         points[row] = _from_closest(problem.take([row]), goal, None if start is None else start[[row]])[0]
     return points
 
@@ -39,7 +39,7 @@ def _stepwise(problem: Problem, goal: Goal, start: Array | None) -> Array:
     points = np.full_like(problem.origin, np.nan) if start is None else start.copy()
     if start is not None:
         points[~problem.permits(start) | (goal.margin(start, np.ones(1)) < 0)] = np.nan
-    for row in np.flatnonzero(~is_found(points)):
+    for row in np.flatnonzero(~is_found(points)).tolist():
         points[row] = _closest(problem.take([row]), goal, None if start is None else start[[row]])[0]
     rows = np.flatnonzero(is_found(points) & (problem.tau < 1))
     if len(rows):
@@ -51,7 +51,7 @@ def _by_gradient(problem: Problem, goal: Goal, start: Array | None) -> Array:
     """Where there are few choices, slopes say little about the jumps between them, so they give a start."""
     uncapped = problem.uncapped()
     points = gradient.search(uncapped, goal, start)
-    for row in np.flatnonzero(is_found(points) & (problem.choices <= FEW_CHOICES)):
+    for row in np.flatnonzero(is_found(points) & (problem.choices <= FEW_CHOICES)).tolist():
         if (better := gradient_free.search(uncapped.take([row]), goal, points[row])) is not None:
             points[row] = better
     return _finished(problem, goal, points)

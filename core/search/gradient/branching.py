@@ -1,7 +1,7 @@
 """Depth-first branch and bound over what a quadratic program cannot say.
 
-That is whole levels, rules of kind implies, `max_changes` and the features' steps. Each is enforced by splitting
-the box of the design vector, and only once a solution breaks it.
+That is whole levels, rules of kind implies, `max_changes` and the features' steps. Each is enforced by
+splitting the box of the design vector, and only once a solution breaks it.
 """
 
 from collections.abc import Callable, Iterator
@@ -44,7 +44,7 @@ class Branching:
             self.is_linked[columns] = True
 
     def best(self, gradient: Array) -> Leaf | None:
-        """The best `[F]` point of the linearized problem. Fine steps are rounded the way that `gradient` points."""
+        """The best `[F]` point of the linearized problem. Fine steps are rounded along `gradient`."""
         stack = [Node(self.relaxation.root, np.zeros(len(self.schema), dtype=bool))]
         leaf, cutoff, budget = None, np.inf, MAX_NODES
         while stack and budget:
@@ -113,7 +113,7 @@ class Branching:
         return any(not isinstance(rule, Implies) and rule.low == rule.high for rule in self.schema.rules)
 
     def _fewer(self, node: Node, gains: Array) -> Iterator[Node]:
-        """Either the changes that gain most are all kept and no other is made, or one of them is the first to go."""
+        """Either the changes that gain most are the only ones, or one of them is the first to go."""
         assert self.problem.settings.max_changes is not None
         best = np.argsort(-gains)[: self.problem.settings.max_changes - node.committed.sum()]
         columns = np.arange(len(gains))
@@ -130,7 +130,7 @@ class Branching:
         )
 
     def _obeying(self, node: Node, rule: Implies) -> Iterator[Node]:
-        """Each way to keep the rule: all of `then` holds, as far as it must, or one part of `when` does not."""
+        """Each way to keep the rule: all of `then` holds, as far as it must, or some of `when` fails."""
         origin = self.problem.origin[0]
         boxes = [node.box]
         for condition in rule.then:

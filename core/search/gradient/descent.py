@@ -11,15 +11,16 @@ from core.risk.surrogate import Surrogate
 from core.search.gradient.box_step import BoxStep
 
 # The first and the last damping of the steps after the opening one.
-DAMPING = {"l1": (1.0, 4.0), "l2": (0.3, 2.0), "linf": (0.7, 8.0)}
-# The newest gradient's share in the running mean. The mean follows a ridge that single gradients zigzag across.
+DAMPING = {"l1": (1.0, 2.0), "l2": (0.5, 1.0), "linf": (1.0, 3.0)}
+# The newest gradient's share in the running mean. It follows a ridge that single gradients zigzag across.
 FRESH_SHARE = 0.6
-# How much a step that fell short, relative to the first deficit, damps all later ones.
-CAUTION = 5.0
+# The damping shrinks by `TRUST` after a step that met the margin exactly, and grows with `CAUTION` times the
+# miss, as a share of the first deficit. The product of these factors stays within `LEEWAY` of 1 either way.
+TRUST, CAUTION, LEEWAY = 0.4, 15.0, 16.0
 
 
 class Relaxed(NamedTuple):
-    """`[B, F]` points at which the surrogate's margin is about 0, and its gradient there by their positions."""
+    """`[B, F]` points at which the surrogate's margin is about 0, and its gradient by their positions."""
 
     points: Array
     gradient: Array
@@ -42,16 +43,18 @@ def descend(problem: Problem, goal: Goal, surrogate: Surrogate) -> Relaxed:
     mean, first_deficit = gradient[:, :count] * unit, abs(margin) + 1e-9
     efforts = BoxStep(low, high, "l2", device)(0 * low, mean, margin, 0.0)
 
-    step, vectors, caution = BoxStep(low, high, norm, device), origin + 0, 1.0
+    step, vectors, caution = BoxStep(low, high, norm, device), origin + 0, 0 * margin + 1
     least, most = DAMPING[norm]
-    for index in range(surrogate.iterations):
+    iterations = Surrogate.iterations if (problem.tau == 1).all() else surrogate.iterations
+    for index in range(iterations):
         vectors[:, :count] = origin[:, :count] + efforts * unit
         margin, gradient = linearize(vectors)
         mean = mean + (gradient[:, :count] * unit - mean) * (FRESH_SHARE if index else 1)
         if index:
-            caution = caution * (1 - CAUTION * (margin / first_deficit).clip(-0.5, 0))
+            factor = TRUST + abs(margin) * (CAUTION / first_deficit)
+            caution = (caution * factor).clip(1 / LEEWAY, LEEWAY)
         efforts = step(
-            efforts, mean, margin, caution * least * (most / least) ** (index / (surrogate.iterations - 1))
+            efforts, mean, margin, caution * (least * (most / least) ** (index / (iterations - 1)))
         )
         if goal.expired():
             break

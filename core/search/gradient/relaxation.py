@@ -1,8 +1,8 @@
 """One applicant's problem as a quadratic program, with the margin and the derived features linearized.
 
 Its unknown is the design vector (see `Design`), in which a level's mark may be a fraction. The variables are
-each number's rise and fall in units of cost, then the marks that may change, then a shortfall, which keeps the
-program feasible where the margin cannot be reached, and last the largest effort, for ℓ∞.
+each number's rise and fall in units of cost, then the marks that may change, then a shortfall, which keeps
+the program feasible where the margin cannot be reached, and last the largest effort, for ℓ∞.
 """
 
 from typing import NamedTuple
@@ -137,7 +137,7 @@ class Relaxation:
         norm, marks = self.problem.settings.norm, self._mark_efforts / self.size
         # In ℓ∞ a small price on every change keeps those that buy nothing out.
         price = {"l1": 1.0, "l2": 0.0, "linf": 0.01}[norm]
-        pull = damping / max(np.count_nonzero(moves), 1) if norm == "linf" else damping
+        pull = damping / max(int(np.count_nonzero(moves)), 1) if norm == "linf" else damping
         mark_prices = marks * marks / 2 if norm == "l2" else marks * price
         self._curvature = np.diag([*[pull + (norm == "l2")] * len(moves), *[FLAT] * (len(marks) + 2)])
         self._prices = np.concatenate(
@@ -151,8 +151,15 @@ class Relaxation:
             return None
         low, high = ((end - self.origin)[self.numbers] * self._efforts / self.size for end in box)
         least, most = ((end - self.offset)[self.derived] for end in box)
-        lower = [low.clip(min=0), (-high).clip(min=0), box.low[self.marks], [0, 0], least, self._lower]
-        upper = [high.clip(min=0), (-low).clip(min=0), box.high[self.marks], [np.inf] * 2, most, self._upper]
+        lower = [low.clip(min=0), (-high).clip(min=0), box.low[self.marks], np.zeros(2), least, self._lower]
+        upper = [
+            high.clip(min=0),
+            (-low).clip(min=0),
+            box.high[self.marks],
+            np.full(2, np.inf),
+            most,
+            self._upper,
+        ]
         ends = [np.concatenate(end).clip(-UNBOUNDED, UNBOUNDED) for end in (upper, lower)]
         variables, value, flag, _ = daqp.solve(
             self._curvature, self._prices, self._rows, *ends, primal_tol=1e-9

@@ -23,12 +23,11 @@ def search(problem: Problem, goal: Goal, start: Array | None = None) -> Array:
     if len(plain):
         part = problem if len(plain) == len(problem) else problem.take(plain)
         found[plain] = land(part, goal, Relaxed(relaxed.points[plain], relaxed.gradient[plain]))
-    for row in np.flatnonzero(np.isnan(found).all(1)):
+    for row in np.flatnonzero(np.isnan(found).all(1)).tolist():
         found[row] = refine(problem.take([row]), goal, surrogate, relaxed.points[row])
-    for row in range(0 if start is None else len(problem)):
-        assert start is not None
+    for row, point in enumerate(() if start is None else start):
         one = problem.take([row])
-        found[row] = one.cheapest(np.stack([found[row], refine(one, goal, surrogate, start[row])]))
+        found[row] = one.cheapest(np.stack([found[row], refine(one, goal, surrogate, point)]))
     return found
 
 
