@@ -6,8 +6,8 @@ whose ends fall in different slots is halved until it has no number inside.
 
 import numpy as np
 
-from core.features import Array, Mask
-from core.models.ensemble import Ensemble, Indices
+from core.features import Array, Indices, Mask
+from core.models.ensemble import Ensemble
 from core.schema import Schema, differs
 
 MAX_HALVINGS = 64

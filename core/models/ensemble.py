@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, numpy_helper
 
-from core.features import Array
+from core.features import Array, Indices
 from core.models.graph import attributes
 from core.models.session import Session
-
-Indices = NDArray[np.intp]
 
 # Stands for a missing value, above every threshold.
 MISSING = 1e300

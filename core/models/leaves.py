@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from core.features import Array, Mask
-from core.models.ensemble import Ensemble, Indices
+from core.features import Array, Indices, Mask
+from core.models.ensemble import Ensemble
 
 # With more conditions than this, running the trees is quicker than a pass over their leaves.
 MAX_CONDITIONS = 1_500_000

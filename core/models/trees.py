@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit, logit
 
-from core.features import Array
+from core.features import Array, Indices
 from core.models.cuts import find_cuts, influence
-from core.models.ensemble import Ensemble, Indices
+from core.models.ensemble import Ensemble
 from core.models.leaves import Leaves, Nodes
 from core.schema import Schema
 

@@ -9,7 +9,7 @@ from core.settings import Settings
 Plans = NDArray[np.intp]
 
 # Entries of the table of completions that are held at once.
-MAX_COMPLETIONS = 80_000
+MAX_COMPLETIONS = 40_000
 LEAST_GAIN = 1e-9
 
 

@@ -6,14 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from core.features import Array
+from core.features import Array, Indices
 from core.problem import Problem
 from core.rules import Condition, Implies, Linear
 from core.schema import differs
-
-Indices = NDArray[np.intp]
 
 # Mending one rule can break the next. This is the longest such chain that is followed.
 PASSES = 5

@@ -12,7 +12,7 @@ from core.search.gradient_free.trials import Trials
 # The single moves in a round, by whether the guide reads leaves and whether it averages many scores.
 MOVES = {(True, False): 1000, (True, True): 400, (False, False): 800, (False, True): 200}
 # The plans that are scored at a time, by whether each takes many runs of a model, and how many times.
-PLANS = {False: 24, True: 5}
+PLANS = {False: 16, True: 5}
 TRIES = 3
 
 

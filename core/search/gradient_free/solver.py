@@ -13,13 +13,13 @@ from core.search.gradient_free.rounds import Rounds
 from core.search.gradient_free.trials import Trials
 
 MAX_ROUNDS = 16
-# Rounds in a row that may bring no progress, and fewer where each takes many noisy samples.
-PATIENCE, NOISY_PATIENCE = 3, 2
+# Rounds in a row that may bring no progress.
+PATIENCE = 2
 # Progress is this share off the cost or, before there is an answer, this share of the margin that is lacking.
-LEAST_SAVING = 0.005
+LEAST_SAVING = 0.02
 LEAST_CLIMB = 0.1
 # Cheaper points that are worth listing in a large space with an answer, and how many are scored at once.
-FEW_POINTS = 1500
+FEW_POINTS = 1000
 BATCH = 128
 
 
@@ -65,7 +65,8 @@ class Search:
         return trials.best
 
     def _descend(self, center: Array | None) -> None:
-        trials, idle, patience = self.trials, 0, NOISY_PATIENCE if self.guide.noise else PATIENCE
+        # Rules and derived features tie moves together, so sums of gains mislead more often.
+        trials, idle, patience = self.trials, 0, PATIENCE + self.repair.has_links
         for _ in range(MAX_ROUNDS):
             if center is None or idle >= (1 if trials.best is None else patience) or self.goal.expired():
                 return
