@@ -105,3 +105,54 @@ api_keys = sa.Table(
     sa.Column("digest", Name, nullable=False, unique=True),
     sa.Column("created_at", Moment, nullable=False, default=now),
 )
+
+# `order` is the JSON of what was asked, and `facts` that of what planning found. Both belong to the job's kind.
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("kind", Name, nullable=False),
+    sa.Column("model_id", Name, nullable=False),
+    sa.Column("status", Name, nullable=False),
+    sa.Column("step", Name, nullable=False),
+    sa.Column("done", sa.BigInteger, nullable=False),
+    sa.Column("total", sa.BigInteger),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("ended_at", Moment),
+    sa.Column("served_at", sa.Double, nullable=False, default=0),
+    sa.Column("error_code", sa.Text),
+    sa.Column("error", sa.Text),
+    sa.Column("order", sa.Text, nullable=False),
+    sa.Column("facts", sa.Text),
+    sa.Column("result", sa.Text),
+    sa.Index(None, "status"),
+)
+
+# The worker that knows `token` holds the chunk until `free_at`, in seconds on the database's clock.
+job_chunks = sa.Table(
+    "job_chunks",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("job_id", Name, sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("step", Name, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("turn", sa.Integer, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False, default=0),
+    sa.Column("token", Name),
+    sa.Column("free_at", sa.Double, nullable=False, default=0),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Index(None, "job_id", "step", "position", "turn"),
+)
+
+# A row about stored advice cites it rather than repeat it, and is deleted with it.
+job_rows = sa.Table(
+    "job_rows",
+    metadata,
+    sa.Column("job_id", Name, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("advice_id", Name, sa.ForeignKey("advice.id", ondelete="CASCADE")),
+    sa.Column("reference", Name),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index(None, "advice_id"),
+    sa.Index(None, "reference"),
+)
