@@ -47,6 +47,9 @@ class Explainer:
         device: str = "cpu",
     ) -> None:
         self._model, self._variants, self._reference, self._device = model, variants, reference, device
+        # Reading a file for its search can take a second, which no request's deadline should pay for.
+        for each in [model, *(variant for variant, _ in variants)]:
+            _ = each.network, each.trees
         self._batch_rows = BATCH_ROWS[torch.device(device).type]
         self._sources: LRUCache[tuple[object, ...], RiskSource] = LRUCache(CACHED_SOURCES)
 

@@ -66,12 +66,12 @@ class RiskSource(ABC):
         """The risk with its gradient, on the source's device, where every model lowers to torch."""
         return self._build_surrogate() if all(model.network for model in self.models) else None
 
-    def linearizer(self, tau: Array) -> Callable[[Values], tuple[Values, Values]]:
+    def linearizer(self, tau: Array, softened: bool = True) -> Callable[[Values], tuple[Values, Values]]:
         """From `[B, D]` design vectors to the surrogate's `[B, 1]` margins at `tau`, and their gradients."""
         assert self.surrogate
         if (tau == 1).all():
             return self.surrogate.approval
-        return partial(self.surrogate.margin, target=self.surrogate.target(self.surrogate_tau(tau)))
+        return partial(self.surrogate.margin, target=self.surrogate.target(self.surrogate_tau(tau), softened))
 
     def resampled(self, surrogate: Surrogate, draw: int) -> Surrogate:
         """The surrogate on a full set of fresh samples, if the source has samples."""

@@ -34,8 +34,7 @@ class Surrogate:
 
     # The worst score's gradient jumps from step to step, so steering uses no θ above this, over τ(1 − τ).
     sharpness = 8.0
-    # Steps after the opening one. Noise smooths a network's kinks, and without it more are needed.
-    iterations = 10
+    is_smooth = False
     # The scores before this one have no weight.
     _first_counted = 0
 
@@ -49,9 +48,15 @@ class Surrogate:
     def vectors(self, points: Array) -> Values:
         return self.device.put(self.design.encode(points))
 
-    def target(self, tau: Array) -> Target:
+    def steering_theta(self, tau: Array) -> Array:
+        return np.minimum(max(self.theta, 1e-3), self.sharpness / (tau * (1 - tau)).clip(min=1e-12))
+
+    def target(self, tau: Array, softened: bool) -> Target:
+        """A small sample's worst score says little, so over noise θ is always softened."""
         tau = tau[:, None].clip(1e-12, 1 - 1e-12)
-        theta = np.minimum(max(self.theta, 1e-3), self.sharpness / (tau * (1 - tau)))
+        theta = self.steering_theta(tau)
+        if not softened and not self.is_smooth:
+            theta = np.maximum(theta, self.theta)
         return Target(self.device.put(np.log(tau / (1 - tau))), self.device.put(theta))
 
     def logits(self, vectors: Values) -> tuple[Values, PullBack]:
@@ -130,7 +135,7 @@ class NoisySurrogate(Surrogate):
     """The risk over one network at a fixed set of offsets from a point."""
 
     sharpness = 2.0
-    iterations = 4
+    is_smooth = True
     # The point itself comes first, with no weight in the risk.
     _first_counted = 1
 

@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.features import Array
+from core.features import Array, Indices, Mask
 from core.goal import Goal
 from core.problem import Problem
 from core.risk.surrogate import Surrogate
 from core.search.gradient.box_step import BoxStep
 
+# Steps after the opening one, where noise smooths the networks' kinks and where it does not.
+SMOOTH_STEPS, KINKED_STEPS = 4, 10
+# A last step that missed the margin by this share of the first deficit has not settled.
+RESTLESS = 0.02
 # The first and the last damping of the steps after the opening one.
 DAMPING = {"l1": (1.0, 2.0), "l2": (0.5, 1.0), "linf": (1.0, 3.0)}
 # The newest gradient's share in the running mean. It follows a ridge that single gradients zigzag across.
@@ -24,6 +28,11 @@ class Relaxed(NamedTuple):
 
     points: Array
     gradient: Array
+    # Whether a point may lie well off the optimum, since the steps still crossed a kink or θ was softened.
+    is_rough: Mask
+
+    def take(self, rows: Indices) -> "Relaxed":
+        return Relaxed(self.points[rows], self.gradient[rows], self.is_rough[rows])
 
 
 def descend(problem: Problem, goal: Goal, surrogate: Surrogate) -> Relaxed:
@@ -45,7 +54,8 @@ def descend(problem: Problem, goal: Goal, surrogate: Surrogate) -> Relaxed:
 
     step, vectors, caution = BoxStep(low, high, norm, device), origin + 0, 0 * margin + 1
     least, most = DAMPING[norm]
-    iterations = Surrogate.iterations if (problem.tau == 1).all() else surrogate.iterations
+    has_kinks = (problem.tau == 1).all() or not surrogate.is_smooth
+    iterations = KINKED_STEPS if has_kinks else SMOOTH_STEPS
     for index in range(iterations):
         vectors[:, :count] = origin[:, :count] + efforts * unit
         margin, gradient = linearize(vectors)
@@ -59,4 +69,6 @@ def descend(problem: Problem, goal: Goal, surrogate: Surrogate) -> Relaxed:
         if goal.expired():
             break
     moves, slopes = (device.fetch(device.finite(values)) for values in (efforts, mean))
-    return Relaxed(problem.origin + moves / effort, slopes * effort)
+    is_rough = device.fetch(abs(margin) / first_deficit)[:, 0] > RESTLESS
+    is_rough |= surrogate.steering_theta(problem.tau) < surrogate.theta
+    return Relaxed(problem.origin + moves / effort, slopes * effort, is_rough & has_kinks)

@@ -1,7 +1,7 @@
 """Stretch or shrink a relaxed solution until the full check just passes.
 
 The surrogate's few samples misjudge the margin by a nearly constant amount, so a search along one line
-corrects it, mostly with the second check. Only the check's value is used, so nothing is fitted to its samples.
+corrects it, mostly at the second check. Only the check's value is used, so nothing is fitted to its samples.
 """
 
 import numpy as np

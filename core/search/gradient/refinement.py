@@ -46,7 +46,11 @@ class Cuts:
 def refine(problem: Problem, goal: Goal, surrogate: Surrogate, start: Array) -> Array:
     """The cheapest `[F]` point found from `start` that passes the check, or NaN throughout."""
     relaxation, device = Relaxation(problem, surrogate.design), surrogate.device
-    branching, cuts, linearize = Branching(relaxation), Cuts(), goal.source.linearizer(problem.tau)
+    branching, cuts, linearize = (
+        Branching(relaxation),
+        Cuts(),
+        goal.source.linearizer(problem.tau, softened=False),
+    )
     point = problem.complete(start[None].copy())[0]
     best, least_cost, failures, stalls = np.full_like(point, np.nan), np.inf, 0, 0
     for attempt in range(ROUNDS):

@@ -22,10 +22,12 @@ def search(problem: Problem, goal: Goal, start: Array | None = None) -> Array:
     plain = np.flatnonzero(_is_plain(problem, relaxed))
     if len(plain):
         part = problem if len(plain) == len(problem) else problem.take(plain)
-        found[plain] = land(part, goal, Relaxed(relaxed.points[plain], relaxed.gradient[plain]))
-    for row in np.flatnonzero(np.isnan(found).all(1)).tolist():
-        found[row] = refine(problem.take([row]), goal, surrogate, relaxed.points[row])
-    for row, point in enumerate(() if start is None else start):
+        found[plain] = land(part, goal, relaxed.take(plain))
+    open_rows = np.flatnonzero(np.isnan(found).all(1) | relaxed.is_rough).tolist()
+    for row, point in [
+        *zip(open_rows, relaxed.points[open_rows], strict=True),
+        *enumerate(() if start is None else start),
+    ]:
         one = problem.take([row])
         found[row] = one.cheapest(np.stack([found[row], refine(one, goal, surrogate, point)]))
     return found
