@@ -59,8 +59,11 @@ def networks(
 
     A network follows from the seed and its own number, so other numbers give retrains that took no part.
     """
+    return train(data, numbers, Recipe(seed=seed, variation=variation))
+
+
+def train(data: Dataset, numbers: Sequence[int], recipe: Recipe) -> list[bytes]:
     encoding = Encoding.by_ranges(data.schema)
-    recipe = Recipe(seed=seed, variation=variation)
     trainer = Trainer(encoding.inputs(data.train_points), data.train_labels, recipe, torch.device("cpu"))
     stack = trainer.networks(trainer.train(numbers))
     return [export(stack[index], encoding) for index in range(len(stack))]
