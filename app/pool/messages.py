@@ -8,9 +8,9 @@ HEADER = struct.Struct("!Q")
 
 
 class Report(NamedTuple):
-    """A worker's word: it is warm, its task ended, or the task's clock stops or restarts around a load."""
+    """A worker's word: it is warm, its task ended, it is loading a model, or the task's clock restarts."""
 
-    kind: Literal["ready", "result", "error", "loading", "loaded"]
+    kind: Literal["ready", "result", "error", "loading", "alive"]
     value: Any = None
 
 

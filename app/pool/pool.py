@@ -53,6 +53,14 @@ class Pool:
     def is_ready(self) -> bool:
         return bool(self._warm)
 
+    @property
+    def warm_workers(self) -> int:
+        return len(self._warm)
+
+    @property
+    def line_length(self) -> int:
+        return len(self._line)
+
     async def run(self, task: Callable[..., T], *args: object, seconds: float) -> T:
         """Run `task(workspace, *args)`. Its worker is killed after `seconds`, loads of models apart."""
         if len(self._line) >= self._line_limit:

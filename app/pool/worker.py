@@ -108,7 +108,7 @@ class Worker(asyncio.Protocol):
             self._start_clock.cancel()
             self.was_ready = True
             self._on_free(self)
-        elif self._call and report.kind in ("loading", "loaded"):
+        elif self._call and report.kind in ("loading", "alive"):
             seconds = LOAD_SECONDS if report.kind == "loading" else self._call.seconds
             self._call.expire_in(seconds, self._time_out)
         elif self._call:

@@ -50,8 +50,22 @@ class Workspace:
         if lineup not in self._explainers:
             self._report(Report("loading"))
             self._explainers[lineup] = self._load(lineup), self._footprint(lineup)
-            self._report(Report("loaded"))
+            self._report(Report("alive"))
         return self._explainers[lineup][0]
+
+    def show_life(self) -> None:
+        """Restart the task's clock. A task that may take long calls this now and then."""
+        self._report(Report("alive"))
+
+    def model(self, lineup: Lineup) -> "Model":
+        """The lineup's live model."""
+        self.explainer(lineup)
+        return self._models[lineup.fingerprint, lineup.file_id]
+
+    def variants(self, lineup: Lineup) -> "list[tuple[Model, float]]":
+        """The lineup's hedged models, with their weights."""
+        self.explainer(lineup)
+        return [(self._models[lineup.fingerprint, file], weight) for file, weight in lineup.hedged]
 
     def _load(self, lineup: Lineup) -> "Explainer":
         definition, sample = self.database.read(read_definition, lineup.model_id, lineup.fingerprint)

@@ -1,0 +1,1 @@
+"""Advice for every row of a file, as a job."""

@@ -1,0 +1,44 @@
+from functools import partial
+from typing import Literal
+
+from fastapi.responses import StreamingResponse
+
+from app.batches import table
+from app.batches.orders import KIND, Layout
+from app.batches.schemas import Batch, BatchRequest
+from app.batches.starting import start_batch
+from app.encoding import decode
+from app.http.fields import Text
+from app.http.problems import problems
+from app.http.routing import ServicesDep, resource_router
+from app.jobs.streaming import CSV, JSON_LINES, stream_csv, stream_json_lines, streams
+from model_store.jobs import find_job
+
+router = resource_router("batches")
+
+
+@router.post("", status_code=202, responses=problems(404, 409, 413, 415))
+async def create_batch(request: BatchRequest, services: ServicesDep) -> Batch:
+    """Start a job that explains every row of a file, by the model's variants as they are now."""
+    return Batch.of(await start_batch(services, request))
+
+
+@router.get("/{batch_id}", responses=problems(404))
+async def get_batch(batch_id: Text, services: ServicesDep) -> Batch:
+    """A batch's progress, and at its end the counts by status."""
+    return Batch.of(await services.storage.read(find_job, batch_id, KIND))
+
+
+@router.get("/{batch_id}/rows", response_class=StreamingResponse, responses=streams(JSON_LINES, CSV))
+async def stream_batch_rows(
+    batch_id: Text, services: ServicesDep, format: Literal["jsonl", "csv"] = "jsonl"
+) -> StreamingResponse:
+    """The rows of a batch that has ended, in the file's order.
+
+    Each has its `row` from 0, the file's other `columns`, and an answer or else the status `invalid`.
+    """
+    job = await services.storage.read(find_job, batch_id, KIND)
+    if format == "jsonl":
+        return stream_json_lines(services.storage, job, table.json_line)
+    layout = decode(Layout, job.facts) if job.facts else Layout([], [])
+    return stream_csv(services.storage, job, table.header(layout), partial(table.cells, layout))

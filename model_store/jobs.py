@@ -1,0 +1,142 @@
+"""Jobs as their clients see them: started, read, cancelled and deleted. `chunks` is the workers' side."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from model_store.advice import new_advice_id
+from model_store.database import Database
+from model_store.errors import Conflict, NotFound
+from model_store.tables import job_chunks, job_rows, jobs, now
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Step = Literal["plan", "run", "finish"]
+
+ACTIVE = ("queued", "running")
+# Hidden from clients while its rows are being removed.
+DELETED = "deleted"
+# Removed in one statement. More would keep SQLite's other writers waiting.
+CHUNKS_AT_ONCE, ROWS_AT_ONCE = 20, 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredJob:
+    """`order`, `facts` and `result` are JSON whose form is up to the job's kind."""
+
+    id: str = field(default_factory=new_advice_id)
+    kind: str
+    model_id: str
+    order: str
+    status: Status = "queued"
+    step: Step = "plan"
+    done: int = 0
+    total: int | None = None
+    facts: str | None = None
+    result: str | None = None
+    error_code: str | None = None
+    error: str | None = None
+    created_at: datetime = field(default_factory=now)
+    ended_at: datetime | None = None
+
+
+_JOBS = sa.select(*(jobs.c[column.name] for column in fields(StoredJob))).where(jobs.c.status != DELETED)
+
+
+def add_job(connection: sa.Connection, job: StoredJob) -> None:
+    """Run in a transaction."""
+    connection.execute(jobs.insert(), vars(job))
+    add_chunk(connection, job.id, "plan")
+
+
+def add_chunk(
+    connection: sa.Connection, job_id: str, step: str, content: bytes = b"", position: int = 0, turn: int = 0
+) -> None:
+    chunk = {"job_id": job_id, "step": step, "position": position, "turn": turn, "content": content}
+    connection.execute(job_chunks.insert(), {"id": new_advice_id(), **chunk})
+
+
+def find_job(connection: sa.Connection, job_id: str, kind: str | None = None, field: str = "") -> StoredJob:
+    """`field` is where the request named the job, for the error."""
+    row = connection.execute(_JOBS.filter_by(id=job_id)).first()
+    if row is None or kind not in (None, row.kind):
+        raise NotFound(
+            f"{kind or 'job'}_not_found", f"No {kind or 'job'} has this id. GET /v1/jobs lists them.", field
+        )
+    return StoredJob(**row._asdict())
+
+
+def list_jobs(
+    connection: sa.Connection, kind: str | None, model_id: str | None, after: str | None, limit: int
+) -> list[StoredJob]:
+    """Newest first."""
+    wanted = ((jobs.c.kind, kind), (jobs.c.model_id, model_id))
+    query = _JOBS.where(*(column == value for column, value in wanted if value is not None))
+    if after is not None:
+        query = query.where(jobs.c.id < after)
+    return [
+        StoredJob(**row._asdict())
+        for row in connection.execute(query.order_by(jobs.c.id.desc()).limit(limit))
+    ]
+
+
+def count_jobs(connection: sa.Connection) -> dict[tuple[str, str], int]:
+    """By kind and status."""
+    query = sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).where(jobs.c.status != DELETED)
+    counts = connection.execute(query.group_by(jobs.c.kind, jobs.c.status))
+    return {(kind, status): count for kind, status, count in counts}
+
+
+def change_active_job(connection: sa.Connection, job_id: str, **changes: Any) -> bool:
+    """Whether the job had not yet ended. Its row then stays locked until the commit."""
+    statement = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE)).values(changes)
+    return bool(connection.execute(statement).rowcount)
+
+
+def cancel_job(connection: sa.Connection, job_id: str) -> StoredJob:
+    """No worker can commit anything to the job after this."""
+    change_active_job(connection, job_id, status="cancelled", ended_at=now())
+    job = find_job(connection, job_id)
+    if job.status != "cancelled":
+        raise Conflict("job_ended", f"The job has already {job.status}, so there is nothing to cancel.")
+    return job
+
+
+def delete_job(database: Database, job_id: str) -> None:
+    """Stop a job and remove it with its rows. If this breaks off, `sweep_jobs` does the rest."""
+    database.read(find_job, job_id)
+    database.write(sa.Connection.execute, jobs.update().filter_by(id=job_id).values(status=DELETED))
+    _remove_job(database, job_id)
+
+
+def sweep_jobs(database: Database) -> None:
+    """Remove deleted jobs, and the chunks of those that have ended."""
+    has_chunks = sa.exists().where(job_chunks.c.job_id == jobs.c.id)
+    for job_id in _job_ids(database, jobs.c.status.not_in(ACTIVE) & has_chunks):
+        remove_chunks(database, job_id)
+    for job_id in _job_ids(database, jobs.c.status == DELETED):
+        _remove_job(database, job_id)
+
+
+def remove_chunks(database: Database, job_id: str) -> None:
+    _delete_gradually(database, job_chunks.c.id, job_chunks.c.job_id == job_id, CHUNKS_AT_ONCE)
+
+
+def _remove_job(database: Database, job_id: str) -> None:
+    remove_chunks(database, job_id)
+    _delete_gradually(database, job_rows.c.number, job_rows.c.job_id == job_id, ROWS_AT_ONCE)
+    database.write(sa.Connection.execute, jobs.delete().filter_by(id=job_id))
+
+
+def _job_ids(database: Database, condition: sa.ColumnElement[bool]) -> list[str]:
+    return database.read(lambda connection: list(connection.scalars(sa.select(jobs.c.id).where(condition))))
+
+
+def _delete_gradually(
+    database: Database, key: sa.Column, condition: sa.ColumnElement[bool], size: int
+) -> None:
+    some = sa.select(key).where(condition).limit(size).correlate(None)
+    statement = key.table.delete().where(condition, key.in_(some))
+    while database.write(lambda connection: connection.execute(statement).rowcount):
+        pass
