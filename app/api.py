@@ -5,17 +5,21 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_swagger import patch_fastapi
 
+from app.batches.routes import router as batches
+from app.changes.routes import router as changes
 from app.counterfactuals.routes import router as counterfactuals
 from app.files.routes import router as files
 from app.health.routes import router as health
-from app.http.access import RequireKey
+from app.http.access import Guard
+from app.http.observer import Observer
 from app.http.openapi import DESCRIPTION, Api
 from app.http.problems import add_problem_handlers
+from app.jobs.routes import router as jobs
 from app.models.routes import router as models
 from app.risk.routes import router as risk
 
 # Routes are tried in order, so the busiest come first.
-ROUTERS = (counterfactuals, risk, models, files, health)
+ROUTERS = (counterfactuals, risk, batches, jobs, models, files, changes, health)
 
 
 def create_api() -> FastAPI:
@@ -35,5 +39,6 @@ def create_api() -> FastAPI:
         api.include_router(router)
     patch_fastapi(api, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})
     add_problem_handlers(api)
-    api.add_middleware(RequireKey)
+    api.add_middleware(Guard, api.routes)
+    api.add_middleware(Observer)
     return api

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import Field, SecretStr, field_validator
@@ -25,9 +26,19 @@ class Config(BaseSettings):
     data_dir: Path = Path("~/.trex")
     database_url: str | None = Field(default=None, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    lease_seconds: float = Field(default=20, ge=1, le=3600)
     workers: int = Field(default_factory=usable_cores, ge=1)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda|cuda:\d+)$")
     api_key: SecretStr | None = None
+    rate_limit: int = Field(default=5000, ge=1)
+    retention_days: float | None = Field(default=None, gt=0, le=100_000)
+    log_level: Literal["info", "warning", "error"] = "info"
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, level: str) -> str:
+        return level.lower()
 
     @field_validator("database_url")
     @classmethod
@@ -43,7 +54,7 @@ class Config(BaseSettings):
             raise ValueError("use postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE")
         return url
 
-    @field_validator("redis_url")
+    @field_validator("redis_url", "broker_url")
     @classmethod
     def _check_redis(cls, url: str | None) -> str | None:
         if url is not None:

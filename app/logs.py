@@ -1,23 +1,90 @@
-"""Logging that keeps applicants' values out."""
+"""Logs, as one JSON object a line, that keep applicants' values out."""
 
 import logging
+import os
+import sys
+import threading
+import time
 import traceback
-from typing import Any
+from collections import deque
+from contextlib import suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+from pydantic_core import to_json
+
+SPOOL_LINES = 10_000
+SPOOL_SECONDS = 0.1
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class Formatter(logging.Formatter):
     """Gives an exception's type and place but not its message, in which libraries quote their input."""
 
-    def formatException(self, exc_info: Any) -> str:
-        lines: list[str] = []
-        error = exc_info[1]
-        while error is not None:
-            lines[:0] = [*traceback.format_tb(error.__traceback__), f"{type(error).__qualname__}\n"]
-            error = error.__cause__
-        return "".join(lines).rstrip()
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            "request_id": request_id.get(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            entry["exception"] = _trace(record.exc_info[1])
+        return to_json(entry).decode()
+
+
+def _trace(error: BaseException | None) -> str:
+    lines: list[str] = []
+    while error is not None:
+        lines[:0] = [*traceback.format_tb(error.__traceback__), f"{type(error).__qualname__}\n"]
+        error = error.__cause__
+    return "".join(lines).rstrip()
+
+
+class Spool(logging.Handler):
+    """Writes from a thread, so that a log that nobody reads loses its oldest lines and stalls no request."""
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__()
+        self._descriptor = descriptor
+        self._lines: deque[str] = deque(maxlen=SPOOL_LINES)
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._keep_writing, name="log", daemon=True)
+        self._thread.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._lines.append(self.format(record) + "\n")
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(1)
+        super().close()
+
+    def _keep_writing(self) -> None:
+        while self._lines or not self._closing.is_set():
+            time.sleep(SPOOL_SECONDS)
+            text = "".join([self._lines.popleft() for _ in range(len(self._lines))]).encode()
+            with suppress(OSError):
+                while text:
+                    text = text[os.write(self._descriptor, text) :]
 
 
 def configure_logging() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    """Warnings and errors, written at once."""
+    _log_to(logging.StreamHandler())
+
+
+def configure_service_logging(level: str) -> None:
+    """`level` is for our own loggers alone, since libraries log URLs and statements below a warning."""
+    logging.root.handlers.clear()
+    _log_to(Spool(sys.stderr.fileno()))
+    for package in ("app", "model_store"):
+        logging.getLogger(package).setLevel(level.upper())
+
+
+def _log_to(handler: logging.Handler) -> None:
+    handler.setFormatter(Formatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

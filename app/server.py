@@ -14,7 +14,7 @@ from fastapi import FastAPI
 
 from app.api import create_api
 from app.config import Config
-from app.http.access import load_keyring
+from app.keys.keyring import load_keyring
 from app.pool.errors import StartFailed
 from app.services import Services, open_services
 

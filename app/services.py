@@ -5,6 +5,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from app.config import Config
+from app.housekeeping import housekeeping
+from app.jobs.crew import Crew, open_crew
+from app.metrics import Metrics
 from app.models.catalog import Catalog
 from app.pool.devices import worker_devices
 from app.pool.pool import Pool
@@ -14,7 +17,6 @@ from app.pool.tasks import warm_up
 from app.storage import Storage
 from model_store.cache import Cache, open_cache
 from model_store.database import Database
-from model_store.files import sweep_uploads
 from model_store.migrate import migrate
 
 
@@ -25,6 +27,8 @@ class Services:
     cache: Cache
     pool: Pool
     sandbox: Sandbox
+    metrics: Metrics
+    crew: Crew
 
 
 @asynccontextmanager
@@ -35,10 +39,12 @@ async def open_services(config: Config) -> AsyncIterator[Services]:
         storage = Storage(Database(url))
         stack.callback(storage.close)
         await storage.call(migrate, storage.database)
-        await storage.call(sweep_uploads, storage.database)
+        stack.push_async_callback(storage.express.close)
+        stack.enter_context(housekeeping(storage, config.retention_days))
         cache = open_cache(config.redis_url)
         stack.push_async_callback(cache.close)
         sandbox = Sandbox(url)
-        setups = [Setup(url, device, warm_up) for device in await worker_devices(config, sandbox)]
-        pool = await stack.enter_async_context(Pool(setups))
-        yield Services(storage, Catalog(storage), cache, pool, sandbox)
+        devices = worker_devices(config)
+        pool = await stack.enter_async_context(Pool([Setup(url, device, warm_up) for device in devices]))
+        crew = await stack.enter_async_context(open_crew(config, storage, devices))
+        yield Services(storage, Catalog(storage), cache, pool, sandbox, Metrics(), crew)

@@ -1,15 +1,20 @@
 """The database as the event loop uses it: on threads, so that a slow one never stalls other requests."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property
 from typing import ParamSpec, TypeVar
 
-from model_store.database import CONNECTIONS, Database, Query
+from model_store.database import CONNECTIONS, Database, Query, unavailable
+from model_store.express import Express, open_express
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# A call that has waited this long for a thread fails, so that no line builds up behind a stalled database.
+WAIT_SECONDS = 10
 
 
 class Storage:
@@ -21,15 +26,19 @@ class Storage:
 
     async def call(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run any function that uses the database."""
-        return await asyncio.get_running_loop().run_in_executor(
-            self._threads, partial(function, *args, **kwargs)
-        )
+        deadline = time.monotonic() + WAIT_SECONDS
 
-    async def peek(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Read one row by its key. SQLite's readers never wait, and a thread costs more than the read."""
-        if self.database.is_sqlite:
-            return self.database.read(query, *args, **kwargs)
-        return await self.read(query, *args, **kwargs)
+        def run_in_time() -> T:
+            if time.monotonic() > deadline:
+                raise unavailable()
+            return function(*args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, run_in_time)
+
+    @cached_property
+    def express(self) -> Express:
+        """Whoever uses it first closes it."""
+        return open_express(self.database)
 
     async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self.call(self.database.read, query, *args, **kwargs)

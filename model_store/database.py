@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from model_store import postgres
 from model_store.errors import Unavailable
 
 P = ParamSpec("P")
@@ -25,7 +26,7 @@ class Database:
         self.engine = _create_engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         # SQLite has one writer at a time and makes the others sleep and retry. A lock wakes them at once.
-        self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        self.writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
 
     def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a query that changes nothing. It is repeated once if the server had dropped the connection."""
@@ -40,12 +41,12 @@ class Database:
 
     def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a change that is a single statement. It is committed when this returns."""
-        with outages_reported(), self._writer, self.engine.connect() as connection:
+        with outages_reported(), self.writer, self.engine.connect() as connection:
             return query(connection, *args, **kwargs)
 
     def transact(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run several statements as one transaction, which an exception undoes."""
-        with outages_reported(), self._writer, self.engine.connect() as connection, transaction(connection):
+        with outages_reported(), self.writer, self.engine.connect() as connection, transaction(connection):
             return query(connection, *args, **kwargs)
 
     def close(self) -> None:
@@ -65,7 +66,11 @@ def outages_reported() -> Iterator[None]:
     try:
         yield
     except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-        raise Unavailable("database_unavailable", "The database is unavailable. Try again soon.") from error
+        raise unavailable() from error
+
+
+def unavailable() -> Unavailable:
+    return Unavailable("database_unavailable", "The database is unavailable. Try again soon.")
 
 
 def insert_if_absent(connection: sa.Connection, table: sa.Table, **values: Any) -> bool:
@@ -90,10 +95,12 @@ def _create_engine(url: str) -> sa.Engine:
         hide_parameters=True,
         pool_size=CONNECTIONS,
         pool_use_lifo=True,
-        connect_args={"timeout": 30} if is_sqlite else {"connect_timeout": 5, "tcp_user_timeout": 15_000},
+        connect_args={"timeout": 30} if is_sqlite else postgres.OPTIONS,
     )
     if is_sqlite:
         sa.event.listen(engine, "connect", _configure_sqlite)
+    else:
+        sa.event.listen(engine, "do_connect", postgres.connect)
     return engine
 
 

@@ -1,24 +1,53 @@
-"""API keys. Only their digests are kept."""
+"""API keys. Only their digests are kept, and a revoked key stays on record."""
 
 import hashlib
 import secrets
+from datetime import datetime
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
 from model_store.database import insert_if_absent
-from model_store.tables import api_keys
+from model_store.errors import NotFound
+from model_store.tables import api_keys, now
+
+Scope = Literal["explain", "manage"]
 
 
-def digest(key: bytes) -> str:
+class Key(NamedTuple):
+    """`rate` is in requests a second. Without one, the service's own limit applies."""
+
+    id: str
+    digest: str
+    client: str
+    scope: Scope
+    rate: int | None
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+
+def digest(secret: bytes) -> str:
     """The keys that we make are 256 random bits, so a slow hash would add nothing."""
-    return hashlib.sha256(key).hexdigest()
+    return hashlib.sha256(secret).hexdigest()
 
 
-def list_digests(connection: sa.Connection) -> set[str]:
-    return set(connection.scalars(sa.select(api_keys.c.digest)))
+def new_key(client: str, scope: Scope, rate: int | None = None) -> tuple[Key, str]:
+    """A key to store, and its secret."""
+    secret = f"trex_{secrets.token_urlsafe(32)}"
+    return Key(secrets.token_hex(6), digest(secret.encode()), client, scope, rate, now()), secret
 
 
-def make_first_key(connection: sa.Connection) -> str | None:
-    """Make the first key. Of replicas that try together, one gets it and the others get None."""
-    key = f"trex_{secrets.token_urlsafe(32)}"
-    return key if insert_if_absent(connection, api_keys, id="first", digest=digest(key.encode())) else None
+def add_key(connection: sa.Connection, key: Key) -> bool:
+    """Store a key unless its id is taken, and say whether it was stored."""
+    return insert_if_absent(connection, api_keys, **key._asdict())
+
+
+def list_keys(connection: sa.Connection) -> list[Key]:
+    query = sa.select(*api_keys.c[Key._fields]).order_by(api_keys.c.created_at, api_keys.c.id)
+    return [Key(*row) for row in connection.execute(query)]
+
+
+def revoke_key(connection: sa.Connection, key_id: str) -> None:
+    revocation = api_keys.update().filter_by(id=key_id, revoked_at=None).values(revoked_at=now())
+    if not connection.execute(revocation).rowcount:
+        raise NotFound("key_not_found", "No valid key has this id. `trex keys list` shows them.")

@@ -1,6 +1,6 @@
 """Registered models and their variants.
 
-Whatever changes a model goes through `revise`. A replica then learns from one small read, `find_revision`,
+Whatever changes a model goes through `revise`. A replica then learns from one small read, `is_current`,
 whether its copy of the model is still true.
 """
 
@@ -17,6 +17,7 @@ import sqlalchemy as sa
 
 from model_store.database import insert_if_absent
 from model_store.errors import Conflict, NotFound
+from model_store.express import Express
 from model_store.files import missing_file
 from model_store.tables import models, now, variants
 
@@ -88,6 +89,10 @@ def find_repeat(connection: sa.Connection, model_id: str, fingerprint: str) -> S
 
 def find_revision(connection: sa.Connection, model_id: str) -> str | None:
     return connection.scalar(_REVISION, {"id": model_id})
+
+
+async def is_current(express: Express, model: StoredModel) -> bool:
+    return await express.read(_REVISION, {"id": model.id}) == (model.revision,)
 
 
 def find_model(connection: sa.Connection, model_id: str, field: str = "") -> StoredModel:

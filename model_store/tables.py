@@ -79,6 +79,8 @@ variants = sa.Table(
     sa.UniqueConstraint("model_id", "name", "file_id"),
 )
 
+_KEYED = sa.text("idempotency_key IS NOT NULL")
+
 # `body` is the JSON that the client received. The other columns repeat what queries select by.
 advice = sa.Table(
     "advice",
@@ -96,6 +98,13 @@ advice = sa.Table(
     ),
     sa.Index(None, "model_id", "id"),
     sa.Index(None, "reference"),
+    # Who asked, and under which Idempotency-Key. The record is its own replay, so both are one commit.
+    sa.Column("client", Name),
+    sa.Column("idempotency_key", Name),
+    sa.Column("fingerprint", Name),
+    sa.Index(None, "client", "id"),
+    sa.Index(None, "created_at"),
+    sa.Index(None, "idempotency_key", unique=True, sqlite_where=_KEYED, postgresql_where=_KEYED),
 )
 
 api_keys = sa.Table(
@@ -104,6 +113,36 @@ api_keys = sa.Table(
     sa.Column("id", Name, primary_key=True),
     sa.Column("digest", Name, nullable=False, unique=True),
     sa.Column("created_at", Moment, nullable=False, default=now),
+    sa.Column("client", Name, nullable=False, server_default="operator"),
+    sa.Column("scope", sa.Text, nullable=False, server_default="manage"),
+    sa.Column("rate", sa.Integer),
+    sa.Column("revoked_at", Moment),
+)
+
+changes = sa.Table(
+    "changes",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("client", Name, nullable=False),
+    sa.Column("key_id", Name),
+    sa.Column("request_id", sa.Text),
+    sa.Column("operation", sa.Text, nullable=False),
+    sa.Column("target", sa.Text, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("confirmed", sa.Boolean, nullable=False),
+)
+
+# Without a status, the row is the claim of the request that is still being answered.
+replays = sa.Table(
+    "replays",
+    metadata,
+    sa.Column("key", Name, primary_key=True),
+    sa.Column("holder", Name, nullable=False),
+    sa.Column("expires_at", Moment, nullable=False),
+    sa.Column("fingerprint", Name),
+    sa.Column("status", sa.Integer),
+    sa.Column("body", sa.LargeBinary),
 )
 
 # `order` is the JSON of what was asked, and `facts` that of what planning found. Both belong to the job's kind.

@@ -4,11 +4,19 @@ import sys
 
 import typer
 
-from app.cli import explain, register, service
+from app.cli import batch, explain, jobs, keys, register, service
 from app.cli.output import CommandFailed, warn
 from core.errors import InputError
 
-COMMANDS = (service.serve, service.demo, service.migrate, register.register, explain.explain)
+COMMANDS = (
+    service.serve,
+    jobs.worker,
+    service.demo,
+    service.migrate,
+    register.register,
+    explain.explain,
+    batch.batch,
+)
 
 
 def create_cli() -> typer.Typer:
@@ -20,6 +28,7 @@ def create_cli() -> typer.Typer:
     )
     for command in COMMANDS:
         cli.command()(command)
+    cli.add_typer(keys.key_commands())
     return cli
 
 

@@ -13,7 +13,7 @@ from typer import Option
 
 from app.cli.client import DEFAULT_URL, Client
 from app.cli.output import CommandFailed, say, show_answer
-from app.logs import configure_logging
+from app.logs import configure_logging, configure_service_logging
 from app.pool.errors import StartFailed
 from model_store.errors import StoreError
 
@@ -32,6 +32,7 @@ def serve(
     import uvloop
 
     with operating() as config:
+        configure_service_logging(config.log_level)
         uvloop.run(_serve(config, host, port, demo))
 
 

@@ -8,18 +8,23 @@ from app.counterfactuals.schemas import CounterfactualRequest
 from app.counterfactuals.settings import overlay, resolve
 from app.models.lineup import lineup_of
 from app.services import Services
-from model_store.advice import Advice, add_advice
+from model_store.advice import Advice, Origin, commit_advice, find_first_answer
 from model_store.models import StoredModel
+from model_store.replays import Replay
 
 # A search ends by itself at `timeout_ms`. A worker that is still busy this much later is taken for hung.
 GRACE_SECONDS = 20
 
 
-async def advise(services: Services, request: CounterfactualRequest) -> Advice:
-    """Advice that is to be stored has been committed when this returns."""
+async def advise(services: Services, request: CounterfactualRequest, origin: Origin) -> Advice | Replay:
+    """New advice, committed if it is to be stored, or else the first answer to this Idempotency-Key."""
+    express = services.storage.express
+    if first := await find_first_answer(express, origin):
+        return first
     order, record = await services.catalog.compute(request.model_id, partial(_search, services, request))
-    if order.store:
-        await services.storage.write(add_advice, [record])
+    services.metrics.answers.labels(record.status).inc()
+    if order.store and not await commit_advice(express, record, origin):
+        return await find_first_answer(express, origin) or record
     return record
 
 

@@ -1,50 +1,84 @@
-from fastapi import Response
+from fastapi import Request, Response
 
 from app.counterfactuals.advising import advise
-from app.counterfactuals.schemas import Counterfactual, CounterfactualPage, CounterfactualRequest
+from app.counterfactuals.returning import check_return
+from app.counterfactuals.schemas import (
+    Counterfactual,
+    CounterfactualPage,
+    CounterfactualRequest,
+    ReturnCheck,
+    ReturnRequest,
+)
 from app.encoding import encode
+from app.http.access import CallerDep, for_explain
 from app.http.fields import Text
+from app.http.idempotency import origin_of, replayed
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
 from app.http.routing import ServicesDep, json_response, resource_router
-from model_store import advice
+from model_store import advice, retention
+from model_store.replays import Replay
 
 router = resource_router("counterfactuals")
 
 
 @router.post("", response_model=Counterfactual, responses=problems(404, 409, 413, 415))
-async def create_counterfactual(request: CounterfactualRequest, services: ServicesDep) -> Response:
+@for_explain
+async def create_counterfactual(body: CounterfactualRequest, request: Request) -> Response:
     """Find the cheapest change that gets an applicant approved with a risk below τ."""
-    return json_response((await advise(services, request)).body)
+    # The busiest route takes no dependencies, since FastAPI solves each anew for every request.
+    origin = await origin_of(request)
+    answer = await advise(request.app.state.services, body, origin)
+    return replayed(answer, origin.fingerprint) if isinstance(answer, Replay) else json_response(answer.body)
 
 
 @router.get("", response_model=CounterfactualPage)
+@for_explain
 async def list_counterfactuals(
     services: ServicesDep,
+    caller: CallerDep,
     model_id: Text | None = None,
     reference: Text | None = None,
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Response:
     """Stored advice, newest first."""
-    found = await services.storage.read(advice.list_advice, model_id, reference, cursor, limit + 1)
+    found = await services.storage.read(
+        advice.list_advice, model_id, reference, cursor, limit + 1, caller.confined_to
+    )
     items = ",".join(record.body for record in found[:limit])
     return json_response(f'{{"items":[{items}],"next_cursor":{encode(next_cursor(found, limit)).decode()}}}')
 
 
 @router.delete("", status_code=204)
-async def erase_applicant(services: ServicesDep, reference: Text, model_id: Text | None = None) -> None:
-    """Delete all advice with this reference."""
-    await services.storage.write(advice.erase_applicant, model_id, reference)
+@for_explain
+async def erase_applicant(
+    services: ServicesDep, caller: CallerDep, reference: Text, model_id: Text | None = None
+) -> None:
+    """Delete all advice, batch rows and replayed responses with this reference. Uploaded files stay."""
+    storage = services.storage
+    await storage.call(retention.erase_applicant, storage.database, model_id, reference, caller.confined_to)
 
 
 @router.get("/{counterfactual_id}", response_model=Counterfactual, responses=problems(404))
-async def get_counterfactual(counterfactual_id: Text, services: ServicesDep) -> Response:
+@for_explain
+async def get_counterfactual(counterfactual_id: Text, services: ServicesDep, caller: CallerDep) -> Response:
     """A record, exactly as it was first sent."""
-    return json_response((await services.storage.read(advice.find_advice, counterfactual_id)).body)
+    record = await services.storage.read(advice.find_advice, counterfactual_id, caller.confined_to)
+    return json_response(record.body)
 
 
 @router.delete("/{counterfactual_id}", status_code=204, responses=problems(404))
-async def delete_counterfactual(counterfactual_id: Text, services: ServicesDep) -> None:
+@for_explain
+async def delete_counterfactual(counterfactual_id: Text, services: ServicesDep, caller: CallerDep) -> None:
     """Delete one record."""
-    await services.storage.write(advice.delete_advice, counterfactual_id)
+    await services.storage.write(advice.delete_advice, counterfactual_id, caller.confined_to)
+
+
+@router.post("/{counterfactual_id}/check", responses=problems(404, 413, 415))
+@for_explain
+async def check_counterfactual(
+    counterfactual_id: Text, body: ReturnRequest, services: ServicesDep, caller: CallerDep
+) -> ReturnCheck:
+    """The applicant is back. Say whether they followed the advice, and who approves them. Nothing is stored."""
+    return await check_return(services, counterfactual_id, body.input, caller.confined_to)

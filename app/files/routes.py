@@ -7,17 +7,13 @@ from pydantic import BaseModel, Field
 
 from app.http.fields import Text
 from app.http.problems import Refusal, problems
-from app.http.routing import BoundedRequest, ServicesDep, resource_router
+from app.http.routing import ServicesDep, resource_router
 from core.errors import require
 from model_store import files
 
 router = resource_router("files")
 
 BYTES: dict[str, Any] = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-
-
-class UploadRequest(BoundedRequest):
-    max_bytes = 2**30
 
 
 class UploadedFile(BaseModel):
@@ -40,7 +36,7 @@ async def upload_file(request: Request, services: ServicesDep) -> UploadedFile:
     storage = services.storage
     upload = files.Upload(storage.database)
     try:
-        async for chunk in UploadRequest(request.scope, request.receive).stream():
+        async for chunk in request.stream():
             await storage.call(upload.write, chunk)
         require(upload.size, "body", "Is empty. Send the file's bytes, as curl --data-binary @FILE does.")
         stored = await storage.call(upload.finish)

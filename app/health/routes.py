@@ -1,14 +1,19 @@
 import asyncio
+from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from app.http.problems import Refusal, problems
 from app.http.routing import ServicesDep
 from model_store.database import ping
+from model_store.errors import Unavailable
+from model_store.jobs import count_jobs
 
-router = APIRouter(prefix="/health", tags=["health"])
+router = APIRouter(tags=["health"], responses=problems(403))
 
 DATABASE_SECONDS = 2
 
@@ -17,13 +22,13 @@ class Health(BaseModel):
     status: Literal["ok"]
 
 
-@router.get("/live", operation_id="get_liveness")
+@router.get("/health/live", operation_id="get_liveness")
 async def get_liveness() -> Health:
     """The process answers. This depends on nothing else."""
     return Health(status="ok")
 
 
-@router.get("/ready", operation_id="get_readiness", responses=problems(503))
+@router.get("/health/ready", operation_id="get_readiness", responses=problems(503))
 async def get_readiness(services: ServicesDep) -> Health:
     """The database answers and a worker is warm. Redis is not needed."""
     try:
@@ -33,3 +38,14 @@ async def get_readiness(services: ServicesDep) -> Health:
     if not services.pool.is_ready:
         raise Refusal(503, "no_worker", "No worker is warm. One is being started.")
     return Health(status="ok")
+
+
+@router.get("/metrics", operation_id="get_metrics", response_class=PlainTextResponse)
+async def get_metrics(services: ServicesDep) -> PlainTextResponse:
+    """This replica's figures, for Prometheus. Those of jobs are left out while the database is down."""
+    jobs = {}
+    with suppress(TimeoutError, Unavailable):
+        jobs = await asyncio.wait_for(services.storage.read(count_jobs), DATABASE_SECONDS)
+    services.metrics.line.set(services.pool.line_length)
+    services.metrics.workers.set(services.pool.warm_workers)
+    return PlainTextResponse(services.metrics.render(jobs), media_type=CONTENT_TYPE_LATEST)

@@ -1,54 +1,86 @@
-"""Who may use the routes under /v1."""
+"""Who may use the service. A route under /v1 needs the scope `manage` unless it is marked `@for_explain`."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
 
+from fastapi import Depends, Request, Response
+from fastapi.routing import iter_route_contexts
 from starlette.datastructures import Headers
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.config import Config
 from app.http.problems import problem
-from app.storage import Storage
-from model_store.keys import digest, list_digests, make_first_key
+from app.keys.keyring import Caller, Keyring
+from app.keys.rates import Allowances
+from model_store.errors import Unavailable
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Keyring:
-    """The digests of the valid keys. With none, the service is open."""
-
-    digests: Collection[str]
-
-    def admits(self, authorization: str) -> bool:
-        if not self.digests:
-            return True
-        scheme, _, key = authorization.partition(" ")
-        return scheme.lower() == "bearer" and digest(key.strip().encode("latin-1")) in self.digests
+def for_explain(endpoint: Endpoint) -> Endpoint:
+    """Open a route to `explain` keys. It must then keep to the records of `caller.confined_to`."""
+    endpoint.for_explain = True  # type: ignore[attr-defined]
+    return endpoint
 
 
-async def load_keyring(storage: Storage, config: Config, on_loopback: bool) -> Keyring:
-    """A service that others can reach is never open: without a key it makes one, and prints it once."""
-    digests = await storage.read(list_digests)
-    if config.api_key:
-        digests.add(digest(config.api_key.get_secret_value().strip().encode()))
-    if not digests and not on_loopback:
-        if key := await storage.write(make_first_key):
-            print(f"Made the first API key. It is shown only this once: {key}", flush=True)
-        digests = await storage.read(list_digests)
-    return Keyring(digests)
+def is_for_explain(endpoint: object) -> bool:
+    return hasattr(endpoint, "for_explain")
 
 
-class RequireKey:
+async def _caller(request: Request) -> Caller:
+    return request.state.caller
+
+
+CallerDep = Annotated[Caller, Depends(_caller)]
+
+
+class Guard:
     """Middleware, so that no route can forget it and no body is read before it."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
+        self._app, self._allowances = app, Allowances()
+        self._routes = [
+            (route.methods, route.path_regex, is_for_explain(route.endpoint))
+            for route in iter_route_contexts(routes)
+            if route.methods
+        ]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        guarded = scope["type"] == "http" and scope["path"].startswith("/v1")
-        if guarded and not scope["app"].state.keyring.admits(Headers(scope=scope).get("authorization", "")):
+        try:
+            refusal = await self._refusal(scope, scope["app"].state.keyring)
+        except Unavailable as error:
+            refusal = problem(503, error.code, error.message)
+        await (refusal or self._app)(scope, receive, send)
+
+    async def _refusal(self, scope: Scope, keyring: Keyring) -> Response | None:
+        headers = Headers(scope=scope)
+        if keyring.is_open and not _is_local(headers):
+            await keyring.refresh()
+            if keyring.is_open:
+                detail = "Without keys, only localhost and its own pages are served. Run `trex keys create`."
+                return problem(403, "foreign_origin", detail)
+        if not scope["path"].startswith("/v1"):
+            return None
+        if (caller := await keyring.identify(headers.get("authorization", ""))) is None:
             detail = "Send a valid key in the header Authorization: Bearer KEY."
-            await problem(401, "unauthorized", detail, (), {"WWW-Authenticate": "Bearer"})(
-                scope, receive, send
-            )
-        else:
-            await self._app(scope, receive, send)
+            return problem(401, "unauthorized", detail, (), {"WWW-Authenticate": "Bearer"})
+        scope["state"]["caller"] = caller
+        if caller.rate and not self._allowances.spend(caller.key_id, caller.rate):
+            return problem(429, "rate_limited", f"This key may send {caller.rate} requests a second.")
+        if caller.scope != "manage" and not self._is_for_explain(scope["method"], scope["path"]):
+            return problem(403, "forbidden", "This route needs a key with the scope `manage`.")
+        return None
+
+    def _is_for_explain(self, method: str, path: str) -> bool:
+        """The first route that matches decides, as it does in the router."""
+        found = (marked for methods, regex, marked in self._routes if method in methods and regex.match(path))
+        return next(found, False)
+
+
+def _is_local(headers: Headers) -> bool:
+    """A page in a browser can reach loopback, from its own origin or by a name that it points there."""
+    host = headers.get("host", "")
+    return bool(LOOPBACK_HOST.fullmatch(host)) and headers.get("origin") in (None, f"http://{host}")

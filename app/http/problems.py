@@ -19,13 +19,28 @@ MAX_FAULTS = 100
 FAULTS_IN_DETAIL = 3
 MEANINGS = {
     401: "The key is missing or wrong.",
+    403: "The key lacks the scope `manage`, or the service is open and the Host or Origin is another's.",
     404: "Something that the request names does not exist.",
+    408: "The body stopped arriving.",
     409: "The request contradicts what is stored.",
     413: "The body is too large.",
     415: "The body is of another media type.",
     422: "A field cannot be used.",
+    429: "The key has sent too many requests. Try again after Retry-After seconds.",
+    500: "A fault of the service. Its log says where, under the X-Request-Id.",
     503: "The service is overloaded, or lost its database or a worker. Try again after Retry-After seconds.",
 }
+# After any of these, the request has changed nothing.
+REFUSALS = (
+    InputError,
+    RequestValidationError,
+    NotFound,
+    Conflict,
+    PoolError,
+    HTTPException,
+    ClientDisconnect,
+)
+RETRYABLE = (429, 503)
 
 
 class FieldError(BaseModel):
@@ -67,14 +82,13 @@ def problem(
 ) -> Response:
     errors = [FieldError(field=field, message=message) for field, message in faults if field]
     body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, errors=errors)
-    retry = {"Retry-After": "1"} if status == HTTPStatus.SERVICE_UNAVAILABLE else {}
+    retry = {"Retry-After": "1"} if status in RETRYABLE else {}
     return Response(body.model_dump_json(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
 
 def add_problem_handlers(app: FastAPI) -> None:
-    for kind in (InputError, RequestValidationError, StoreError, PoolError, HTTPException, ClientDisconnect):
+    for kind in (*REFUSALS, StoreError):
         app.add_exception_handler(kind, _respond)
-    app.add_exception_handler(Exception, _respond)
 
 
 async def _respond(_: Request, error: Exception) -> Response:
@@ -95,9 +109,7 @@ async def _respond(_: Request, error: Exception) -> Response:
             return problem(
                 error.status_code, code, f"{error.detail}. /docs lists the routes.", (), error.headers
             )
-        case ClientDisconnect():
-            return problem(400, "incomplete_body", "The connection closed before the body ended.")
-    return problem(500, "internal_error", "The service failed. Its log says where.")
+    return problem(400, "incomplete_body", "The connection closed before the body ended.")
 
 
 def _invalid(faults: list[Fault]) -> Response:

@@ -1,57 +1,41 @@
 """How routes read bodies, reach the services and answer."""
 
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
-from pydantic_core import from_json
 
-from app.http.problems import Refusal, problems
+from app.changes.recording import recorded
+from app.http.access import is_for_explain
+from app.http.bodies import BoundedRequest, RawRequest
+from app.http.idempotency import once
+from app.http.problems import problems
 from app.services import Services
 
-MAX_JSON_BYTES = 4 * 2**20
 
+class ResourceRoute(APIRoute):
+    """It bounds the body. A change also honors Idempotency-Key, and enters the change log."""
 
-class BoundedRequest(Request):
-    """Bounds the body with a problem as its answer, where FastAPI's `max_body_size` gives plain text."""
+    @property
+    def is_change(self) -> bool:
+        """A POST that `explain` keys may send is a computation. Everything else but a GET is a change."""
+        methods = self.methods or set()
+        return "GET" not in methods and not ("POST" in methods and is_for_explain(self.endpoint))
 
-    max_bytes = MAX_JSON_BYTES
-
-    async def stream(self) -> AsyncGenerator[bytes]:
-        self._admit(int(self.headers.get("content-length", 0)))
-        size = 0
-        async for chunk in super().stream():
-            self._admit(size := size + len(chunk))
-            yield chunk
-
-    def _admit(self, size: int) -> None:
-        if size > self.max_bytes:
-            raise Refusal(413, "body_too_large", f"This route takes at most {self.max_bytes // 2**20} MiB.")
-
-    async def body(self) -> bytes:
-        body = await super().body()
-        media_type = self.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if body and not media_type.endswith(("/json", "+json")):
-            raise Refusal(415, "not_json", "Send JSON, with the header Content-Type: application/json.")
-        return body
-
-    async def json(self) -> Any:
-        """This parser bounds nesting and refuses broken Unicode. It lets NaN by, so its field is named."""
-        try:
-            return from_json(await self.body())
-        except ValueError as error:
-            raise Refusal(422, "invalid_json", f"The body is not JSON: {error}.") from None
-
-
-class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        bound = BoundedRequest if self.body_field else RawRequest
 
-        async def handle_bounded(request: Request) -> Response:
-            return await handle(BoundedRequest(request.scope, request.receive))
+        async def handle_query(request: Request) -> Response:
+            return await handle(bound(request))
 
-        return handle_bounded
+        async def handle_change(request: Request) -> Response:
+            bounded = bound(request)
+            return await once(bounded, partial(recorded, bounded, partial(handle, bounded)))
+
+        return handle_change if self.is_change else handle_query
 
 
 def resource_router(name: str) -> APIRouter:
@@ -59,8 +43,8 @@ def resource_router(name: str) -> APIRouter:
     return APIRouter(
         prefix=f"/v1/{name}",
         tags=[name],
-        route_class=BoundedRoute,
-        responses=problems(401, 422, 503),
+        route_class=ResourceRoute,
+        responses=problems(401, 403, 422, 429, 500, 503),
         generate_unique_id_function=lambda route: route.name,
     )
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from cachetools import LRUCache
 
 from app.storage import Storage
-from model_store.models import StoredModel, find_model, find_revision
+from model_store.models import StoredModel, find_model, is_current
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class Catalog:
         if copy := self._models.get(model_id):
             attempt = asyncio.ensure_future(work(copy))
             try:
-                if copy.revision == await self._storage.peek(find_revision, model_id):
+                if await is_current(self._storage.express, copy):
                     return await attempt
             finally:
                 attempt.cancel()

@@ -1,3 +1,4 @@
+from app.http.access import for_explain
 from app.http.fields import Text
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
@@ -17,6 +18,7 @@ async def register_model(body: Registration, services: ServicesDep) -> Model:
 
 
 @router.get("", response_model_exclude_unset=True)
+@for_explain
 async def list_models(services: ServicesDep, cursor: Cursor = None, limit: Limit = PAGE_SIZE) -> ModelPage:
     """The models, in the order of their ids."""
     found = await services.storage.read(models.list_models, cursor, limit + 1)
@@ -26,6 +28,7 @@ async def list_models(services: ServicesDep, cursor: Cursor = None, limit: Limit
 
 
 @router.get("/{model_id}", response_model_exclude_unset=True, responses=problems(404))
+@for_explain
 async def get_model(model_id: Text, services: ServicesDep) -> Model:
     """A model's features, rules and defaults, and which search it gets."""
     return Model.of(await services.storage.read(models.find_model, model_id))

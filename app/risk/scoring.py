@@ -27,6 +27,7 @@ async def _score(services: Services, request: RiskRequest, model: StoredModel) -
     question = lineup, settings, request.counterfactual, request.input
     key = _cache_key(question)
     cached = await services.cache.get(key)
+    services.metrics.cache.labels("hit" if cached else "miss").inc()
     assessment = cached or await services.pool.run(tasks.assess, *question, seconds=SECONDS)
     if not cached:
         await services.cache.set(key, assessment)

@@ -7,7 +7,7 @@ import secrets
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import httpx
 import numpy as np
@@ -15,6 +15,10 @@ import onnxruntime
 import psutil
 
 from app.demo import lender
+from app.keys.issuing import issue_key
+from app.keys.keyring import RECHECK_SECONDS
+from model_store.database import Database
+from model_store.keys import new_key
 
 TREX = [sys.executable, "-m", "app"]
 
@@ -54,6 +58,11 @@ def probabilities(content, rows):
     return session.run(None, {session.get_inputs()[0].name: np.array(rows, dtype=np.float32)})[-1][:, -1]
 
 
+def operations(service):
+    paths = ok(service.get("/openapi.json"))["paths"]
+    return [(method, path, operation) for path in paths for method, operation in paths[path].items()]
+
+
 class Service(httpx.Client):
     """A client of a running service, with its key. `variables` are the settings that it was started with."""
 
@@ -82,6 +91,14 @@ class Service(httpx.Client):
 
     def explain(self, model_id="demo", row=lender.APPLICANT, **settings):
         return ok(self.ask(model_id, row, **settings))
+
+    def with_new_key(self, client, scope="explain", rate=None):
+        """Another client of a service that is not open."""
+        key, secret = new_key(client, scope, rate)
+        with closing(Database(self.variables["database_url"])) as database:
+            database.transact(issue_key, key)
+        time.sleep(RECHECK_SECONDS)
+        return Service(self.url, self.process, self.log, self.variables | {"api_key": secret})
 
     def workers(self):
         children = psutil.Process(self.process.pid).children()

@@ -1,41 +1,10 @@
-import asyncio
 import re
 
-import httpx
 import pytest
-import sqlalchemy as sa
 
-from app.config import Config
-from app.http.access import load_keyring
-from app.storage import Storage
-from model_store.tables import api_keys
-from tests.app.harness import ok, refused
+from tests.app.harness import operations, refused
 
 JSON = {"Content-Type": "application/json"}
-
-
-def operations(service):
-    paths = ok(service.get("/openapi.json"))["paths"]
-    return [(method, path, operation) for path in paths for method, operation in paths[path].items()]
-
-
-def test_every_route_under_v1_needs_the_key(deployed_service):
-    with httpx.Client(base_url=deployed_service.url) as stranger:
-        for method, path, _ in operations(stranger):
-            for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é".encode()}):
-                response = stranger.request(method, path, headers=headers)
-                assert response.status_code == (401 if path.startswith("/v1") else 200), path
-
-
-def test_a_reachable_service_makes_one_key_and_keeps_only_its_digest(database, capsys):
-    def start(on_loopback):
-        return asyncio.run(load_keyring(Storage(database), Config(api_key=None), on_loopback))
-
-    assert start(on_loopback=True).admits("")
-    keyrings = [start(on_loopback=False), start(on_loopback=False), start(on_loopback=True)]
-    [key] = re.findall(r"trex_\S+", capsys.readouterr().out)
-    assert all(keyring.admits(f"Bearer {key}") and not keyring.admits("") for keyring in keyrings)
-    assert key not in str(database.read(lambda connection: connection.execute(sa.select(api_keys)).all()))
 
 
 def test_the_schema_is_whole_and_its_errors_are_problems(embedded_service):

@@ -1,0 +1,89 @@
+"""Request bodies, bounded in size, in depth and in time."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from fastapi import Request
+from pydantic_core import from_json
+from starlette.types import Message
+
+from app.http.problems import Refusal
+
+MAX_JSON_BYTES = 4 * 2**20
+MAX_JSON_VALUES = 200_000
+MAX_FILE_BYTES = 2**30
+SILENCE_SECONDS = 30
+
+
+class BoundedRequest(Request):
+    """Bounds the body with a problem as its answer, where FastAPI's `max_body_size` gives plain text."""
+
+    max_bytes = MAX_JSON_BYTES
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.scope, self._receive_in_time)
+        self._source = request.receive
+
+    async def _receive_in_time(self) -> Message:
+        try:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                return await self._source()
+        except TimeoutError:
+            raise Refusal(408, "body_stalled", f"The body paused for {SILENCE_SECONDS} seconds.") from None
+
+    async def stream(self) -> AsyncGenerator[bytes]:
+        self._admit(int(self.headers.get("content-length", 0)))
+        size = 0
+        async for chunk in super().stream():
+            self._admit(size := size + len(chunk))
+            yield chunk
+
+    def _admit(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise Refusal(413, "body_too_large", f"This route takes at most {self.max_bytes // 2**20} MiB.")
+
+    async def body(self) -> bytes:
+        body = await super().body()
+        media_type = self.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if body and not media_type.endswith(("/json", "+json")):
+            raise Refusal(415, "not_json", "Send JSON, with the header Content-Type: application/json.")
+        return body
+
+    async def json(self) -> Any:
+        """This parser bounds nesting and refuses broken Unicode. It lets NaN by, so its field is named."""
+        body = await self.body()
+        # Validation runs on the event loop, at a cost for each value.
+        if body.count(b",") >= MAX_JSON_VALUES:
+            raise Refusal(413, "body_too_large", f"A body has at most {MAX_JSON_VALUES:,} values.")
+        try:
+            return from_json(body)
+        except ValueError as error:
+            raise Refusal(422, "invalid_json", f"The body is not JSON: {error}.") from None
+
+    async def content(self) -> Any:
+        """JSON data that is equal for equal bodies."""
+        return await self.json() if await self.body() else None
+
+
+class RawRequest(BoundedRequest):
+    """The request of a route that declares no JSON body. It is streamed, and never held whole."""
+
+    max_bytes = MAX_FILE_BYTES
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._hash, self._is_read = hashlib.sha256(), False
+
+    async def stream(self) -> AsyncGenerator[bytes]:
+        async for chunk in super().stream():
+            self._hash.update(chunk)
+            yield chunk
+        self._is_read = True
+
+    async def content(self) -> str:
+        if not self._is_read:
+            async for _ in self.stream():
+                pass
+        return self._hash.hexdigest()

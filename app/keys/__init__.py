@@ -1,0 +1,1 @@
+"""API keys: who holds each, what it may do, and how often."""

@@ -1,0 +1,35 @@
+"""What this replica counts. No label holds a model's, a client's or an applicant's name."""
+
+from collections.abc import Mapping
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._requests = Counter("trex_requests", "Requests.", ["operation", "status"], registry=registry)
+        self._latency = Histogram(
+            "trex_request_duration_seconds", "Latency.", ["operation"], buckets=BUCKETS, registry=registry
+        )
+        self.answers = Counter("trex_answers", "Counterfactuals by status.", ["status"], registry=registry)
+        self.cache = Counter(
+            "trex_cache_lookups", "Hits and misses for risks.", ["result"], registry=registry
+        )
+        self.line = Gauge("trex_line_length", "Calls that wait for a worker.", registry=registry)
+        self.workers = Gauge("trex_workers_warm", "Workers that can compute.", registry=registry)
+        self._jobs = Gauge("trex_jobs", "Jobs of all replicas.", ["kind", "status"], registry=registry)
+
+    def count_request(self, operation: str, status: int, seconds: float) -> None:
+        self._requests.labels(operation, status).inc()
+        self._latency.labels(operation).observe(seconds)
+
+    def render(self, jobs: Mapping[tuple[str, str], int]) -> bytes:
+        """`jobs` are counts by kind and status."""
+        self._jobs.clear()
+        for labels, count in jobs.items():
+            self._jobs.labels(*labels).set(count)
+        return generate_latest(self._registry)

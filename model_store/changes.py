@@ -1,0 +1,47 @@
+"""The log of who changed what. It holds no applicant's values, and is kept for ever."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from model_store.advice import new_advice_id
+from model_store.tables import changes, now
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """An entry is written before its change is tried, and `confirmed` once the change is made."""
+
+    id: str = field(default_factory=new_advice_id)
+    created_at: datetime = field(default_factory=now)
+    client: str
+    key_id: str | None = None
+    request_id: str | None = None
+    operation: str
+    target: str
+    details: Mapping[str, Any] = field(default_factory=dict)
+    confirmed: bool = False
+
+
+def add_change(connection: sa.Connection, change: Change) -> None:
+    connection.execute(changes.insert(), vars(change))
+
+
+def confirm_change(connection: sa.Connection, change_id: str, details: Mapping[str, Any]) -> None:
+    connection.execute(changes.update().filter_by(id=change_id).values(confirmed=True, details=details))
+
+
+def withdraw_change(connection: sa.Connection, change_id: str) -> None:
+    """The change was refused."""
+    connection.execute(changes.delete().filter_by(id=change_id))
+
+
+def list_changes(connection: sa.Connection, before: str | None, limit: int) -> list[Change]:
+    """Newest first."""
+    query = sa.select(*(changes.c[f.name] for f in fields(Change))).order_by(changes.c.id.desc()).limit(limit)
+    if before is not None:
+        query = query.where(changes.c.id < before)
+    return [Change(**row._asdict()) for row in connection.execute(query)]

@@ -1,0 +1,118 @@
+import asyncio
+import json
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from app.demo import lender
+from model_store import advice, files, models, replays
+from model_store.express import open_express
+from model_store.tables import now
+from tests.app.harness import ok, refused
+from tests.model_store.test_storage import stored_model
+
+PATH = "/v1/counterfactuals"
+
+
+@pytest.fixture
+def keyed():
+    return {"Idempotency-Key": secrets.token_hex(8), "Content-Type": "application/json"}
+
+
+@pytest.fixture
+def body():
+    return {"model_id": "demo", "input": lender.APPLICANT, "reference": secrets.token_hex(8)}
+
+
+def at_once(send, times=6):
+    with ThreadPoolExecutor(times) as threads:
+        return list(threads.map(lambda _: send(), range(times)))
+
+
+def test_retries_at_once_or_later_make_one_record(service, keyed, body):
+    responses = at_once(lambda: service.post(PATH, json=body, headers=keyed))
+    responses.append(service.post(PATH, content=json.dumps(body, sort_keys=True, indent=1), headers=keyed))
+    assert len({response.content for response in responses}) == 1
+    assert sum("Idempotent-Replayed" not in response.headers for response in responses) == 1
+    assert ok(service.get(PATH, params={"reference": body["reference"]}))["items"] == [ok(responses[0])]
+    for change in ({"tau": 0.4}, {"store": False}):
+        problem = refused(service.post(PATH, json=body | change, headers=keyed), 422)
+        assert problem["code"] == "idempotency_key_reused"
+
+
+def test_an_erased_answer_is_not_replayed(service, keyed, body):
+    first = ok(service.post(PATH, json=body, headers=keyed))
+    ok(service.delete(PATH, params={"reference": body["reference"]}), 204)
+    assert ok(service.post(PATH, json=body, headers=keyed))["id"] != first["id"]
+
+
+def test_clients_do_not_share_keys(deployed_service, keyed, body):
+    with deployed_service.with_new_key("other") as other:
+        answers = [ok(client.post(PATH, json=body, headers=keyed)) for client in (deployed_service, other)]
+    assert answers[0]["id"] != answers[1]["id"]
+
+
+def test_any_change_is_made_once_and_a_refusal_leaves_the_key_free(service, keyed):
+    batch = {"model_id": "demo", "file_id": service.upload(lender.reference_csv(1)), "store": False}
+    refused(service.post("/v1/batches", json=batch | {"model_id": "absent"}, headers=keyed), 404)
+    responses = at_once(lambda: service.post("/v1/batches", json=batch, headers=keyed))
+    [job_id] = {ok(response, 202)["id"] for response in responses}
+    refused(service.post("/v1/batches", json=batch | {"tau": 0.5}, headers=keyed), 422)
+    for _ in range(2):
+        ok(service.delete(f"/v1/jobs/{job_id}", headers=keyed), 204)
+    refused(service.delete(f"/v1/jobs/{job_id}"), 404)
+
+
+def test_another_file_under_the_same_key_is_refused_and_not_stored(service, keyed):
+    content = secrets.token_bytes(300_000)
+    first, again = (service.post("/v1/files", content=content, headers=keyed) for _ in range(2))
+    assert ok(first, 201) == ok(again, 201) and "Idempotent-Replayed" in again.headers
+    refused(service.post("/v1/files", content=content + b".", headers=keyed), 422)
+    assert ok(service.get("/v1/changes?limit=1"))["items"][0]["details"] == {"id": first.json()["id"]}
+
+
+@pytest.mark.parametrize("key", ["", "k" * 256])
+def test_an_unusable_key_is_named(embedded_service, body, key):
+    refused(embedded_service.post(PATH, json=body, headers={"Idempotency-Key": key}), 422, "Idempotency-Key")
+
+
+def test_of_two_replicas_one_commits_its_advice(database):
+    file_id = files.store_file(database, b"model").id
+    database.transact(models.add_model, stored_model(file_id), None)
+    origin = advice.Origin("web", "key", "fingerprint")
+    records = [advice.Advice(name, "cards", "base", file_id, None, "robust", now(), name) for name in "ab"]
+
+    async def race():
+        replicas = [open_express(database) for _ in records]
+        won = await asyncio.gather(*map(advice.commit_advice, replicas, records, [origin] * 2))
+        seen = [await advice.find_first_answer(replica, origin) for replica in replicas]
+        for replica in replicas:
+            await replica.close()
+        return won, seen
+
+    won, seen = asyncio.run(race())
+    winner = records[won.index(True)]
+    assert database.read(advice.list_advice, None, None, None, 10) == [winner]
+    assert seen == [("fingerprint", 200, winner.body.encode())] * 2
+
+
+def test_the_claim_of_a_crashed_request_lapses(database, monkeypatch):
+    def wait(**span):
+        later = replays.now() + timedelta(**span)
+        monkeypatch.setattr(replays, "now", lambda: later)
+
+    assert database.transact(replays.claim, "key", "first")
+    wait(seconds=10)
+    database.write(replays.renew, "key", "first")
+    wait(seconds=10)
+    assert not database.transact(replays.claim, "key", "second")
+    wait(seconds=10)
+    assert database.transact(replays.claim, "key", "second")
+    for holder in ("second", "first"):
+        database.write(replays.keep, "key", holder, replays.Replay(holder, 201, b"{}"))
+    wait(hours=23)
+    assert database.read(replays.find_replay, "key").fingerprint == "second"
+    wait(hours=2)
+    assert database.read(replays.find_replay, "key") is None
