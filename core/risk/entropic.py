@@ -13,7 +13,7 @@ def entropic_risk(losses: Array, theta: float, weights: Array | None = None) -> 
     """
     worst = losses.max(-1)
     terms = np.expm1(theta * (losses - worst[..., None]))
-    mean = terms.mean(-1) if weights is None else terms @ weights
+    mean = terms.sum(-1) / terms.shape[-1] if weights is None else terms @ weights
     # The worst term's weight can be too small to survive in 1 + mean.
     least = 1 / losses.shape[-1] if weights is None else max(weights.min(), 1e-15)
     return worst + np.log1p(np.maximum(mean, least - 1)) / theta

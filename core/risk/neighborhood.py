@@ -115,7 +115,7 @@ class Neighborhood(RiskSource):
         is_lowered = self.model.network and not self.device.is_numpy
         losses = self._losses_on_device(points) if is_lowered else self.losses(points, self._offsets)
         risk = entropic_risk(losses, self.theta)
-        return Measured(risk, (losses <= 0.5).mean(-1), effective_samples(losses, self.theta))
+        return Measured(risk, (losses <= 0.5).sum(-1) / self.samples, effective_samples(losses, self.theta))
 
     def search_offsets(self, samples: int) -> Array:
         """A small sample for a search to steer by, which shares no draw with the checking sample."""

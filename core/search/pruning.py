@@ -3,12 +3,14 @@
 import numpy as np
 
 from core.features import Array, Indices, Mask
-from core.goal import Goal
+from core.goal import Goal, risk_margin
 from core.problem import Problem
 
-SCREEN_SAMPLES = 16
+SCREEN_SAMPLES = 12
 # On a smooth model, a few samples tell a needed change once it takes this much from the margin twice over.
 SCREEN_SLACK = 0.02
+# A risk that rests on less than this share of its samples cannot be judged on a few.
+SCREEN_TRUST = 0.2
 
 
 def prune(problem: Problem, goal: Goal, points: Array) -> Array:
@@ -20,7 +22,7 @@ def prune(problem: Problem, goal: Goal, points: Array) -> Array:
         trials, origins = points[owners], problem.origin[owners]
         trials[np.arange(len(owners)), columns] = problem.origin[owners, columns]
         problem.schema.derive(trials, origins)
-        if len(owners) and goal.source.surrogate:
+        if len(owners) and goal.source.surrogate and (problem.tau < 1).all():
             is_doubtful = _might_pass(problem, goal, points, owners, trials)
             owners, trials = owners[is_doubtful], trials[is_doubtful]
         if not len(owners):
@@ -35,8 +37,10 @@ def prune(problem: Problem, goal: Goal, points: Array) -> Array:
 
 
 def _might_pass(problem: Problem, goal: Goal, points: Array, owners: Indices, trials: Array) -> Mask:
-    estimates = goal.estimate(
-        np.concatenate([points, trials]), np.append(problem.tau, problem.tau[owners]), SCREEN_SAMPLES
-    )
-    losses = estimates[owners] - estimates[len(points) :]
-    return losses / 2 <= goal.margin(points, problem.tau)[owners] + SCREEN_SLACK
+    """Whether the risk of each trial, judged by how far it rises on a few samples, could still be below τ."""
+    tau = problem.tau[owners]
+    risks = goal.source.estimate(np.concatenate([points, trials]), SCREEN_SAMPLES)
+    rises = risk_margin(risks[owners], tau) - risk_margin(risks[len(points) :], tau)
+    checked = goal.check(points)
+    rests_on_few = checked.effective_samples < SCREEN_TRUST * problem.settings.samples
+    return rests_on_few[owners] | (rises / 2 <= risk_margin(checked.risk[owners], tau) + SCREEN_SLACK)

@@ -13,9 +13,9 @@ from core.search.gradient.descent import Relaxed
 
 ROUNDS = 6
 # The share of the cost that is not worth another check. It doubles with each one.
-TOLERANCE = 0.004
+TOLERANCE = 0.008
 # A correction aims past the boundary by this share of itself, since the slope is only an estimate.
-OVERSHOOT = 0.15
+OVERSHOOT = 0.2
 # In logits. It leaves room for float32 to round differently in the lender's own runtime.
 LEAST_MARGIN = 1e-4
 
@@ -38,8 +38,7 @@ def land(problem: Problem, goal: Goal, relaxed: Relaxed) -> Array:
         points = part.snap(relaxed.points[rows] + at[:, None] * line[rows])
         margin = goal.margin(points, part.tau) - LEAST_MARGIN
         passes = margin >= 0
-        keep = passes & part.permits(points)
-        found[rows[keep]] = points[keep]
+        found[rows[passes]] = points[passes]
 
         allowance = TOLERANCE * 2**attempt * whole_gain[rows]
         goes_on = ~passes | (margin > allowance)
@@ -57,5 +56,6 @@ def land(problem: Problem, goal: Goal, relaxed: Relaxed) -> Array:
         rows, at, short, past, last_at, last_margin = (values[goes_on] for values in state)
         if not len(rows):
             break
-        part = problem.take(rows)
+        part = part if goes_on.all() else problem.take(rows)
+    found[~problem.permits(found)] = np.nan
     return found

@@ -69,7 +69,7 @@ def refine(problem: Problem, goal: Goal, surrogate: Surrogate, start: Array) -> 
         is_nearer = margin > max(cuts.margins[1:], default=-np.inf) + 0.02 * abs(margin)
         cuts.add(vector, margin, gradient)
         failures += margin < 0
-        aim = TOLERANCE / 2 * 1.6**failures * abs(gradient @ (vector - relaxation.origin))
+        aim = TOLERANCE / 4 * 1.6**failures * abs(gradient @ (vector - relaxation.origin))
         relaxation.linearize(point, *cuts.demanding(aim), FIRST_DAMPING * DAMPING_GROWTH**attempt)
         leaf = branching.best(gradient)
         if leaf is None or problem.cost(leaf.point[None])[0] > (1 - LEAST_SAVING) * least_cost:

@@ -35,10 +35,18 @@ def search(problem: Problem, goal: Goal, start: Array | None = None) -> Array:
 
 def _is_plain(problem: Problem, relaxed: Relaxed) -> Mask:
     """Whether the relaxed solution needs only to be rounded, and no change of a level could be cheaper."""
-    snapped = problem.snap(relaxed.points)
-    gain = np.nansum((relaxed.points - problem.origin) * relaxed.gradient, 1)
-    rounding = np.nansum(np.abs(problem.grid * relaxed.gradient) * (relaxed.points != problem.origin), 1)
-    jump = np.nansum(np.abs((snapped - relaxed.points) * relaxed.gradient), 1)
-    level_cost = np.where(problem.movable & problem.schema.has_levels, problem.effort, np.inf).min(1)
-    is_fine = np.maximum(rounding / 2, jump) < HARMLESS_ROUNDING * gain
-    return is_fine & (problem.cost(snapped) <= level_cost) & problem.permits(snapped)
+    moves, slopes = np.abs(relaxed.points - problem.origin), np.abs(relaxed.gradient)
+    # A value outside its range has a gap to cross before its first allowed one.
+    gaps = np.where(
+        relaxed.points > problem.origin, problem.above - problem.origin, problem.origin - problem.below
+    )
+    rounding = np.where(
+        moves > 0, np.maximum(problem.grid / 2, np.minimum(moves, gaps - moves)) * slopes, 0
+    ).sum(1)
+    is_plain = rounding < HARMLESS_ROUNDING * np.where(moves > 0, moves * slopes, 0).sum(1)
+    if problem.schema.has_levels.any():
+        level_cost = np.where(problem.movable & problem.schema.has_levels, problem.effort, np.inf).min(1)
+        is_plain &= problem.cost(relaxed.points) <= level_cost
+    if problem.schema.rules or problem.schema.derivations or problem.settings.max_changes is not None:
+        is_plain &= problem.permits(problem.snap(relaxed.points))
+    return is_plain

@@ -134,6 +134,17 @@ def test_the_reference_networks_get_robust_answers_near_the_best_known(reference
     assert np.mean(risks) == pytest.approx(0.2, abs=0.01)
 
 
+@pytest.mark.parametrize("theta", [1, 10])
+def test_no_change_is_needless_even_where_few_samples_carry_the_risk(reference_folder, theta):
+    model, rows, _ = reference_case(reference_folder / "ctg")
+    explainer, settings = Explainer(model), Settings(theta=theta, tau=0.3, timeout_ms=None)
+    for answer in explainer.explain_batch(rows[:50], settings):
+        for change in answer.changes:
+            assert not explainer.assess(
+                {**answer.counterfactual, change.feature: change.before}, settings
+            ).robust
+
+
 @pytest.mark.parametrize("name", BEST_KNOWN)
 def test_at_a_large_theta_an_answer_holds_or_warns(reference_folder, name):
     model, rows, scores = reference_case(reference_folder / name)
