@@ -245,16 +245,30 @@ class Problem:
         allowed = np.ones(points.shape[:-1], dtype=bool)
         for columns, broken, _ in self._breaches(points):
             allowed &= ~(broken if columns else broken.any(-1))
-        if self.settings.max_changes is not None:
-            allowed &= self.changed(points).sum(-1) <= self.settings.max_changes
-        if self.settings.max_cost is not None:
-            allowed &= self.cost(points) <= self.settings.max_cost * (1 + ROUNDING)
+        for _, exceeded in self._exceeded_caps(points):
+            allowed &= ~exceeded
         return allowed
 
+    def _exceeded_caps(self, points: Array) -> Iterator[tuple[str, Mask]]:
+        if self.settings.max_changes is not None:
+            yield "max_changes", self.changed(points).sum(-1) > self.settings.max_changes
+        if self.settings.max_cost is not None:
+            yield "max_cost", self.cost(points) > self.settings.max_cost * (1 + ROUNDING)
+
     def violations(self, point: Array) -> list[Violation]:
-        """The limits and rules that one applicant's point breaks."""
+        """What one applicant's point breaks. Every change shares the fault of passing a cap."""
+        points = point[None]
+        faults = [
+            (
+                np.array(columns)[np.repeat(broken, len(columns))] if columns else np.flatnonzero(broken),
+                message,
+            )
+            for columns, broken, message in self._breaches(points)
+        ]
+        for name, exceeded in self._exceeded_caps(points):
+            faults.append(
+                (np.flatnonzero(self.changed(points) & exceeded), f"Together the changes pass {name}.")
+            )
         return [
-            Violation(self.schema.names[column], message)
-            for columns, broken, message in self._breaches(point[None])
-            for column in (columns if columns and broken[0] else [] if columns else np.flatnonzero(broken[0]))
+            Violation(self.schema.names[column], message) for columns, message in faults for column in columns
         ]

@@ -195,6 +195,14 @@ def test_a_submitted_counterfactual_is_told_what_it_breaks():
     ]
 
 
+@pytest.mark.parametrize("cap", [{"max_changes": 1}, {"max_cost": 0.5}])
+def test_a_submitted_counterfactual_is_held_to_the_caps(cap):
+    explainer, settings = Explainer(three()), Settings(**cap)
+    violations = explainer.assess({**ZEROS, "x0": 0.3, "x2": 0.3}, settings, ZEROS).violations
+    assert [violation.feature for violation in violations] == ["x0", "x2"]
+    assert explainer.assess({**ZEROS, "x0": 0.3}, settings, ZEROS).violations == []
+
+
 @pytest.mark.parametrize(
     ("row", "settings", "field"),
     [
