@@ -5,7 +5,9 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_swagger import patch_fastapi
 
+from app.audits.routes import router as audits
 from app.batches.routes import router as batches
+from app.calibrations.routes import router as calibrations
 from app.changes.routes import router as changes
 from app.counterfactuals.routes import router as counterfactuals
 from app.files.routes import router as files
@@ -17,9 +19,24 @@ from app.http.problems import add_problem_handlers
 from app.jobs.routes import router as jobs
 from app.models.routes import router as models
 from app.risk.routes import router as risk
+from app.trainings.routes import router as trainings
+from app.variants.routes import router as variants
 
 # Routes are tried in order, so the busiest come first.
-ROUTERS = (counterfactuals, risk, batches, jobs, models, files, changes, health)
+ROUTERS = (
+    counterfactuals,
+    risk,
+    batches,
+    jobs,
+    models,
+    variants,
+    calibrations,
+    audits,
+    trainings,
+    files,
+    changes,
+    health,
+)
 
 
 def create_api() -> FastAPI:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from model_store.advice import new_advice_id
+from model_store.calibrations import require_uncited, withdraw_calibration
 from model_store.database import Database
 from model_store.errors import Conflict, NotFound
 from model_store.tables import job_chunks, job_rows, jobs, now
@@ -106,8 +107,14 @@ def cancel_job(connection: sa.Connection, job_id: str) -> StoredJob:
 def delete_job(database: Database, job_id: str) -> None:
     """Stop a job and remove it with its rows. If this breaks off, `sweep_jobs` does the rest."""
     database.read(find_job, job_id)
-    database.write(sa.Connection.execute, jobs.update().filter_by(id=job_id).values(status=DELETED))
+    database.read(require_uncited, job_id)
+    database.transact(_hide_job, job_id)
     _remove_job(database, job_id)
+
+
+def _hide_job(connection: sa.Connection, job_id: str) -> None:
+    connection.execute(jobs.update().filter_by(id=job_id).values(status=DELETED))
+    withdraw_calibration(connection, job_id)
 
 
 def sweep_jobs(database: Database) -> None:

@@ -7,7 +7,7 @@ whether its copy of the model is still true.
 import json
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
@@ -19,7 +19,7 @@ from model_store.database import insert_if_absent
 from model_store.errors import Conflict, NotFound
 from model_store.express import Express
 from model_store.files import missing_file
-from model_store.tables import models, now, variants
+from model_store.tables import calibrations, models, now, variants
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,16 @@ class Variant:
     weight: float
     search: str
     created_at: datetime = field(default_factory=now)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """`id` is that of its job, and `findings` is the JSON of the job's result."""
+
+    id: str
+    terms: Mapping[str, Any]
+    limits: Mapping[str, Any]
+    findings: str
 
 
 def _new_revision() -> str:
@@ -41,6 +51,7 @@ class StoredModel:
     """`definition` is the JSON of what never changes: features, rules, favorable class, cutoff and output.
 
     `fingerprint` stands for the registration, to tell a repeat of it from another model with the same id.
+    Only `find_model` reads the `calibrations`, newest first.
     """
 
     id: str
@@ -50,6 +61,7 @@ class StoredModel:
     reference_file_id: str | None
     live_variant: str
     variants: Mapping[str, Variant]
+    calibrations: Sequence[Calibration] = ()
     revision: str = field(default_factory=_new_revision)
     created_at: datetime = field(default_factory=now)
 
@@ -62,7 +74,7 @@ class StoredModel:
         return self.variants[self.live_variant]
 
 
-MODEL_COLUMNS = [column.name for column in fields(StoredModel) if column.name != "variants"]
+MODEL_COLUMNS = [column.name for column in fields(StoredModel) if column.name in models.c]
 VARIANT_COLUMNS = [column.name for column in fields(Variant)]
 _REVISION = sa.select(models.c.revision).where(models.c.id == sa.bindparam("id"))
 
@@ -99,7 +111,10 @@ def find_model(connection: sa.Connection, model_id: str, field: str = "") -> Sto
     """`field` is where the request named the model, for the error."""
     if not (found := _load(connection, models.c.id == model_id)):
         raise _missing_model(field)
-    return found[0]
+    # Read after the revision, so that a change in between leaves this copy stale, and never falsely current.
+    query = sa.select(*(calibrations.c[column.name] for column in fields(Calibration)))
+    rows = connection.execute(query.filter_by(model_id=model_id).order_by(calibrations.c.id.desc()))
+    return replace(found[0], calibrations=[Calibration(**row._asdict()) for row in rows])
 
 
 def list_models(connection: sa.Connection, after: str | None, limit: int) -> Sequence[StoredModel]:

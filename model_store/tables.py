@@ -195,3 +195,15 @@ job_rows = sa.Table(
     sa.Index(None, "advice_id"),
     sa.Index(None, "reference"),
 )
+
+# A job's findings, once it has succeeded. A request can use them if it has the same `terms`.
+calibrations = sa.Table(
+    "calibrations",
+    metadata,
+    sa.Column("id", Name, sa.ForeignKey("jobs.id"), primary_key=True),
+    sa.Column("model_id", Name, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("terms", sa.JSON, nullable=False),
+    sa.Column("limits", sa.JSON, nullable=False),
+    sa.Column("findings", sa.Text, nullable=False),
+    sa.Index(None, "model_id"),
+)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import batch, explain, jobs, keys, register, service
+from app.cli import audit, batch, calibrate, explain, jobs, keys, register, service, train, variants
 from app.cli.output import CommandFailed, warn
 from core.errors import InputError
 
@@ -16,6 +16,9 @@ COMMANDS = (
     register.register,
     explain.explain,
     batch.batch,
+    calibrate.calibrate,
+    audit.audit,
+    train.train,
 )
 
 
@@ -28,6 +31,7 @@ def create_cli() -> typer.Typer:
     )
     for command in COMMANDS:
         cli.command()(command)
+    cli.add_typer(variants.variant_commands())
     cli.add_typer(keys.key_commands())
     return cli
 

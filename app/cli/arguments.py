@@ -1,13 +1,17 @@
 """What several commands take: JSON files, and settings."""
 
 import json
+import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from app.cli.output import CommandFailed
 
+ModelId = Annotated[str, typer.Argument(help="A registered model.")]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", "-s", metavar="NAME=VALUE", help="Any setting of the API, such as max_changes=2."),
@@ -20,7 +24,7 @@ def parse_settings(assignments: Sequence[str] | None, **named: object) -> dict[s
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")
         if not equals:
-            raise CommandFailed(f"--set takes NAME=VALUE, and '{assignment}' has no '='.")
+            raise CommandFailed(f"Write NAME=VALUE: '{assignment}' has no '='.")
         try:
             settings[name.strip()] = json.loads(value)
         except ValueError:
@@ -36,3 +40,14 @@ def parse_object(content: bytes, name: object) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise CommandFailed(f"{name} must hold one JSON object.")
     return data
+
+
+def name_from(file: Path) -> str:
+    """A file's name as the id of a model or the name of a variant."""
+    return re.sub(r"[^A-Za-z0-9._]+", "-", file.stem).strip("-._") or "model"
+
+
+def check_output(output: Path) -> None:
+    """Before the work, so that a slip does not cost a night's run."""
+    if not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise CommandFailed(f"{output} cannot be written. Check that its folder exists, and is yours.")

@@ -23,6 +23,7 @@ def explain(
     ],
     row: Annotated[int, Option(min=0, help="Which row of a CSV file, from 0.")] = 0,
     tau: Annotated[float | None, Option(help="The risk to stay below.")] = None,
+    target_validity: Annotated[float | None, Option(help="In place of --tau, by calibration.")] = None,
     theta: Annotated[float | None, Option(help="Risk aversion.")] = None,
     reasons: Annotated[bool, Option("--reasons", help="Give the reasons for the decline too.")] = False,
     reference: Annotated[str | None, Option(help="Your own id for the application.")] = None,
@@ -39,7 +40,12 @@ def explain(
     else:
         values = _csv_row(applicant, row, client.request("GET", f"/v1/models/{quote(model_id, safe='')}"))
     given = parse_settings(
-        settings, tau=tau, theta=theta, include_reasons=reasons or None, reference=reference
+        settings,
+        tau=tau,
+        target_validity=target_validity,
+        theta=theta,
+        include_reasons=reasons or None,
+        reference=reference,
     )
     answer = client.request("POST", "/v1/counterfactuals", {**given, "model_id": model_id, "input": values})
     if as_json:

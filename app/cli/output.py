@@ -1,5 +1,6 @@
 """What commands print. Users' text is never read as markup."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,11 +24,19 @@ def warn(text: str, heading: str = "Warning") -> None:
     console(stderr=True).print(f"{heading}: {text}", soft_wrap=True)
 
 
+def percent(share: float) -> str:
+    """Rounded down, so that it never claims more than was reached."""
+    return f"{math.floor(round(share * 1000, 6)) / 10:.1f}%"
+
+
 def show_answer(answer: Mapping[str, Any]) -> None:
     say(f"The applicant scores {answer['input_score']:.3f}, and the cutoff is {answer['cutoff']:g}.")
     say(f"{answer['status']}: {answer['message']}", "bold")
     if answer["counterfactual"]:
         _show_plan(answer, answer["settings"]["tau"])
+    if promise := answer["promise"]:
+        share, calibration = percent(promise["validity"]), promise["calibration_id"]
+        say(f"On average, at least {share} of retrains approve such advice (calibration {calibration}).")
     for number, plan in enumerate(answer["alternatives"], 1):
         say(f"\nAlternative {number} ({plan['status']})", "bold")
         _show_plan(plan, answer["settings"]["tau"])

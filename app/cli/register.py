@@ -1,14 +1,13 @@
 """`trex register`."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from app.cli.arguments import parse_object
+from app.cli.arguments import name_from, parse_object
 from app.cli.client import DEFAULT_URL, Client, Url
 from app.cli.output import CommandFailed, say, warn
 
@@ -48,7 +47,7 @@ def register(
             return
     elif leave_out:
         warn(f"{spec} exists, so nothing is drafted and --leave-out has no effect.")
-    body = {"id": _default_id(model)} | parse_object(spec.read_bytes(), spec) | given
+    body = {"id": name_from(model)} | parse_object(spec.read_bytes(), spec) | given
     if body.get("favorable_class") is None:
         raise CommandFailed(f"Say which class is approved, with --favorable-class or in {spec}.")
     client = Client(url)
@@ -58,15 +57,11 @@ def register(
     _report(client.request("POST", "/v1/models", body), spec)
 
 
-def _default_id(model: Path) -> str:
-    return re.sub(r"[^A-Za-z0-9._]+", "-", model.stem).strip("-._") or "model"
-
-
 def _draft(spec: Path, model: Path, data: Path, given: Mapping[str, Any], leave_out: Sequence[str]) -> None:
     from app.cli.drafting import draft_for
 
     draft = draft_for(model, data, leave_out)
-    fields = {"id": _default_id(model), "favorable_class": None, "cutoff": 0.5, **given}
+    fields = {"id": name_from(model), "favorable_class": None, "cutoff": 0.5, **given}
     head = "".join(f'  "{name}": {json.dumps(value)},\n' for name, value in fields.items())
     features = ",\n".join(f"    {json.dumps(feature, ensure_ascii=False)}" for feature in draft.features)
     spec.write_text(f'{{\n{head}  "features": [\n{features}\n  ],\n  "rules": []\n}}\n', encoding="utf-8")

@@ -42,7 +42,7 @@ async def _serve(config: "Config", host: str, port: int, demo: bool) -> None:
 
     async with run_service(config, host, port) as service:
         if demo:
-            await install_demo(service.services)
+            await install_demo(service.services, calibrated=True)
         await until_stopped(f"Serving at {service.url} (the API's pages are at {service.url}/docs).")
 
 
@@ -61,7 +61,7 @@ async def _demo(config: "Config") -> None:
 
     request = {"model_id": lender.MODEL_ID, "input": lender.APPLICANT, **lender.SETTINGS}
     async with run_service(config, "127.0.0.1", 0) as service:
-        await install_demo(service.services)
+        await install_demo(service.services, calibrated=False)
         answer = await asyncio.to_thread(Client(service.url).request, "POST", "/v1/counterfactuals", request)
     say("\n" + ", ".join(f"{name} {value:,}" for name, value in lender.APPLICANT.items()))
     say(lender.STORY)

@@ -3,10 +3,9 @@
 from functools import partial
 
 from app.counterfactuals import tasks
+from app.counterfactuals.ordering import order_for
 from app.counterfactuals.records import Order
 from app.counterfactuals.schemas import CounterfactualRequest
-from app.counterfactuals.settings import overlay, resolve
-from app.models.lineup import lineup_of
 from app.services import Services
 from model_store.advice import Advice, Origin, commit_advice, find_first_answer
 from model_store.models import StoredModel
@@ -31,10 +30,10 @@ async def advise(services: Services, request: CounterfactualRequest, origin: Ori
 async def _search(
     services: Services, request: CounterfactualRequest, model: StoredModel
 ) -> tuple[Order, Advice]:
-    fields = overlay(model.defaults, request.given())
-    settings = resolve(fields)
-    lineup = lineup_of(model, hedged=settings.source == "variants")
-    order = Order(lineup, model.cutoff, settings, fields.get("store", True))
-    seconds = (settings.timeout_ms or 0) / 1000 + GRACE_SECONDS
-    record = await services.pool.run(tasks.explain, order, request.input, request.reference, seconds=seconds)
-    return order, record
+    order = order_for(model, request.given())
+    seconds = (order.settings.timeout_ms or 0) / 1000 + GRACE_SECONDS
+    applicant = request.input, request.reference
+    # Only the gradient search is faster on several applicants at once.
+    if model.live.search == "gradient":
+        return order, await services.pool.run_merged(tasks.explain_together, order, applicant, seconds)
+    return order, await services.pool.run(tasks.explain, order, *applicant, seconds=seconds)

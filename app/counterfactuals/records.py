@@ -1,7 +1,9 @@
 """An answer as the client receives it and the database keeps it."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from app.calibrations.promises import Target
 from app.encoding import encode
 from app.models.lineup import Lineup
 from core.answers import ENGINE_VERSION, Answer
@@ -18,6 +20,7 @@ class Order:
     cutoff: float
     settings: Settings
     store: bool
+    target: Target | None = None
 
 
 def make_record(order: Order, answer: Answer, reference: str | None) -> Advice:
@@ -36,5 +39,15 @@ def make_record(order: Order, answer: Answer, reference: str | None) -> Advice:
         "promise": None,
         "settings": {**vars(order.settings), "store": order.store},
     }
+    if order.target:
+        _add_promise(body, order.target, answer)
     origin = lineup.model_id, lineup.variant, lineup.file_id
     return Advice(advice_id, *origin, reference, answer.status, created_at, encode(body).decode())
+
+
+def _add_promise(body: dict[str, Any], target: Target, answer: Answer) -> None:
+    body["settings"]["target_validity"] = target.validity
+    if target.caveat:
+        body["warnings"] = [*answer.warnings, target.caveat]
+    elif answer.status == "robust":
+        body["promise"] = {"validity": target.validity, "calibration_id": target.calibration_id}

@@ -1,10 +1,11 @@
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from app.counterfactuals.settings import AdviceSettings
-from app.http.fields import Name, Row, Text
+from app.http.fields import Body, Name, Row, Text
 from core.answers import Answer
 
 
@@ -18,12 +19,18 @@ class CounterfactualRequest(AdviceSettings):
 
 
 class ResolvedSettings(AdviceSettings):
-    """The settings that the search ran with."""
+    """The settings that the search ran with. After a `target_validity`, `tau` is what it stood for."""
 
     start: Row | None
 
+    @model_validator(mode="after")
+    def _one_goal(self) -> Self:
+        return self
+
 
 class Promise(BaseModel):
+    """On average, at least this share of retrains like the registered ones approve such advice."""
+
     validity: float
     calibration_id: str
 
@@ -47,3 +54,19 @@ class Counterfactual(Answer):
 class CounterfactualPage(BaseModel):
     items: list[Counterfactual]
     next_cursor: str | None
+
+
+class ReturnRequest(Body):
+    input: Row = Field(description="Every feature by name, as the applicant now is.")
+
+
+class ReturnCheck(BaseModel):
+    """`then` is the file that gave the advice, and `now` the live one. Both score the new input."""
+
+    followed: bool = Field(description="Whether every change of the advice, or of an alternative, was made.")
+    unmet: list[str] = Field(description="The features that fall short, in the plan that is nearest to done.")
+    approved_then: bool
+    approved_now: bool
+    score_then: float
+    score_now: float
+    live_variant: str

@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 from app.http.fields import WHOLE, Body, Level
 from core.features import Direction
 from core.settings import MAX_ALTERNATIVES, MAX_SAMPLES, MAX_TIMEOUT_MS, Method, Norm, Settings, Source
-from model_store.errors import Conflict
 
 # For these null means "no cap", and so lifts a model's default. For all others it is the same as left out.
 CAPS = ("max_changes", "max_cost")
@@ -73,11 +72,3 @@ def overlay(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, 
 def core_settings(fields: Mapping[str, Any]) -> Settings:
     """Pick out what the search needs from a request's fields."""
     return Settings.from_json({name: fields[name] for name in fields.keys() & Settings.__dataclass_fields__})
-
-
-def resolve(fields: Mapping[str, Any]) -> Settings:
-    """The settings that a request runs with, from its fields overlaid on the defaults."""
-    if "target_validity" in fields:
-        message = "No calibration of this model matches these settings. Give tau in place of target_validity."
-        raise Conflict("no_calibration", message, "target_validity")
-    return core_settings(fields)

@@ -13,6 +13,9 @@ from model_store.jobs import StoredJob
 # Only workers import these modules.
 KINDS = {
     "batch": "app.batches.tasks",
+    "calibration": "app.calibrations.tasks",
+    "audit": "app.audits.tasks",
+    "training": "app.trainings.tasks",
 }
 # Long enough that a commit costs little, and short enough that jobs share a worker and a crash loses little.
 TURN_SECONDS = 1.0

@@ -33,7 +33,7 @@ async def cancel_job(job_id: Text, services: ServicesDep) -> Job:
     return Job.of(await services.storage.write(jobs.cancel_job, job_id))
 
 
-@router.delete("/{job_id}", status_code=204, responses=problems(404))
+@router.delete("/{job_id}", status_code=204, responses=problems(404, 409))
 async def delete_job(job_id: Text, services: ServicesDep) -> None:
     """Stop a job, and delete it with its rows. Advice that it stored stays."""
     await services.storage.call(jobs.delete_job, services.storage.database, job_id)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from model_store.errors import NotFound
 from model_store.models import StoredModel
+from model_store.variants import variant_of
 
 
 class Lineup(NamedTuple):
@@ -21,9 +21,7 @@ class Lineup(NamedTuple):
 
 def lineup_of(model: StoredModel, *, hedged: bool, variant: str | None = None) -> Lineup:
     """With `variant`, that one stands as if it were live. Without `hedged`, no other needs to be loaded."""
-    if (live := model.variants.get(variant or model.live_variant)) is None:
-        message = f"The model has no such variant. It has: {', '.join(model.variants)}."
-        raise NotFound("variant_not_found", message, "variant")
+    live = variant_of(model, variant or model.live_variant, "variant")
     weighted = [v for v in model.variants.values() if v.weight or v is live] if hedged else []
     files = tuple((v.file_id, v.weight or 1.0) for v in weighted)
     return Lineup(model.id, model.fingerprint, live.name, live.file_id, files)

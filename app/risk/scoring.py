@@ -5,7 +5,8 @@ import json
 from functools import partial
 from typing import Any
 
-from app.counterfactuals.settings import overlay, resolve
+from app.counterfactuals.ordering import resolve
+from app.counterfactuals.settings import overlay
 from app.models.lineup import lineup_of
 from app.risk import tasks
 from app.risk.schemas import RiskRequest
@@ -22,7 +23,7 @@ async def score(services: Services, request: RiskRequest) -> dict[str, Any]:
 
 
 async def _score(services: Services, request: RiskRequest, model: StoredModel) -> dict[str, Any]:
-    settings = resolve(overlay(model.defaults, request.given()))
+    settings, _ = resolve(model, overlay(model.defaults, request.given()), request.variant)
     lineup = lineup_of(model, hedged=True, variant=request.variant)
     question = lineup, settings, request.counterfactual, request.input
     key = _cache_key(question)

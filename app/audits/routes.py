@@ -1,0 +1,52 @@
+from typing import Literal
+
+from fastapi.responses import StreamingResponse
+from pydantic_core import from_json
+
+from app.audits.orders import KIND
+from app.audits.schemas import Audit, AuditRequest
+from app.audits.starting import start_audit
+from app.encoding import merged
+from app.http.fields import Text
+from app.http.problems import problems
+from app.http.routing import ServicesDep, resource_router
+from app.jobs.streaming import CSV, JSON_LINES, stream_csv, stream_json_lines, streams
+from model_store.job_rows import ReadRow
+from model_store.jobs import find_job
+
+COLUMNS = ("id", "reference", "created_at", "status", "variant", "score", "audit_score")
+
+router = resource_router("audits")
+
+
+@router.post("", status_code=202, responses=problems(404, 413, 415))
+async def create_audit(request: AuditRequest, services: ServicesDep) -> Audit:
+    """Start a job that asks a variant whether it approves the counterfactuals of stored advice."""
+    return Audit.of(await start_audit(services, request))
+
+
+@router.get("/{audit_id}", responses=problems(404))
+async def get_audit(audit_id: Text, services: ServicesDep) -> Audit:
+    """An audit's progress, and at its end the counts and the validity."""
+    return Audit.of(await services.storage.read(find_job, audit_id, KIND))
+
+
+@router.get("/{audit_id}/rows", response_class=StreamingResponse, responses=streams(JSON_LINES, CSV))
+async def stream_audit_rows(
+    audit_id: Text, services: ServicesDep, format: Literal["jsonl", "csv"] = "jsonl"
+) -> StreamingResponse:
+    """The advice that the variant would break, oldest first: each stored record, with its `audit_score`."""
+    job = await services.storage.read(find_job, audit_id, KIND)
+    if format == "jsonl":
+        return stream_json_lines(services.storage, job, _line)
+    return stream_csv(services.storage, job, [*COLUMNS, "advice"], _cells)
+
+
+def _line(row: ReadRow) -> str:
+    assert row.advice
+    return merged(row.advice, row.body)
+
+
+def _cells(row: ReadRow) -> list[object]:
+    record = from_json(_line(row))
+    return [*map(record.get, COLUMNS), " ".join(change["text"] for change in record["changes"])]

@@ -1,0 +1,35 @@
+import asyncio
+import json
+
+from app.audits.orders import KIND, AuditOrder
+from app.audits.schemas import AuditRequest
+from app.jobs.starting import start_job
+from app.models.lineup import lineup_of
+from app.services import Services
+from core.errors import inside, require
+from core.features import Row
+from core.schema import Schema
+from model_store.audits import Selection
+from model_store.jobs import StoredJob
+from model_store.models import StoredModel, find_model
+
+
+async def start_audit(services: Services, request: AuditRequest) -> StoredJob:
+    """The variant's file is fixed here."""
+    model = await services.storage.read(find_model, request.model_id, "model_id")
+    adviser = await services.storage.read(find_model, request.advice_model_id or model.id, "advice_model_id")
+    lineup = lineup_of(model, hedged=False, variant=request.variant)
+    await asyncio.to_thread(_check_fill, request.fill or {}, model, adviser)
+    order = AuditOrder(lineup, Selection(adviser.id, request.since), request.fill or {})
+    return await start_job(services, KIND, model.id, order)
+
+
+def _check_fill(fill: Row, model: StoredModel, adviser: StoredModel) -> None:
+    schema = Schema.from_json(json.loads(model.definition)["features"])
+    advised = {feature["name"] for feature in json.loads(adviser.definition)["features"]}
+    for name, value in fill.items():
+        with inside(f"fill.{name}"):
+            schema.features[schema.column(name)].position(value)
+            require(
+                name not in advised, "", f"The advice of {adviser.id} has its own values for this feature."
+            )

@@ -1,0 +1,96 @@
+"""The steps of an audit. A chunk names a stretch of stored advice, which is scored in one run."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from pydantic_core import from_json
+
+from app.audits.orders import AuditOrder, AuditResult, Cause
+from app.encoding import decode, encode
+from app.jobs.kinds import Outcome, Plan, Progress
+from app.pool.workspace import Workspace
+from core.errors import Fault, InputError
+from core.features import Array, Row
+from model_store.audits import Replayed, Stretch, read_stretch, stretches
+from model_store.job_rows import JobRow
+from model_store.jobs import StoredJob
+
+if TYPE_CHECKING:
+    from core import Model
+
+MOST_RECORDS, MOST_CELLS = 1000, 100_000
+NO_SCORE = Fault("", "The model gives no score for this row.")
+NO_VALUE = "The advice has no such feature. Give it a value in fill."
+
+
+class Counts(NamedTuple):
+    checked: int
+    broken: int
+    unscorable: int
+    faults: Sequence[tuple[Fault, int]]
+
+
+def plan(workspace: Workspace, job: StoredJob) -> Plan:
+    order = decode(AuditOrder, job.order)
+    size = min(MOST_RECORDS, MOST_CELLS // len(workspace.model(order.lineup).schema))
+    found = list(stretches(workspace.database, order.selection, size))
+    return Plan(sum(stretch.size for stretch in found), map(encode, enumerate(found)))
+
+
+def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> Progress:
+    order, (place, stretch) = decode(AuditOrder, job.order), decode(tuple[int, Stretch], chunk)
+    model = workspace.model(order.lineup)
+    records = workspace.database.read(read_stretch, order.selection, stretch)
+    scores, faults = _scores(model, records, order.fill)
+    # Advice that is committed late can lengthen a stretch, so each has ample numbers of its own.
+    broken = [
+        JobRow((place << 32) + index, encode({"audit_score": score}).decode(), record.id, record.reference)
+        for index, (record, score) in enumerate(zip(records, scores.tolist(), strict=True))
+        if score < model.cutoff
+    ]
+    unscorable = int(np.isnan(scores).sum())
+    counts = Counts(len(records) - unscorable, len(broken), unscorable, list(faults.items()))
+    return Progress(len(records), encode(counts), rows=broken)
+
+
+def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Outcome:
+    lineup, parts = decode(AuditOrder, job.order).lineup, [decode(Counts, output) for output in outputs]
+    checked, broken = sum(part.checked for part in parts), sum(part.broken for part in parts)
+    faults = sum((Counter(dict(part.faults)) for part in parts), Counter[Fault]())
+    result = AuditResult(
+        variant=lineup.variant,
+        file_id=lineup.file_id,
+        checked=checked,
+        broken=broken,
+        unscorable=sum(part.unscorable for part in parts),
+        validity=(checked - broken) / checked if checked else None,
+        unscorable_causes=[Cause(*fault, count) for fault, count in faults.most_common()],
+    )
+    return Outcome(result)
+
+
+def _scores(model: "Model", records: Sequence[Replayed], fill: Row) -> tuple[Array, Counter[Fault]]:
+    """Each counterfactual's score or NaN, and the causes of the NaNs."""
+    points, faults = {}, Counter[Fault]()
+    for index, record in enumerate(records):
+        given = {**fill, **from_json(record.body)["counterfactual"]}
+        try:
+            points[index] = model.schema.point(
+                {name: given[name] for name in model.schema.names if name in given}
+            )
+        except InputError as error:
+            faults.update(f if f.field in given else Fault(f.field, NO_VALUE) for f in error.faults)
+    scores = np.full(len(records), np.nan)
+    scores[list(points)] = _probabilities(model, np.array(list(points.values())))
+    faults[NO_SCORE] += int(np.isnan(scores[list(points)]).sum())
+    return scores, +faults
+
+
+def _probabilities(model: "Model", points: Array) -> Array:
+    """A batch can differ in the last bits, so a score at the cutoff is taken alone, as a request's is."""
+    scores = model.probability(points)
+    is_close = np.abs(scores - model.cutoff) < 1e-5
+    scores[is_close] = model.score(points[is_close])
+    return scores

@@ -1,0 +1,36 @@
+from typing import Annotated
+
+from pydantic import Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from app.calibrations.orders import Findings
+from app.counterfactuals.settings import AdviceSettings
+from app.http.fields import WHOLE, Name, Text
+from app.jobs.schemas import Job
+
+DEFAULT_APPLICANTS, MAX_APPLICANTS = 500, 2000
+
+
+class CalibrationRequest(AdviceSettings):
+    """Past applicants, and the settings of the requests that are to get a promise."""
+
+    model_id: Name
+    file_id: Text = Field(description="An uploaded CSV file. The rows that the model declines are used.")
+    variant: Name | None = Field(None, description="Calibrate this candidate as if it were live.")
+    applicants: Annotated[int, Field(ge=1, le=MAX_APPLICANTS), WHOLE] = Field(
+        DEFAULT_APPLICANTS, description="The most declined applicants to try. More allow a higher promise."
+    )
+    tau: SkipJsonSchema[None] = None
+    target_validity: SkipJsonSchema[None] = None
+
+    @field_validator("tau", "target_validity", mode="before")
+    @classmethod
+    def _no_goal(cls, value: object) -> None:
+        if value is not None:
+            raise ValueError("Leave it out: a calibration tries many tau")
+
+
+class Calibration(Job):
+    """`done` counts applicants, once for each τ. `total` is the most that it can come to."""
+
+    result: Findings | None

@@ -1,0 +1,59 @@
+"""`trex audit`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from app.cli.arguments import ModelId, check_output, parse_settings
+from app.cli.client import DEFAULT_URL, Client, Url
+from app.cli.jobs import follow_job, save_rows
+from app.cli.output import CommandFailed, percent, say, warn
+
+
+def audit(
+    model_id: ModelId,
+    variant: Annotated[str, Argument(help="The variant to try the advice on.")],
+    min_validity: Annotated[
+        float | None, Option(min=0, max=1, help="Exit with status 1 below this, such as 0.95.")
+    ] = None,
+    since: Annotated[str | None, Option(help="Only advice from this date or time on: 2026-03-01.")] = None,
+    advice_model: Annotated[str | None, Option(help="The model that gave the advice, if another.")] = None,
+    fill: Annotated[
+        list[str] | None, Option(metavar="FEATURE=VALUE", help="A value for a feature that the advice lacks.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", dir_okay=False, help="Save the broken advice: .csv or .jsonl.")
+    ] = None,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Find the stored advice that a variant would break."""
+    if output:
+        check_output(output)
+    client = Client(url)
+    selection = {"since": since, "advice_model_id": advice_model, "fill": parse_settings(fill)}
+    body = {"model_id": model_id, "variant": variant, **selection}
+    job = follow_job(client, client.request("POST", "/v1/audits", body))
+    result = job["result"]
+    _show(job["id"], result)
+    if output:
+        save_rows(client, f"/v1/audits/{job['id']}/rows", output)
+        say(f"The broken advice is in {output}.")
+    if min_validity is None:
+        return
+    if result["validity"] is None:
+        raise CommandFailed("The audit checked no advice, so it cannot pass.")
+    if result["validity"] < min_validity:
+        raise CommandFailed(f"The validity is below {min_validity:g}.")
+    gate = f"--audit {job['id']} --min-validity {min_validity}"
+    say(f"Passed. Next: trex variants promote {model_id} {variant} {gate}")
+
+
+def _show(audit_id: str, result: Mapping[str, Any]) -> None:
+    counts = ", ".join(f"{result[name]:,} {name}" for name in ("checked", "broken", "unscorable"))
+    say(f"Audit {audit_id} of {result['variant']}: {counts}.")
+    if result["validity"] is not None:
+        say(f"Validity: {percent(result['validity'])}", "bold")
+    for cause in result["unscorable_causes"]:
+        warn(f"{cause['field']}: {cause['message']}".removeprefix(": "), f"Unscorable ({cause['count']:,})")

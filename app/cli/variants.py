@@ -1,0 +1,116 @@
+"""`trex variants`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+from rich.table import Column, Table
+from typer import Argument, Option, Typer
+
+from app.cli.arguments import ModelId, name_from
+from app.cli.client import DEFAULT_URL, Client, Url
+from app.cli.output import CommandFailed, console, say, warn
+
+VariantName = Annotated[str, Argument(help="One of its variants.")]
+
+
+def variant_commands() -> Typer:
+    cli = Typer(name="variants", help="Manage a model's retrains.", no_args_is_help=True)
+    cli.command("list")(list_variants)
+    for command in (add, weigh, promote, delete):
+        cli.command()(command)
+    return cli
+
+
+def add(
+    model_id: ModelId,
+    paths: Annotated[list[Path], Argument(exists=True, help="ONNX files, or folders of them.")],
+    weight: Annotated[float, Option(min=0, help="0 adds candidates, which advice does not depend on.")] = 1,
+    name: Annotated[str | None, Option(help="The name for one file. By default it is the file's.")] = None,
+    prefix: Annotated[str, Option(help="Text to put before each file's name, such as 2026-03-.")] = "",
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Add retrains. A refused file does not stop the others, and one that is there already is skipped."""
+    files, client = _onnx_files(paths), Client(url)
+    if name and len(files) > 1:
+        raise CommandFailed(f"--name is for one file, and there are {len(files)}. Use --prefix.")
+    known = {
+        variant["file_id"]: variant["name"] for variant in client.request("GET", _path(model_id))["items"]
+    }
+    refused = 0
+    for file in files:
+        file_id = client.upload(file)
+        if file_id in known and not name:
+            say(f"Skipped {file}: it is the variant {known[file_id]}.")
+            continue
+        body = {"name": name or prefix + name_from(file), "file_id": file_id, "weight": weight}
+        try:
+            known[file_id] = client.request("POST", _path(model_id), body)["name"]
+            say(f"Added {file} as {known[file_id]}.")
+        except CommandFailed as error:
+            refused += 1
+            warn(str(error), f"Refused {file}")
+    if refused:
+        raise CommandFailed(f"{refused} of {len(files)} files were refused.")
+
+
+def list_variants(model_id: ModelId, url: Url = DEFAULT_URL) -> None:
+    """List the variants, with their weights and files."""
+    table = Table(
+        Column("Name", overflow="fold"), "Role", Column("Weight", justify="right"), "Search", "File"
+    )
+    for variant in Client(url).request("GET", _path(model_id))["items"]:
+        role = "live" if variant["live"] else "hedged" if variant["weight"] else "candidate"
+        table.add_row(
+            variant["name"], role, f"{variant['weight']:g}", variant["search"], variant["file_id"][:12]
+        )
+    console().print(table)
+
+
+def weigh(
+    model_id: ModelId,
+    name: VariantName,
+    weight: Annotated[float, Argument(min=0, help="0 stops hedging against it.")],
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Change a variant's weight."""
+    Client(url).request("PATCH", _path(model_id, name), {"weight": weight})
+    say(f"{name} has a weight of {weight:g}.")
+
+
+def promote(
+    model_id: ModelId,
+    name: VariantName,
+    audit: Annotated[str | None, Option(help="The id of an audit that it has to have passed.")] = None,
+    min_validity: Annotated[float | None, Option(help="The validity that passes, such as 0.95.")] = None,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Make a variant live."""
+    gate = {"audit_id": audit, "min_validity": min_validity}
+    Client(url).request("POST", _path(model_id, name, "promote"), gate)
+    say(f"{name} is live.")
+
+
+def delete(model_id: ModelId, name: VariantName, url: Url = DEFAULT_URL) -> None:
+    """Delete a variant that is not live, and that no stored advice cites."""
+    Client(url).request("DELETE", _path(model_id, name))
+    say(f"Deleted {name}.")
+
+
+def _path(model_id: str, *rest: str) -> str:
+    return "/".join(quote(part, safe="") for part in ("", "v1", "models", model_id, "variants", *rest))
+
+
+def _onnx_files(paths: Sequence[Path]) -> list[Path]:
+    files = []
+    for path in paths:
+        found = sorted(filter(_is_onnx, path.iterdir())) if path.is_dir() else [path]
+        if not found:
+            raise CommandFailed(f"{path} holds no .onnx file.")
+        files += found
+    return files
+
+
+def _is_onnx(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() == ".onnx" and not path.name.startswith(".")

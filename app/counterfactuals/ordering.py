@@ -1,0 +1,30 @@
+"""From a request's fields to what its answers are computed with."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from app.calibrations.promises import Target, find_target
+from app.counterfactuals.records import Order
+from app.counterfactuals.settings import core_settings, overlay
+from app.models.lineup import lineup_of
+from core.settings import Settings
+from model_store.models import StoredModel
+
+
+def resolve(
+    model: StoredModel, fields: Mapping[str, Any], variant: str | None = None
+) -> tuple[Settings, Target | None]:
+    """`fields` are a request's, overlaid on the defaults. A `target_validity` among them sets τ."""
+    settings = core_settings(fields)
+    if "target_validity" not in fields:
+        return settings, None
+    target = find_target(model, settings, fields["target_validity"], variant)
+    return replace(settings, tau=target.tau), target
+
+
+def order_for(model: StoredModel, given: Mapping[str, Any]) -> Order:
+    fields = overlay(model.defaults, given)
+    settings, target = resolve(model, fields)
+    lineup = lineup_of(model, hedged=settings.source == "variants")
+    return Order(lineup, model.cutoff, settings, fields.get("store", True), target)

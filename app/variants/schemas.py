@@ -1,0 +1,55 @@
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from app.http.fields import Body, Name, Text
+from model_store.models import StoredModel
+
+Weight = Annotated[
+    float, Field(ge=0, le=1e6, description="Its share in the risk and in calibrations. 0 for a candidate.")
+]
+
+
+class NewVariant(Body):
+    """An uploaded ONNX file that takes the model's features and gives its classes."""
+
+    name: Name
+    file_id: Text
+    weight: Weight = 1.0
+
+
+class VariantChange(Body):
+    weight: Weight
+
+
+class Promotion(Body):
+    """With both fields, the variant goes live only if that audit of its file reached that validity."""
+
+    audit_id: Text | None = None
+    min_validity: float | None = Field(default=None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> Self:
+        if (self.audit_id is None) != (self.min_validity is None):
+            raise ValueError("Give audit_id and min_validity together")
+        return self
+
+
+class Variant(BaseModel):
+    model_id: str
+    name: str
+    file_id: str
+    weight: float
+    live: bool
+    search: Literal["gradient", "gradient_free"]
+    created_at: datetime
+
+    @classmethod
+    def of(cls, model: StoredModel, name: str) -> Self:
+        return cls(model_id=model.id, live=name == model.live_variant, **vars(model.variants[name]))
+
+
+class VariantPage(BaseModel):
+    items: list[Variant]
+    next_cursor: str | None

@@ -1,0 +1,34 @@
+"""Finished calibrations. They are read with their model, so each change here revises it."""
+
+import sqlalchemy as sa
+
+from model_store.errors import Conflict
+from model_store.models import Calibration, revise
+from model_store.tables import advice, calibrations
+
+
+def add_calibration(
+    connection: sa.Connection, model_id: str, fingerprint: str, calibration: Calibration
+) -> None:
+    """Run in a transaction. `fingerprint` is that of the model which was calibrated."""
+    if revise(connection, model_id).fingerprint != fingerprint:
+        raise Conflict("model_changed", "The model was replaced meanwhile. Calibrate it again.")
+    connection.execute(calibrations.insert(), {"model_id": model_id, **vars(calibration)})
+
+
+def require_uncited(connection: sa.Connection, job_id: str) -> None:
+    """Refuse the job behind a stored promise. Ids sort by time, so older advice is not read."""
+    if model_id := connection.scalar(sa.select(calibrations.c.model_id).filter_by(id=job_id)):
+        cites = advice.c.body.contains(f'"calibration_id":"{job_id}"')
+        if connection.scalar(
+            sa.select(advice.c.id).where(advice.c.model_id == model_id, advice.c.id > job_id, cites).limit(1)
+        ):
+            message = "The promise in stored advice cites this calibration. A newer one takes its place."
+            raise Conflict("calibration_in_use", message)
+
+
+def withdraw_calibration(connection: sa.Connection, job_id: str) -> None:
+    """Run in a transaction. It does nothing for a job that left no calibration."""
+    if model_id := connection.scalar(sa.select(calibrations.c.model_id).filter_by(id=job_id)):
+        revise(connection, model_id)
+        connection.execute(calibrations.delete().filter_by(id=job_id))

@@ -1,0 +1,68 @@
+"""Changes to a model's variants. Each runs in a transaction, and first locks the model with `revise`."""
+
+import sqlalchemy as sa
+
+from model_store.errors import Conflict, NotFound
+from model_store.files import missing_file
+from model_store.models import StoredModel, Variant, find_model, revise
+from model_store.tables import variants
+
+MAX_VARIANTS = 200
+
+
+def variant_of(model: StoredModel, name: str, field: str = "") -> Variant:
+    """`field` is where the request named the variant, for the error."""
+    if name not in model.variants:
+        message = f"The model has no such variant. It has: {', '.join(model.variants)}."
+        raise NotFound("variant_not_found", message, field)
+    return model.variants[name]
+
+
+def is_repeat(model: StoredModel, name: str, file_id: str, weight: float) -> bool:
+    """Whether the model has this very variant. One that it could not take raises a conflict."""
+    if (known := model.variants.get(name)) is None:
+        if len(model.variants) >= MAX_VARIANTS:
+            raise Conflict("too_many_variants", f"A model has at most {MAX_VARIANTS} variants. Delete one.")
+        return False
+    if known.file_id != file_id:
+        raise Conflict("name_taken", "A variant of another file has this name. Choose another name.", "name")
+    if known.weight != weight:
+        message = f"This variant exists, with a weight of {known.weight:g}. Change its weight with PATCH."
+        raise Conflict("name_taken", message, "weight")
+    return True
+
+
+def add_variant(connection: sa.Connection, checked: StoredModel, variant: Variant) -> StoredModel:
+    """`checked` is the model that the file was found to fit."""
+    model = revise(connection, checked.id)
+    if model.fingerprint != checked.fingerprint:
+        raise Conflict("model_changed", "The model was replaced meanwhile. Add the variant again.")
+    if not is_repeat(model, variant.name, variant.file_id, variant.weight):
+        try:
+            connection.execute(variants.insert(), {"model_id": model.id, **vars(variant)})
+        except sa.exc.IntegrityError:
+            raise missing_file("file_id") from None
+    return find_model(connection, model.id)
+
+
+def weigh_variant(connection: sa.Connection, model_id: str, name: str, weight: float) -> StoredModel:
+    variant_of(revise(connection, model_id), name)
+    connection.execute(variants.update().filter_by(model_id=model_id, name=name).values(weight=weight))
+    return find_model(connection, model_id)
+
+
+def promote_variant(connection: sa.Connection, model_id: str, name: str) -> StoredModel:
+    model = revise(connection, model_id, live_variant=name)
+    variant_of(model, name)
+    return model
+
+
+def delete_variant(connection: sa.Connection, model_id: str, name: str) -> None:
+    model = revise(connection, model_id)
+    if variant_of(model, name) is model.live:
+        raise Conflict("variant_is_live", "The live variant cannot be deleted. Promote another first.")
+    try:
+        connection.execute(variants.delete().filter_by(model_id=model_id, name=name))
+    except sa.exc.IntegrityError:
+        message = "Stored advice cites this variant. To stop hedging against it, set its weight to 0."
+        raise Conflict("variant_in_use", message) from None
