@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Self, TypeVar
+from itertools import islice
+from typing import Any, Self, TypeVar
 
 from app.pool.errors import Overloaded, StartFailed, WorkerLost
+from app.pool.merging import GROUP_SIZES, Share
 from app.pool.messages import Report, frame
 from app.pool.process import Setup, prepare_environment
 from app.pool.worker import Call, Worker
@@ -26,6 +29,7 @@ class Pool:
     def __init__(self, setups: Sequence[Setup], line_per_worker: int = LINE_PER_WORKER) -> None:
         self._setups = setups
         self._line_limit = line_per_worker * len(setups)
+        self._group_size = GROUP_SIZES[setups[0].device.partition(":")[0]]
         self._line: deque[Call] = deque()
         self._warm: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -63,9 +67,26 @@ class Pool:
 
     async def run(self, task: Callable[..., T], *args: object, seconds: float) -> T:
         """Run `task(workspace, *args)`. Its worker is killed after `seconds`, loads of models apart."""
+        return await self._wait_in_line(frame((task, args)), seconds)
+
+    async def run_merged(
+        self,
+        task: Callable[..., Sequence[T | Exception | None]],
+        common: object,
+        item: object,
+        seconds: float,
+    ) -> T:
+        """One item's result, from a task that may take other waiting items too. See `Share`."""
+        share = Share(task, common, item)
+        [result] = await self._wait_in_line(share.payload([share]), seconds, share)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def _wait_in_line(self, payload: bytes, seconds: float, share: Share | None = None) -> Any:
         if len(self._line) >= self._line_limit:
             raise Overloaded
-        call = Call(frame((task, args)), seconds, asyncio.get_running_loop().create_future())
+        call = Call(payload, seconds, asyncio.get_running_loop().create_future(), share)
         self._line.append(call)
         call.expire_in(WAIT_SECONDS, partial(self._turn_away, call))
         self._dispatch()
@@ -77,7 +98,45 @@ class Pool:
             if self._line[0].outcome.done():
                 self._line.popleft().settle(Report("result"))
             elif (worker := self._idle.pop()).is_alive:
-                worker.begin(self._line.popleft())
+                worker.begin(self._take_next())
+
+    def _take_next(self) -> Call:
+        """The first call, with as many of its kind as leave the other workers their part of the line."""
+        first = self._line[0]
+        size = min(self._group_size, math.ceil(len(self._line) / len(self._setups)))
+        if first.share is None or size == 1:
+            return self._line.popleft()
+        alike = (
+            (call, call.share) for call in self._line if call.share and call.share.key == first.share.key
+        )
+        members = dict(islice(alike, size))
+        for member in members:
+            self._line.remove(member)
+            member.stop_clock()
+        if len(members) == 1:
+            return first
+        payload = first.share.payload(list(members.values()))
+        group = Call(payload, first.seconds, first.outcome.get_loop().create_future())
+        group.outcome.add_done_callback(partial(self._split, list(members)))
+        return group
+
+    def _split(self, members: Sequence[Call], outcome: asyncio.Future[Sequence[object]]) -> None:
+        """Any member may be the cause of a group's failure, so each then runs alone."""
+        results = [None] * len(members) if outcome.exception() else outcome.result()
+        unanswered = []
+        for member, result in zip(members, results, strict=True):
+            if result is None:
+                member.share = None
+                unanswered.append(member)
+            else:
+                member.settle(Report("result", [result]))
+        self._put_back(unanswered)
+
+    def _put_back(self, calls: Sequence[Call]) -> None:
+        for call in reversed(calls):
+            self._line.appendleft(call)
+            call.expire_in(WAIT_SECONDS, partial(self._turn_away, call))
+        self._dispatch()
 
     def _turn_away(self, call: Call) -> None:
         self._line.remove(call)
@@ -95,9 +154,7 @@ class Pool:
         if worker in self._idle:
             self._idle.remove(worker)
         if unread:
-            self._line.appendleft(unread)
-            unread.expire_in(WAIT_SECONDS, partial(self._turn_away, unread))
-            self._dispatch()
+            self._put_back([unread])
 
     async def _keep_worker(self, setup: Setup) -> None:
         while True:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from app.pool.errors import WorkerLost, WorkerTimedOut
+from app.pool.merging import Share
 from app.pool.messages import HEADER, Report
 from app.pool.process import Setup, work
 
@@ -18,21 +19,27 @@ LOAD_SECONDS = 300
 
 @dataclass(eq=False)
 class Call:
-    """A task on its way. It has one clock at a time: first for its wait in line, then for its run."""
+    """A task on its way. It has one clock at a time: first for its wait in line, then for its run.
+
+    With a `share`, it may merge with others in the line.
+    """
 
     payload: bytes
     seconds: float
     outcome: asyncio.Future[Any]
+    share: Share | None = None
     clock: asyncio.TimerHandle | None = None
 
-    def expire_in(self, seconds: float, action: Callable[[], None]) -> None:
+    def stop_clock(self) -> None:
         if self.clock:
             self.clock.cancel()
+
+    def expire_in(self, seconds: float, action: Callable[[], None]) -> None:
+        self.stop_clock()
         self.clock = self.outcome.get_loop().call_later(seconds, action)
 
     def settle(self, report: Report) -> None:
-        if self.clock:
-            self.clock.cancel()
+        self.stop_clock()
         if self.outcome.done():
             return
         if report.kind == "error":

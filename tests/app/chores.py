@@ -29,3 +29,11 @@ def fail(workspace, value):
 
 def hoard(workspace, size):
     return len(bytes(size))
+
+
+def name_groups(workspace, common, items):
+    """Each item's result is its group. Some items misbehave."""
+    if "deadly" in items:
+        die(workspace)
+    special = {"bad": InputError("income", "Too small."), "slow": None if len(items) > 1 else items}
+    return [special.get(item, items) for item in items]

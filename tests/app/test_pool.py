@@ -48,3 +48,18 @@ def test_the_line_is_bounded_and_errors_leave_the_worker_alive(tmp_path, capfd):
 def test_a_worker_that_cannot_start_stops_the_start(tmp_path):
     with pytest.raises(StartFailed):
         with_pool(None, tmp_path, chores.die)
+
+
+def test_waiting_calls_merge_and_none_suffers_for_another(tmp_path):
+    async def merged(pool, *shares):
+        calls = [pool.run_merged(chores.name_groups, common, item, 60) for common, item in shares]
+        return (await asyncio.gather(pool.run(chores.nap, seconds=60), *calls, return_exceptions=True))[1:]
+
+    async def scenario(pool):
+        assert await merged(pool, (1, "a"), (True, "b"), (1, "c")) == [["a", "c"], ["b"], ["a", "c"]]
+        good, bad, slow = await merged(pool, (1, "a"), (1, "bad"), (1, "slow"))
+        assert good == ["a", "bad", "slow"] and isinstance(bad, InputError) and slow == ["slow"]
+        before, deadly, after = await merged(pool, (1, "a"), (1, "deadly"), (1, "b"))
+        assert before == ["a"] and isinstance(deadly, WorkerLost) and after == ["b"]
+
+    with_pool(scenario, tmp_path)
