@@ -1,6 +1,6 @@
 # docker compose -f docker-compose.yml -f docker-compose.gpu.yml up --build
 services:
-  api:
+  api: &gpu
     build:
       args:
         DEVICE: cuda
@@ -13,3 +13,4 @@ services:
             - driver: nvidia
               count: all
               capabilities: [gpu]
+  worker: *gpu

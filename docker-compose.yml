@@ -1,4 +1,4 @@
-# docker compose up --build
+# docker compose up --build --scale worker=4
 # Without TREX_API_KEY, the service makes a key at its first start and prints it once: docker compose logs api
 name: entropic-trex
 
@@ -14,8 +14,30 @@ services:
     environment:
       TREX_DATABASE_URL: postgresql://trex:${POSTGRES_PASSWORD:-trex}@postgres/trex
       TREX_REDIS_URL: redis://redis:6379/0
+      TREX_BROKER_URL: redis://redis:6379/1
       TREX_API_KEY: ${TREX_API_KEY:-}
       TREX_WORKERS: ${TREX_WORKERS:-}
+    depends_on:
+      postgres:
+        condition: service_healthy
+      redis:
+        condition: service_started
+
+  worker:
+    build: .
+    command: [trex, worker]
+    init: true
+    restart: unless-stopped
+    stop_grace_period: 30s
+    networks: [storage]
+    environment:
+      TREX_DATABASE_URL: postgresql://trex:${POSTGRES_PASSWORD:-trex}@postgres/trex
+      TREX_BROKER_URL: redis://redis:6379/1
+      # One process a container, so that --scale gives the number of cores in use.
+      TREX_WORKERS: 1
+    # The image's check asks an HTTP port, which a worker does not have.
+    healthcheck:
+      disable: true
     depends_on:
       postgres:
         condition: service_healthy

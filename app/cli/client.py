@@ -2,8 +2,10 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import httpx
 import typer
@@ -11,7 +13,12 @@ import typer
 from app.cli.output import CommandFailed
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+BUSY = (429, 502, 503, 504)
 Url = Annotated[str, typer.Option(envvar="TREX_URL", help="The service. Its key is read from TREX_API_KEY.")]
+
+
+class NoAnswer(CommandFailed):
+    """The service is away or busy, and may be back soon."""
 
 
 class Client:
@@ -29,22 +36,37 @@ class Client:
         with file.open("rb") as content:
             return self._send("POST", "/v1/files", "application/octet-stream", content)["id"]
 
+    def download(self, path: str, file: IO[bytes]) -> None:
+        with self._response("GET", path) as response:
+            file.writelines(response.iter_bytes())
+
     def _send(self, method: str, path: str, media_type: str, content: Any) -> Any:
+        with self._response(method, path, media_type, content) as response:
+            response.read()
+        if response.status_code == httpx.codes.NO_CONTENT:
+            return None
+        if "json" not in response.headers.get("content-type", ""):
+            raise CommandFailed(_complaint(response))
+        return response.json()
+
+    @contextmanager
+    def _response(
+        self, method: str, path: str, media_type: str = "application/json", content: Any = None
+    ) -> Iterator[httpx.Response]:
         headers = httpx.Headers(self._headers)
         headers["Content-Type"] = media_type
         timeout = httpx.Timeout(300, connect=5)
         try:
-            response = httpx.request(
+            with httpx.stream(
                 method, self._url + path, content=content, headers=headers, timeout=timeout
-            )
+            ) as response:
+                if not response.is_success:
+                    response.read()
+                    raise (NoAnswer if response.status_code in BUSY else CommandFailed)(_complaint(response))
+                yield response
         except (httpx.TransportError, httpx.InvalidURL) as error:
             advice = "Start it with `trex serve`, or give its address with --url."
-            raise CommandFailed(f"No answer from the service at {self._url} ({error}). {advice}") from None
-        if response.status_code == httpx.codes.NO_CONTENT:
-            return None
-        if not response.is_success or "json" not in response.headers.get("content-type", ""):
-            raise CommandFailed(_complaint(response))
-        return response.json()
+            raise NoAnswer(f"No answer from the service at {self._url} ({error}). {advice}") from None
 
 
 def _complaint(response: httpx.Response) -> str:

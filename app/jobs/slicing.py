@@ -1,7 +1,7 @@
 """Turns of a steady length, from rows that take anything from a millisecond to a second."""
 
-import time
 from collections.abc import Callable, Sequence
+from time import monotonic
 from typing import TypeVar
 
 from app.jobs.kinds import TURN_SECONDS
@@ -18,11 +18,11 @@ def for_one_turn(compute: Callable[[Sequence[T]], Sequence[R]], items: Sequence[
 
     `compute` gets slices that grow while there is time, since it is faster on many items at once.
     """
-    began, size = time.monotonic(), FIRST_SLICE
+    began, size = monotonic(), FIRST_SLICE
     results: list[R] = []
     while size and len(results) < len(items):
         results += compute(items[len(results) : len(results) + size])
-        spent = max(time.monotonic() - began, 1e-9)
+        spent = max(monotonic() - began, 1e-9)
         fitting = len(results) * (TURN_SECONDS - spent) / spent
         size = int(min(fitting, GROWTH * size)) if fitting >= FIRST_SLICE else 0
     return results

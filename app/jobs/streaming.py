@@ -65,4 +65,4 @@ def _stream(
         # If the job was deleted meanwhile, the response breaks off rather than look complete.
         await storage.read(find_job, job.id)
 
-    return StreamingResponse(pages(), media_type=media_type, headers={"X-Content-Type-Options": "nosniff"})
+    return StreamingResponse(pages(), media_type=media_type)

@@ -7,12 +7,6 @@ from app.pool.workspace import Workspace, build_model
 from core.settings import Settings
 
 
-def count_gpus(_: Workspace) -> int:
-    import torch
-
-    return torch.cuda.device_count()
-
-
 def warm_up(workspace: Workspace) -> None:
     """Answer once, so that no request pays for imports or for the first use of the device."""
     from app.demo import lender

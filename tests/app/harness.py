@@ -100,6 +100,12 @@ class Service(httpx.Client):
         time.sleep(RECHECK_SECONDS)
         return Service(self.url, self.process, self.log, self.variables | {"api_key": secret})
 
+    def ended(self, job):
+        """Wait for a job's end, and return it as it then is."""
+        path = f"/v1/jobs/{job['id']}"
+        eventually(lambda: ok(self.get(path))["ended_at"])
+        return ok(self.get(path))
+
     def workers(self):
         children = psutil.Process(self.process.pid).children()
         found = []

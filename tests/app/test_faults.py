@@ -17,7 +17,7 @@ from tests.app.harness import eventually, ok, running_service
 @pytest.mark.skipif(not Path("/proc").is_dir(), reason="reads /proc")
 def test_torch_is_loaded_by_the_workers_alone(embedded_service):
     embedded_service.explain()
-    [worker] = embedded_service.workers()
+    worker = min(embedded_service.workers(), key=psutil.Process.create_time)
     assert "libtorch" in Path(f"/proc/{worker.pid}/maps").read_text()
     assert "libtorch" not in Path(f"/proc/{embedded_service.process.pid}/maps").read_text()
 
