@@ -7,9 +7,12 @@ from fastapi_swagger import patch_fastapi
 
 from app.audits.routes import router as audits
 from app.batches.routes import router as batches
+from app.calibrations.listing import router as model_calibrations
 from app.calibrations.routes import router as calibrations
 from app.changes.routes import router as changes
+from app.console.serving import add_console
 from app.counterfactuals.routes import router as counterfactuals
+from app.examples.routes import router as examples
 from app.files.routes import router as files
 from app.health.routes import router as health
 from app.http.access import Guard
@@ -30,7 +33,9 @@ ROUTERS = (
     jobs,
     models,
     variants,
+    examples,
     calibrations,
+    model_calibrations,
     audits,
     trainings,
     files,
@@ -53,8 +58,10 @@ def create_api() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     for router in ROUTERS:
-        api.include_router(router)
+        # Included routers are matched twice for each request, and ours need nothing that inclusion adds.
+        api.router.routes += router.routes
     patch_fastapi(api, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})
+    add_console(api)
     add_problem_handlers(api)
     api.add_middleware(Guard, api.routes)
     api.add_middleware(Observer)

@@ -96,6 +96,15 @@ class Guarantee:
     notes: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Bin:
+    """The `share` of the scores behind a risk that lie from `min` up to `max`."""
+
+    min: float
+    max: float
+    share: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
     """The risk of a submitted counterfactual. `cost` and `violations` need the applicant's row as well."""
@@ -108,4 +117,5 @@ class Assessment:
     guarantee: Guarantee
     cost: float | None = None
     violations: Sequence[Violation] | None = None
+    histogram: Sequence[Bin] | None = None
     warnings: Sequence[Notice] = ()

@@ -18,6 +18,7 @@ from core.problem import Limits, Problem
 from core.reference import Reference
 from core.risk.closed_forms import TruncatedGaussian, Uniform
 from core.risk.guarantee import guarantee
+from core.risk.histogram import histogram
 from core.risk.neighborhood import Neighborhood
 from core.risk.source import RiskSource
 from core.risk.variants import Variants
@@ -77,7 +78,13 @@ class Explainer:
                     self._batch_rows = len(part) // 2
         return answers
 
-    def assess(self, counterfactual: Row, settings: Settings, input: Row | None = None) -> Assessment:
+    def assess(
+        self,
+        counterfactual: Row,
+        settings: Settings,
+        input: Row | None = None,
+        include_histogram: bool = False,
+    ) -> Assessment:
         """The risk of a counterfactual from anywhere. With the `input`, also its cost and violations."""
         schema, source = self._model.schema, self._source(settings)
         with inside("counterfactual"):
@@ -90,6 +97,7 @@ class Explainer:
             cost, violations = float(problem.cost(point[None])[0]), problem.violations(point)
         risk, approved_share, effective_samples = (float(value[0]) for value in source.measure(point[None]))
         approved = score >= self._model.cutoff
+        bins = histogram(*source.distribution(point), self._model.cutoff) if include_histogram else None
         return Assessment(
             score=score,
             approved=approved,
@@ -99,6 +107,7 @@ class Explainer:
             guarantee=guarantee(source, Variants(self._model, self._variants, settings), point, risk),
             cost=cost,
             violations=violations,
+            histogram=bins,
             warnings=source.notices + wording.sample_notices(effective_samples),
         )
 

@@ -14,6 +14,9 @@ class RiskRequest(RiskSettings):
     counterfactual: Row
     input: Row | None = Field(None, description="The applicant. With it, `cost` and `violations` are given.")
     variant: Name | None = Field(None, description="Score by this variant, and not by the live one.")
+    include_histogram: bool = Field(
+        False, description="Whether to give the spread of scores behind the risk."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,7 @@ async def score(services: Services, request: RiskRequest) -> dict[str, Any]:
 async def _score(services: Services, request: RiskRequest, model: StoredModel) -> dict[str, Any]:
     settings, _ = resolve(model, overlay(model.defaults, request.given()), request.variant)
     lineup = lineup_of(model, hedged=True, variant=request.variant)
-    question = lineup, settings, request.counterfactual, request.input
+    question = lineup, settings, request.counterfactual, request.input, request.include_histogram
     key = _cache_key(question)
     cached = await services.cache.get(key)
     services.metrics.cache.labels("hit" if cached else "miss").inc()

@@ -6,6 +6,11 @@ from core.settings import Settings
 
 
 def assess(
-    workspace: Workspace, lineup: Lineup, settings: Settings, counterfactual: Row, row: Row | None
+    workspace: Workspace,
+    lineup: Lineup,
+    settings: Settings,
+    counterfactual: Row,
+    row: Row | None,
+    histogram: bool,
 ) -> bytes:
-    return encode(workspace.explainer(lineup).assess(counterfactual, settings, row))
+    return encode(workspace.explainer(lineup).assess(counterfactual, settings, row, histogram))

@@ -4,13 +4,15 @@ from abc import abstractmethod
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import erfcx, log_ndtr, ndtr
+from scipy.special import erfcx, log_ndtr, ndtr, ndtri
 
 from core.features import Array
 from core.models.model import Model
 from core.risk.source import Measured, RiskSource, exact
 from core.risk.surrogate import Surrogate
 from core.settings import Settings
+
+QUANTILES = 10_000
 
 
 def uniform_risk(loss: Array, spread: float, theta: float) -> Array:
@@ -53,6 +55,14 @@ class ClosedForm(RiskSource):
     @abstractmethod
     def approved_share(self, loss: Array) -> Array: ...
 
+    @abstractmethod
+    def quantiles(self, loss: Array, shares: Array) -> Array: ...
+
+    def distribution(self, point: Array) -> tuple[Array, Array]:
+        loss = self.model.loss(self.model.probability(point[None]))
+        shares = (np.arange(QUANTILES) + 0.5) / QUANTILES
+        return self.quantiles(loss, shares), np.full(QUANTILES, 1 / QUANTILES)
+
     def measure(self, points: Array) -> Measured:
         loss = self.model.loss(self.model.probability(points))
         return exact(self.of_loss(loss), self.approved_share(loss))
@@ -83,6 +93,9 @@ class Uniform(ClosedForm):
     def approved_share(self, loss: Array) -> Array:
         return (0.5 + (0.5 - loss) / (2 * self.spread)).clip(0, 1)
 
+    def quantiles(self, loss: Array, shares: Array) -> Array:
+        return loss + self.spread * (2 * shares - 1)
+
 
 class TruncatedGaussian(ClosedForm):
     def of_loss(self, loss: Array) -> Array:
@@ -91,3 +104,7 @@ class TruncatedGaussian(ClosedForm):
     def approved_share(self, loss: Array) -> Array:
         least, middle, most = (ndtr((end - loss) / self.spread) for end in (0, 0.5, 1))
         return (middle - least) / (most - least)
+
+    def quantiles(self, loss: Array, shares: Array) -> Array:
+        least, most = (ndtr((end - loss) / self.spread) for end in (0, 1))
+        return loss + self.spread * ndtri(least + shares * (most - least))

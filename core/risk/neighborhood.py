@@ -117,6 +117,9 @@ class Neighborhood(RiskSource):
         risk = entropic_risk(losses, self.theta)
         return Measured(risk, (losses <= 0.5).sum(-1) / self.samples, effective_samples(losses, self.theta))
 
+    def distribution(self, point: Array) -> tuple[Array, Array]:
+        return self.losses(point[None], self._offsets)[0], np.full(self.samples, 1 / self.samples)
+
     def search_offsets(self, samples: int) -> Array:
         """A small sample for a search to steer by, which shares no draw with the checking sample."""
         count = min(max(samples, 2), MAX_ESTIMATE_SAMPLES)

@@ -48,6 +48,10 @@ class RiskSource(ABC):
     def measure(self, points: Array) -> Measured:
         """The risk that decides a status."""
 
+    @abstractmethod
+    def distribution(self, point: Array) -> tuple[Array, Array]:
+        """The losses behind the risk at one `[F]` point, and their weights."""
+
     def risk(self, points: Array) -> Array:
         return self.measure(points).risk
 

@@ -52,6 +52,9 @@ class Variants(RiskSource):
             entropic_risk(losses, self.theta, self.weights), ((losses <= 0.5) @ self.weights).clip(0, 1)
         )
 
+    def distribution(self, point: Array) -> tuple[Array, Array]:
+        return self.losses(point[None])[0], self.weights
+
     def _build_surrogate(self) -> Surrogate:
         """The live network stands alone, since it also steers alone. The others are stacked by shape."""
         live, *others = (self._on_device(model) for model in self.models)

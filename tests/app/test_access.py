@@ -29,6 +29,8 @@ FOR_EXPLAIN = {
     "assess_risk",
     "list_models",
     "get_model",
+    "get_example",
+    "list_calibrations",
 }
 
 

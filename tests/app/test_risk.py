@@ -45,3 +45,9 @@ def test_bad_requests_name_their_field(embedded_service):
     refused(assess(embedded_service, {"income": 1}), 422, "counterfactual.debt")
     refused(assess(embedded_service, lender.APPLICANT, variant="other"), 404, "variant")
     refused(assess(embedded_service, lender.APPLICANT, "absent"), 404, "model_id")
+
+
+def test_the_histogram_comes_on_request_only(embedded_service):
+    assert ok(assess(embedded_service, lender.APPLICANT))["histogram"] is None
+    bins = ok(assess(embedded_service, lender.APPLICANT, include_histogram=True))["histogram"]
+    assert sum(each["share"] for each in bins) == pytest.approx(1)

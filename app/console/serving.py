@@ -1,0 +1,35 @@
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import Scope
+
+# With Trusted Types and no policy, the browser refuses every way of turning text into markup.
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    # The browser asks each time, so an upgrade never mixes old modules with new ones.
+    "Cache-Control": "no-cache",
+}
+
+
+class ConsoleFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(HEADERS)
+        return response
+
+
+def add_console(api: FastAPI) -> None:
+    api.add_route("/console", _to_the_folder, include_in_schema=False)
+    api.mount("/console", ConsoleFiles(packages=[("app.console", "static")], html=True), name="console")
+
+
+async def _to_the_folder(_: Request) -> Response:
+    """Relative, so that it holds behind a proxy with another scheme or a prefix."""
+    return RedirectResponse("console/")

@@ -1,0 +1,75 @@
+import { histogramChart } from "../charts/histogram.js";
+import { fill, h } from "../dom.js";
+import { amount, featureOf, figure, labelOf, percent, score } from "../format.js";
+import { latest } from "../latest.js";
+import { badge, callout, failure, figures, note, statusBadge } from "../widgets.js";
+import { warnings } from "./advice.js";
+import { assess } from "./assessing.js";
+import { RowForm } from "./row-form.js";
+
+/** A counterfactual to edit and score. It follows the advice until the user changes it. */
+export class OwnPlan {
+  #model;
+  #answer;
+  #form;
+  #isEdited = false;
+  #result = h("div.stack");
+  #score = latest((isStale) => this.#showScore(isStale));
+
+  constructor(model) {
+    this.#model = model;
+    this.#form = new RowForm(model.features, "counterfactual", () => this.#setEdited(true));
+    const reset = h("div.actions", h("button", { onclick: () => this.#setEdited(false) }, "Back to the advice"));
+    const body = h("div.halves", h("div.stack", this.#form.element, reset), this.#result);
+    const summary = h("summary", h("h2", "Score a plan of your own"), note("Edit the advice, and see whether it still holds."));
+    this.element = h("details.card", { ontoggle: () => this.#refresh() }, summary, body);
+  }
+
+  follow(answer) {
+    this.#answer = answer;
+    this.#refresh();
+  }
+
+  #setEdited(isEdited) {
+    this.#isEdited = isEdited;
+    this.#refresh();
+  }
+
+  #refresh() {
+    if (!this.element.open || !this.#answer) return;
+    if (!this.#isEdited) this.#form.write(this.#answer.counterfactual ?? this.#answer.input);
+    this.#score();
+  }
+
+  async #showScore(isStale) {
+    try {
+      const assessment = await assess(this.#answer, this.#form.read());
+      if (isStale()) return;
+      this.#form.blame();
+      fill(this.#result, verdict(this.#model, assessment, this.#answer));
+    } catch (error) {
+      if (!isStale()) fill(this.#result, this.#form.blame(error.errors) ? note("Correct the marked values.") : failure(error));
+    }
+  }
+}
+
+function verdict(model, assessment, { cutoff, settings }) {
+  const { approved, robust, violations } = assessment;
+  const broken = ({ feature: name, message }) => {
+    const feature = featureOf(model, name);
+    return callout("bad", feature && h("strong", `${labelOf(feature)}: `), message);
+  };
+  const status = approved ? statusBadge(robust ? "robust" : "not_robust") : badge("Declined", "bad");
+  return [
+    h("p.verdict", { role: "status" }, status, violations.length > 0 && badge("Breaks a limit", "bad")),
+    violations.map(broken),
+    figures(
+      ["Score", score(assessment.score, cutoff), `Cutoff ${amount(cutoff)}`],
+      ["Risk", figure(assessment.risk), `τ = ${amount(settings.tau)}`],
+      ["Cost", assessment.cost === null ? "–" : figure(assessment.cost)],
+      ["Approving", percent(assessment.approved_share), "Of the scores"],
+    ),
+    histogramChart(assessment, cutoff),
+    warnings(assessment.warnings),
+  ];
+}

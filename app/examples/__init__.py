@@ -1,0 +1,1 @@
+"""An example applicant for a model."""

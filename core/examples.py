@@ -1,0 +1,33 @@
+"""An applicant to try a model with."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from core.features import Array, Row
+from core.schema import Schema
+
+if TYPE_CHECKING:
+    from core.models.model import Model
+
+CANDIDATES = 1000
+
+
+def synthetic_applicants(schema: Schema) -> Array:
+    """Points that come from the features' ranges alone, in round numbers."""
+    points = schema.examples(CANDIDATES)
+    rounded = points.copy()
+    for column in np.flatnonzero(~schema.is_derived & (schema.low < schema.high)):
+        width = schema.high[column] - schema.low[column]
+        rounded[:, column] = np.round(points[:, column], 2 - math.floor(math.log10(width)))
+    return schema.derive(rounded, points)
+
+
+def pick_declined(model: "Model", points: Array, seed: int) -> Row:
+    """One of the declined half that is nearer the cutoff or, where nobody is declined, the lowest score."""
+    points = points[:CANDIDATES]
+    scores = model.probability(points)
+    ranked, declined = np.argsort(scores, kind="stable"), int((scores < model.cutoff).sum())
+    near = ranked[declined // 2 : max(declined, 1)]
+    return model.schema.row(points[np.random.default_rng(seed).choice(near)])
