@@ -80,6 +80,7 @@ def configure_logging() -> None:
 def configure_service_logging(level: str) -> None:
     """`level` is for our own loggers alone, since libraries log URLs and statements below a warning."""
     logging.root.handlers.clear()
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     _log_to(Spool(sys.stderr.fileno()))
     for package in ("app", "model_store"):
         logging.getLogger(package).setLevel(level.upper())

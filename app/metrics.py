@@ -22,10 +22,14 @@ class Metrics:
         self.line = Gauge("trex_line_length", "Calls that wait for a worker.", registry=registry)
         self.workers = Gauge("trex_workers_warm", "Workers that can compute.", registry=registry)
         self._jobs = Gauge("trex_jobs", "Jobs of all replicas.", ["kind", "status"], registry=registry)
+        self._series: dict[tuple[str, int], tuple[Counter, Histogram]] = {}
 
     def count_request(self, operation: str, status: int, seconds: float) -> None:
-        self._requests.labels(operation, status).inc()
-        self._latency.labels(operation).observe(seconds)
+        if (series := self._series.get((operation, status))) is None:
+            series = self._requests.labels(operation, status), self._latency.labels(operation)
+            self._series[operation, status] = series
+        series[0].inc()
+        series[1].observe(seconds)
 
     def render(self, jobs: Mapping[tuple[str, str], int]) -> bytes:
         """`jobs` are counts by kind and status."""

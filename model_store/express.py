@@ -8,10 +8,12 @@ import asyncio
 import os
 import socket
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any, Protocol
+from queue import SimpleQueue
+from typing import Any, NamedTuple, Protocol
 
 import psycopg
 import sqlalchemy as sa
@@ -54,28 +56,36 @@ class _Compiled:
 
 
 @cache
-def _for_sqlite(subject: sa.ClauseElement) -> _Compiled:
-    statement = sqlite.insert(subject).on_conflict_do_nothing() if isinstance(subject, sa.Table) else subject
-    return _Compiled(statement, sqlite.dialect(paramstyle="named"))
+def _compile(subject: sa.ClauseElement, dialect: sa.Dialect) -> _Compiled:
+    """A table stands for an insert into it."""
+    if isinstance(subject, sa.Table):
+        insert = sqlite.insert if dialect.name == "sqlite" else postgresql.insert
+        subject = insert(subject).on_conflict_do_nothing().inline()
+    return _Compiled(subject, dialect)
 
 
-@cache
-def _for_postgres(subject: sa.ClauseElement) -> _Compiled:
-    is_table = isinstance(subject, sa.Table)
-    statement = postgresql.insert(subject).on_conflict_do_nothing().inline() if is_table else subject  # type: ignore[arg-type]
-    return _Compiled(statement, postgresql.psycopg.dialect())
+class _Insert(NamedTuple):
+    text: str
+    values: Values
+    outcome: asyncio.Future[bool]
 
 
 class SqliteExpress:
-    """Readers never wait in WAL mode, so they run on the event loop. A commit waits for the disk."""
+    """Readers never wait in WAL mode, so they run on the event loop.
+
+    A commit waits for the disk, so a thread makes it, and takes along all the rows that came meanwhile.
+    """
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._dialect = sqlite.dialect(paramstyle="named")
+        self._lock, self._loop = database.writer, asyncio.get_running_loop()
         self._reader, self._writer = database.engine.raw_connection(), database.engine.raw_connection()
-        self._thread = ThreadPoolExecutor(1, "express")
+        self._waiting: SimpleQueue[_Insert | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._keep_committing, name="express", daemon=True)
+        self._thread.start()
 
     async def read(self, statement: sa.ClauseElement, values: Values) -> Row | None:
-        compiled = _for_sqlite(statement)
+        compiled = _compile(statement, self._dialect)
         try:
             rows = self._reader.cursor().execute(compiled.text, compiled.bind(values)).fetchall()
         except sqlite3.OperationalError as error:
@@ -83,40 +93,68 @@ class SqliteExpress:
         return rows[0] if rows else None
 
     async def insert(self, table: sa.Table, values: Values) -> bool:
-        compiled, loop = _for_sqlite(table), asyncio.get_running_loop()
-        try:
-            return await loop.run_in_executor(
-                self._thread, self._commit, compiled.text, compiled.bind(values)
-            )
-        except sqlite3.IntegrityError:
-            raise BrokenReference from None
-        except sqlite3.OperationalError as error:
-            raise unavailable() from error
+        compiled, outcome = _compile(table, self._dialect), self._loop.create_future()
+        self._waiting.put(_Insert(compiled.text, compiled.bind(values), outcome))
+        return await outcome
 
-    def _commit(self, text: str, values: Values) -> bool:
-        with self._database.writer:
-            return bool(self._writer.cursor().execute(text, values).rowcount)
+    def _keep_committing(self) -> None:
+        while True:
+            taken = [self._waiting.get(), *(self._waiting.get() for _ in range(self._waiting.qsize()))]
+            if inserts := list(filter(None, taken)):
+                self._loop.call_soon_threadsafe(_settle, inserts, self._commit(inserts))
+            if None in taken:
+                return
+
+    def _commit(self, inserts: Sequence[_Insert]) -> list[bool | Exception]:
+        connection: Any = self._writer.driver_connection
+        try:
+            with self._lock, connection:
+                if len(inserts) > 1:
+                    connection.execute("BEGIN IMMEDIATE")
+                return [_attempt(connection, insert) for insert in inserts]
+        except Exception as error:
+            return [unavailable() if isinstance(error, sqlite3.OperationalError) else error for _ in inserts]
 
     async def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        self._waiting.put(None)
+        await asyncio.to_thread(self._thread.join)
         self._reader.close()
         self._writer.close()
+
+
+def _attempt(connection: sqlite3.Connection, insert: _Insert) -> bool | Exception:
+    """A broken constraint undoes its own statement, and leaves the others of the transaction."""
+    try:
+        return bool(connection.execute(insert.text, insert.values).rowcount)
+    except sqlite3.IntegrityError:
+        return BrokenReference()
+
+
+def _settle(inserts: Sequence[_Insert], results: Sequence[bool | Exception]) -> None:
+    for insert, result in zip(inserts, results, strict=True):
+        if insert.outcome.cancelled():
+            continue
+        if isinstance(result, Exception):
+            insert.outcome.set_exception(result)
+        else:
+            insert.outcome.set_result(result)
 
 
 class PostgresExpress:
     """A statement has `SECONDS` in all, and is repeated once if the server had dropped the connection."""
 
     def __init__(self, database: Database) -> None:
-        _, options = database.engine.dialect.create_connect_args(database.engine.url)
+        self._dialect = database.engine.dialect
+        _, options = self._dialect.create_connect_args(database.engine.url)
         self._options: dict[str, Any] = {**options, **postgres.OPTIONS, "autocommit": True}
         self._places = asyncio.Semaphore(CONNECTIONS)
         self._idle: list[psycopg.AsyncCursor[Row]] = []
 
     async def read(self, statement: sa.ClauseElement, values: Values) -> Row | None:
-        return (await self._run(_for_postgres(statement), values))[0]
+        return (await self._run(_compile(statement, self._dialect), values))[0]
 
     async def insert(self, table: sa.Table, values: Values) -> bool:
-        return bool((await self._run(_for_postgres(table), values))[1])
+        return bool((await self._run(_compile(table, self._dialect), values))[1])
 
     async def _run(self, compiled: _Compiled, values: Values) -> tuple[Row | None, int]:
         loop = asyncio.get_running_loop()

@@ -10,7 +10,7 @@ from model_store import changes
 router = resource_router("changes")
 
 
-class Change(BaseModel):
+class LogEntry(BaseModel):
     id: str
     created_at: datetime
     client: str = Field(description="The key's client, or `shell:ACCOUNT` for `trex keys`.")
@@ -22,14 +22,14 @@ class Change(BaseModel):
     confirmed: bool = Field(description="False while it is under way, or where a fault hid its outcome.")
 
 
-class ChangePage(BaseModel):
-    items: list[Change]
+class LogPage(BaseModel):
+    items: list[LogEntry]
     next_cursor: str | None
 
 
 @router.get("")
-async def list_changes(services: ServicesDep, cursor: Cursor = None, limit: Limit = PAGE_SIZE) -> ChangePage:
+async def list_changes(services: ServicesDep, cursor: Cursor = None, limit: Limit = PAGE_SIZE) -> LogPage:
     """Who made, changed or deleted what, newest first."""
     found = await services.storage.read(changes.list_changes, cursor, limit + 1)
-    items = [Change(**vars(change)) for change in found[:limit]]
-    return ChangePage(items=items, next_cursor=next_cursor(found, limit))
+    items = [LogEntry(**vars(change)) for change in found[:limit]]
+    return LogPage(items=items, next_cursor=next_cursor(found, limit))

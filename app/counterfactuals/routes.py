@@ -13,6 +13,7 @@ from app.encoding import encode
 from app.http.access import CallerDep, for_explain
 from app.http.fields import Text
 from app.http.idempotency import origin_of, replayed
+from app.http.openapi import IDEMPOTENCY_KEY
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
 from app.http.routing import ServicesDep, json_response, resource_router
@@ -22,7 +23,12 @@ from model_store.replays import Replay
 router = resource_router("counterfactuals")
 
 
-@router.post("", response_model=Counterfactual, responses=problems(404, 409, 413, 415))
+@router.post(
+    "",
+    response_model=Counterfactual,
+    responses=problems(404, 409),
+    openapi_extra={"parameters": [IDEMPOTENCY_KEY]},
+)
 @for_explain
 async def create_counterfactual(body: CounterfactualRequest, request: Request) -> Response:
     """Find the cheapest change that gets an applicant approved with a risk below τ."""
@@ -80,5 +86,5 @@ async def delete_counterfactual(counterfactual_id: Text, services: ServicesDep, 
 async def check_counterfactual(
     counterfactual_id: Text, body: ReturnRequest, services: ServicesDep, caller: CallerDep
 ) -> ReturnCheck:
-    """The applicant is back. Say whether they followed the advice, and who approves them. Nothing is stored."""
+    """The applicant is back. Did they follow the advice, and who approves them? Nothing is stored."""
     return await check_return(services, counterfactual_id, body.input, caller.confined_to)

@@ -53,7 +53,7 @@ async def download_file(file_id: Text, services: ServicesDep) -> StreamingRespon
     storage = services.storage
     size = (await storage.read(files.find_file, file_id)).size
     stream = await storage.call(files.open_file, storage.database, file_id)
-    headers = {"Content-Length": str(size), "X-Content-Type-Options": "nosniff"}
+    headers = {"Content-Length": str(size)}
     return StreamingResponse(_parts(stream), headers=headers, media_type="application/octet-stream")
 
 

@@ -23,22 +23,20 @@ class BoundedRequest(Request):
     max_bytes = MAX_JSON_BYTES
 
     def __init__(self, request: Request) -> None:
-        super().__init__(request.scope, self._receive_in_time)
-        self._source = request.receive
+        super().__init__(request.scope, self._next_message)
+        self._source, self._size = request.receive, 0
 
-    async def _receive_in_time(self) -> Message:
+    async def _next_message(self) -> Message:
+        if not self._size:
+            self._admit(int(self.headers.get("content-length", 0)))
         try:
             async with asyncio.timeout(SILENCE_SECONDS):
-                return await self._source()
+                message = await self._source()
         except TimeoutError:
             raise Refusal(408, "body_stalled", f"The body paused for {SILENCE_SECONDS} seconds.") from None
-
-    async def stream(self) -> AsyncGenerator[bytes]:
-        self._admit(int(self.headers.get("content-length", 0)))
-        size = 0
-        async for chunk in super().stream():
-            self._admit(size := size + len(chunk))
-            yield chunk
+        self._size += len(message.get("body", b""))
+        self._admit(self._size)
+        return message
 
     def _admit(self, size: int) -> None:
         if size > self.max_bytes:

@@ -5,7 +5,6 @@ import re
 import secrets
 import time
 
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.http.problems import problem
@@ -27,7 +26,7 @@ class Observer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began_at, status = time.perf_counter(), 0
         scope.setdefault("state", {})
-        given = Headers(scope=scope).get("x-request-id", "")
+        given = dict(scope["headers"]).get(b"x-request-id", b"").decode("latin-1")
         request_id.set(name := given if USABLE_ID.fullmatch(given) else secrets.token_hex(12))
 
         async def send_marked(message: Message) -> None:

@@ -18,6 +18,7 @@ MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 100
 FAULTS_IN_DETAIL = 3
 MEANINGS = {
+    400: "The connection closed before the body ended.",
     401: "The key is missing or wrong.",
     403: "The key lacks the scope `manage`, or the service is open and the Host or Origin is another's.",
     404: "Something that the request names does not exist.",
@@ -25,7 +26,7 @@ MEANINGS = {
     409: "The request contradicts what is stored.",
     413: "The body is too large.",
     415: "The body is of another media type.",
-    422: "A field cannot be used.",
+    422: "A field cannot be used, or the Idempotency-Key was used for another request.",
     429: "The key has sent too many requests. Try again after Retry-After seconds.",
     500: "A fault of the service. Its log says where, under the X-Request-Id.",
     503: "The service is overloaded, or lost its database or a worker. Try again after Retry-After seconds.",
@@ -70,7 +71,15 @@ class Refusal(HTTPException):
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """The `responses` of a route that can fail in these ways."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {status: {"description": MEANINGS[status], "content": content} for status in statuses}
+    retry = {"headers": {"Retry-After": {"description": "In seconds.", "schema": {"type": "integer"}}}}
+    return {
+        status: {
+            "description": MEANINGS[status],
+            "content": content,
+            **(retry if status in RETRYABLE else {}),
+        }
+        for status in statuses
+    }
 
 
 def problem(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from app.logs import configure_logging
 from app.pool.errors import TaskFailed
+from app.pool.memory import limit_worker
 from app.pool.messages import HEADER, Report, frame
 from app.pool.workspace import Workspace
 from core.errors import InputError
@@ -71,6 +72,7 @@ def work(channel: socket.socket, setup: Setup) -> None:
 
     workspace = Workspace(Database(setup.database_url), setup.device, send)
     setup.warm_up(workspace)
+    limit_worker(setup.device)
     # A full collection over all that torch imports would stall a request for a tenth of a second.
     gc.collect()
     gc.freeze()

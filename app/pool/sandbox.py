@@ -3,15 +3,12 @@
 import asyncio
 import multiprocessing
 import multiprocessing.forkserver
-import re
-import resource
-import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any, TypeVar
 
 from app.pool.errors import Overloaded
+from app.pool.memory import limit_memory
 from app.pool.messages import Report
 from app.pool.process import become_child, prepare_environment, run_task
 from app.pool.workspace import Workspace
@@ -75,17 +72,6 @@ def _refusal(cause: str) -> Report:
 
 def _confined(channel: Connection, database_url: str, task: Callable[..., Any], args: tuple[object]) -> None:
     become_child()
-    _limit_memory()
+    limit_memory(MEMORY_BYTES)
     report = run_task(task, Workspace(Database(database_url), "cpu"), *args)
     channel.send(report)
-
-
-def _limit_memory() -> None:
-    """Allow `MEMORY_BYTES` beyond what the libraries take. Only Linux enforces such a limit."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if sys.platform == "linux":
-        [taken] = re.findall(r"VmData:\s*(\d+) kB", Path("/proc/self/status").read_text())
-        _, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
-        limit = int(taken) * 1024 + MEMORY_BYTES
-        limit = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, ceiling))

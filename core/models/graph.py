@@ -1,6 +1,7 @@
 """Read an untrusted ONNX file, and cut its graph down to the part that gives the scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import onnx
@@ -21,6 +22,8 @@ RANDOM = (
     "RandomUniformLike",
 )
 SCORE_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+# A whole tree ensemble is one operator.
+MAX_OPERATORS = 50_000
 
 
 def read_model(content: bytes) -> ModelProto:
@@ -30,6 +33,7 @@ def read_model(content: bytes) -> ModelProto:
     except DecodeError:
         proto = ModelProto()
     require(proto.graph.node, "file_id", "The file is not an ONNX model. Export the model to ONNX first.")
+    _check_size(proto)
     require(
         not any(
             t.data_location == TensorProto.EXTERNAL or t.external_data for t in _within(proto, TensorProto)
@@ -51,6 +55,31 @@ def read_model(content: bytes) -> ModelProto:
                 "those of ai.onnx and ai.onnx.ml, less loops and random numbers.",
             )
     return proto
+
+
+def _check_size(proto: ModelProto) -> None:
+    """Count the operators as if functions were expanded, since a few that call each other make billions."""
+    bodies = {(function.domain, function.name, function.overload): function for function in proto.functions}
+    too_large = f"The graph has more than {MAX_OPERATORS:,} operators. Export a smaller model."
+
+    def count(nodes: Iterable[NodeProto]) -> int:
+        total = 0
+        for node in nodes:
+            subgraphs = (graph for given in node.attribute for graph in (given.g, *given.graphs))
+            total += cost((node.domain, node.op_type, node.overload)) + sum(count(g.node) for g in subgraphs)
+            require(total <= MAX_OPERATORS, "file_id", too_large)
+        return total
+
+    @cache
+    def cost(operator: tuple[str, str, str]) -> int:
+        return 1 + (count(bodies[operator].node) if operator in bodies else 0)
+
+    try:
+        count(proto.graph.node)
+    except RecursionError:
+        raise InputError(
+            "file_id", "The file's functions call each other without end, or too deeply."
+        ) from None
 
 
 def _within(message: Message, kind: type) -> Iterator[Any]:

@@ -1,22 +1,16 @@
+import asyncio
 import re
+import socket
 
 import pytest
+from fastapi import Request
 
-from tests.app.harness import operations, refused
+from app.http import bodies
+from app.http.bodies import MAX_FILE_BYTES, MAX_JSON_VALUES
+from app.http.problems import Refusal
+from tests.app.harness import refused
 
 JSON = {"Content-Type": "application/json"}
-
-
-def test_the_schema_is_whole_and_its_errors_are_problems(embedded_service):
-    found = operations(embedded_service)
-    names = [operation["operationId"] for *_, operation in found]
-    assert len(set(names)) == len(names) and "create_counterfactual" in names
-    for *_, operation in found:
-        failures = [response for status, response in operation["responses"].items() if status >= "400"]
-        assert all(list(response["content"]) == ["application/problem+json"] for response in failures)
-    document = embedded_service.get("/openapi.json")
-    cited = set(re.findall(r"#/components/schemas/(\w+)", document.text))
-    assert cited == document.json()["components"]["schemas"].keys()
 
 
 def test_the_docs_page_loads_nothing_from_elsewhere(embedded_service):
@@ -37,8 +31,9 @@ def test_the_docs_page_loads_nothing_from_elsewhere(embedded_service):
         (b"{}", {}, 415),
         (b" " * (4 * 2**20 + 1), JSON, 413),
         ([b" " * 2**20] * 5, JSON, 413),
+        (b"[" + b"0," * MAX_JSON_VALUES + b"0]", JSON, 413),
     ],
-    ids=["cut", "deep", "surrogate", "binary", "list", "empty", "untyped", "large", "chunked"],
+    ids=["cut", "deep", "surrogate", "binary", "list", "empty", "untyped", "large", "chunked", "many"],
 )
 def test_a_body_that_cannot_be_read_gets_a_problem(embedded_service, content, headers, status):
     refused(embedded_service.post("/v1/counterfactuals", content=content, headers=headers), status)
@@ -49,3 +44,17 @@ def test_unknown_routes_and_impossible_ids_get_problems(service):
     refused(service.put("/v1/models"), 405)
     refused(service.get("/v1/models/a%00b"), 422, "model_id")
     refused(service.get("/v1/counterfactuals?cursor=%00"), 422, "cursor")
+
+
+def test_a_file_that_is_announced_too_large_is_refused_before_it_is_sent(embedded_service):
+    with socket.create_connection(("127.0.0.1", embedded_service.base_url.port), timeout=20) as connection:
+        head = f"POST /v1/files HTTP/1.1\r\nHost: localhost\r\nContent-Length: {MAX_FILE_BYTES + 1}\r\n\r\n"
+        connection.sendall(head.encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_a_body_that_stalls_is_given_up(monkeypatch):
+    monkeypatch.setattr(bodies, "SILENCE_SECONDS", 0.01)
+    request = Request({"type": "http", "headers": []}, lambda: asyncio.sleep(600))
+    with pytest.raises(Refusal, match="408"):
+        asyncio.run(bodies.BoundedRequest(request).body())

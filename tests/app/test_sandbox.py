@@ -3,9 +3,12 @@ import sys
 
 import pytest
 
+from app.pool.errors import WorkerLost
+from app.pool.memory import WORKER_BYTES
 from app.pool.sandbox import MEMORY_BYTES, Sandbox
 from core.errors import InputError
 from tests.app import chores
+from tests.app.test_pool import together, with_pool
 
 
 def confined(folder, *task, seconds=120):
@@ -24,3 +27,13 @@ def test_memory_is_bounded(tmp_path):
     assert confined(tmp_path, chores.hoard, MEMORY_BYTES // 2) == MEMORY_BYTES // 2
     with pytest.raises(InputError, match="memory"):
         confined(tmp_path, chores.hoard, 2 * MEMORY_BYTES)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits memory")
+def test_a_worker_that_asks_for_too_much_is_replaced(tmp_path):
+    async def scenario(pool):
+        sizes = 2 * WORKER_BYTES, WORKER_BYTES // 2
+        greedy, modest = await together(pool, *([chores.hoard, size] for size in sizes))
+        assert isinstance(greedy, WorkerLost) and modest == WORKER_BYTES // 2
+
+    with_pool(scenario, tmp_path)

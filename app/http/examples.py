@@ -1,0 +1,77 @@
+"""The examples of the OpenAPI document. They speak of the synthetic lender that `trex serve --demo` holds."""
+
+from typing import Any
+
+from app.demo import lender
+
+_FILE = "6330b4995c5c03e8483a1cf0a1f748d97de863410aabf9b16c0396a3f86a04de"
+_ID = "066378b7152fe12432d5d5a7e712b4a5"
+_TIME = "2026-03-02T09:30:00Z"
+_DEMO = {"model_id": lender.MODEL_ID}
+_ADVICE = {**lender.APPLICANT, "card_use": 18}
+_CHANGE = {"feature": "card_use", "before": 74, "after": 18}
+_JOB = {"id": _ID, **_DEMO, "error": None, "error_code": None, "created_at": _TIME}
+
+PARAMETERS = {**_DEMO, "name": "base", "reference": "A-1042"}
+
+# By the schema's name. Every request body has one.
+SCHEMAS: dict[str, dict[str, Any]] = {
+    "Registration": {"id": "cards", "file_id": _FILE, **lender.DEFINITION},
+    "ModelChange": {"defaults": {"sigma": 0.02, "tau": 0.38}},
+    "NewVariant": {"name": "spring", "file_id": _FILE, "weight": 0},
+    "VariantChange": {"weight": 1},
+    "Promotion": {"audit_id": _ID, "min_validity": 0.95},
+    "CounterfactualRequest": {**_DEMO, "input": lender.APPLICANT, "reference": "A-1042", **lender.SETTINGS},
+    "ReturnRequest": {"input": _ADVICE},
+    "RiskRequest": {**_DEMO, "counterfactual": _ADVICE, "input": lender.APPLICANT},
+    "BatchRequest": {**_DEMO, "file_id": _FILE, "reference_column": "application"},
+    "CalibrationRequest": {**_DEMO, "file_id": _FILE},
+    "AuditRequest": {**_DEMO, "variant": "base"},
+    "TrainingRequest": {
+        "model_id": "loans",
+        "file_id": _FILE,
+        "label": "default",
+        "favorable_class": "0",
+        "variants": 20,
+    },
+    "TrainingRequest": {"model_id": "cards", "file_id": _FILE, "label": "repaid", "favorable_class": "yes"},
+    "UploadedFile": {"id": _FILE, "size": 2029},
+    "Batch": {
+        **_JOB,
+        "kind": "batch",
+        "status": "running",
+        "done": 640,
+        "total": 2000,
+        "result": None,
+        "ended_at": None,
+    },
+    "Counterfactual": {
+        "id": _ID,
+        "created_at": _TIME,
+        "reference": "A-1042",
+        **_DEMO,
+        "variant": "base",
+        "file_id": _FILE,
+        "cutoff": 0.7,
+        "engine_version": "1",
+        "status": "robust",
+        "message": "These changes get the applicant approved, with a risk below tau = 0.38.",
+        "input": lender.APPLICANT,
+        "input_score": 0.46,
+        "counterfactual": _ADVICE,
+        "changes": [{**_CHANGE, "text": "Lower percent of card limits in use from 74 to 18."}],
+        "score": 0.79,
+        "risk": 0.378,
+        "cost": 0.56,
+        "promise": None,
+        "settings": {"theta": 1, "tau": 0.38, "sigma": 0.02, "start": None},
+    },
+    "Problem": {
+        "type": "about:blank",
+        "title": "Unprocessable Entity",
+        "status": 422,
+        "code": "invalid_input",
+        "detail": "input.income: Must be a finite number that float32 can hold.",
+        "errors": [{"field": "input.income", "message": "Must be a finite number that float32 can hold."}],
+    },
+}
