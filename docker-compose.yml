@@ -17,6 +17,8 @@ services:
       TREX_BROKER_URL: redis://redis:6379/1
       TREX_API_KEY: ${TREX_API_KEY:-}
       TREX_WORKERS: ${TREX_WORKERS:-}
+      TREX_RATE_LIMIT: ${TREX_RATE_LIMIT:-}
+      TREX_RETENTION_DAYS: ${TREX_RETENTION_DAYS:-}
     depends_on:
       postgres:
         condition: service_healthy
