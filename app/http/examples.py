@@ -34,7 +34,6 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "favorable_class": "0",
         "variants": 20,
     },
-    "TrainingRequest": {"model_id": "cards", "file_id": _FILE, "label": "repaid", "favorable_class": "yes"},
     "UploadedFile": {"id": _FILE, "size": 2029},
     "Batch": {
         **_JOB,
