@@ -28,7 +28,7 @@ from core import Settings
 # The baseline's settings, whatever the model's defaults are.
 SETTINGS = {name: asdict(Settings())[name] for name in ("theta", "tau", "sigma", "samples", "norm")}
 POLL_SECONDS = 0.1
-WARM_UP_ROWS = 1000
+WARM_UP_ROWS = 300
 CLIENTS = 32
 
 

@@ -30,6 +30,7 @@ class Broker:
             # With these two, a worker holds no message that it is not working on.
             task_acks_late=True,
             worker_prefetch_multiplier=1,
+            worker_enable_remote_control=False,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
             broker_transport_options={

@@ -12,6 +12,7 @@ from app.jobs.embedded import step_back
 from app.jobs.turns import take_turn
 from app.pool.devices import worker_devices
 from app.pool.memory import limit_worker
+from app.pool.memory import limit_worker
 from app.pool.process import prepare_environment
 from app.pool.worker import START_SECONDS
 from app.pool.workspace import Workspace
@@ -36,7 +37,11 @@ class JobWorker:
             migrate(database)
         celery = self._broker.celery
         celery.conf.worker_proc_alive_timeout = START_SECONDS
-        celery.task(name=TASK)(lambda: self._take_turn())
+
+        @celery.task(name=TASK)
+        def answer_call() -> None:
+            self._take_turn()
+
         # Celery leaves logging alone when this signal has a receiver.
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_process_init.connect(self._prepare_child)
@@ -56,6 +61,7 @@ class JobWorker:
         device = self._devices[current_process().index]
         self._workspace = Workspace(Database(self._config.prepare_database_url()), device)
         step_back(self._workspace)
+        limit_worker(device)
         limit_worker(device)
 
     def _announce(self, **_: object) -> None:

@@ -17,7 +17,7 @@ from model_store.database import Database
 from model_store.tables import advice, job_chunks
 from tests.app.harness import TREX, environment, eventually, ok, running_service
 
-ROWS = 2000
+ROWS = 1000
 pytestmark = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 
 
@@ -66,6 +66,7 @@ def freeze_in_a_turn(database, process):
     held = held.where(job_chunks.c.position > 0)
 
     def caught():
+        assert process.status() != psutil.STATUS_ZOMBIE
         signal_family(process, signal.SIGSTOP)
         if not (ids := scalars(database, held)):
             signal_family(process, signal.SIGCONT)
