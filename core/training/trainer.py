@@ -174,7 +174,7 @@ class Trainer:
         if causes:
             message = f"The loss diverged in epoch {epoch + 1}: {causes[0]}."
             if probe.tuples:
-                advice = "Raise the ridge weight, or lower the other weights or the learning rate."
+                advice = "Raise the ridge weight, or lower the others."
                 raise InputError("loss_weights", f"{message} {advice}")
             raise InputError("learning_rate", f"{message} Lower the learning rate.")
 

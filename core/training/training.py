@@ -47,7 +47,6 @@ class Trained:
     files: dict[int, bytes]
     metrics: Metrics
     tradeoff: Tradeoff | None
-    notes: Sequence[str]
 
 
 class Training:
@@ -77,6 +76,11 @@ class Training:
         total = self._trainer.parameters * len(numbers)
         too_large = f"The networks have {total:,} parameters in all, and the limit is {MAX_PARAMETERS:,}."
         require(total <= MAX_PARAMETERS, "hidden", f"{too_large} Make them smaller, or train fewer variants.")
+
+    @cached_property
+    def held_out(self) -> Array:
+        """The points that no network learns from."""
+        return self.examples.points[self._test_rows]
 
     @cached_property
     def _twin_trainer(self) -> Trainer:
@@ -111,7 +115,7 @@ class Training:
         networks, twin = self._networks(checkpoints)
         files = {number: export(network, self._encoding) for number, network in networks.items()}
         scores = [self._scores(Model(file, self.examples.schema, "1", cutoff)) for file in files.values()]
-        points, labels = self.examples.points[self._test_rows], self.examples.labels[self._test_rows]
+        points, labels = self.held_out, self.examples.labels[self._test_rows]
         tradeoff = compare(networks[0], twin, self._encoding, points, labels, cutoff) if twin else None
         return self._trained(files, scores, cutoff, tradeoff)
 
@@ -138,10 +142,10 @@ class Training:
 
     def _scores(self, model: Model) -> Array:
         """A row that gets no score is declined."""
-        return np.nan_to_num(model.probability(self.examples.points[self._test_rows]))
+        return np.nan_to_num(model.probability(self.held_out))
 
     def _trained(
         self, files: dict[int, bytes], scores: Sequence[Array], cutoff: float, tradeoff: Tradeoff | None
     ) -> Trained:
         metrics = measure(np.array(scores), self.examples.labels[self._test_rows], cutoff)
-        return Trained(files, metrics, tradeoff, [*metrics.cautions(), *self.examples.notes])
+        return Trained(files, metrics, tradeoff)

@@ -118,7 +118,7 @@ def test_the_twin_is_what_a_training_with_no_searches_gives(examples):
 
 def test_a_cutoff_that_nobody_reaches_gives_a_note_and_no_cost(examples):
     trained = train(examples, replace(COUNTERFACTUAL, epochs=1, learning_rate=1e-3), [0], cutoff=1 - 1e-9)
-    assert "approves none" in trained.notes[0]
+    assert "approves none" in trained.metrics.cautions()[0]
     assert (trained.tradeoff.model.validity, trained.tradeoff.model.cost) == (0, None)
 
 

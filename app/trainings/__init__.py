@@ -1,0 +1,1 @@
+"""A model and its retrained variants from a table of past loans, as a job."""

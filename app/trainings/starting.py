@@ -1,0 +1,95 @@
+"""From a request to a training's order. What is cheap to check is refused here, and the rest by the job."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from app.encoding import decode
+from app.jobs.starting import start_job
+from app.models.lineup import lineup_of
+from app.services import Services
+from app.trainings.header import require_label
+from app.trainings.orders import KIND, TrainingOrder, last_number
+from app.trainings.schemas import TrainingRequest, TrainingSettings
+from core.errors import require
+from core.schema import Schema
+from core.training.recipe import Recipe
+from model_store.errors import Conflict
+from model_store.files import find_file
+from model_store.jobs import ACTIVE, StoredJob, list_jobs
+from model_store.models import StoredModel, find_model, find_revision
+from model_store.variants import MAX_VARIANTS
+
+# What a registered model has already, and never changes.
+DEFINING_FIELDS = ("features", "leave_out", "rules", "cutoff")
+RECENT_TRAININGS = 20
+
+
+async def start_training(services: Services, request: TrainingRequest) -> StoredJob:
+    read = services.storage.read
+    earlier = await read(list_jobs, KIND, request.model_id, None, RECENT_TRAININGS)
+    if active := next((job for job in earlier if job.status in ACTIVE), None):
+        message = f"The training {active.id} of this model is {active.status}. Wait for it, or cancel it."
+        raise Conflict("training_under_way", message, "model_id")
+    if request.add_variants:
+        order = _variants_order(request, await read(find_model, request.model_id, "model_id"), earlier)
+    elif await read(find_revision, request.model_id):
+        message = "A model has this id. Choose another, delete that model, or give add_variants."
+        raise Conflict("id_taken", message, "model_id")
+    else:
+        order = _model_order(request, Recipe())
+        if order.features:
+            await asyncio.to_thread(Schema.from_json, order.features, order.rules)
+    await read(find_file, request.file_id, "file_id")
+    await services.sandbox.run(require_label, request.file_id, request.label)
+    return await start_job(services, KIND, request.model_id, order)
+
+
+def _model_order(request: TrainingRequest, usual: Recipe) -> TrainingOrder:
+    """`usual` has the settings that the request leaves out."""
+    fields = request.model_dump(exclude_none=True)
+    settings = {name: fields[name] for name in TrainingSettings.model_fields if name in fields}
+    recipe = Recipe.from_json(asdict(usual) | settings)
+    has_effect = recipe.objective == "counterfactual" or request.loss_weights is None
+    require(has_effect, "loss_weights", "They are for the counterfactual objective.")
+    return TrainingOrder(
+        file_id=request.file_id,
+        label=request.label,
+        favorable_class=request.favorable_class,
+        leave_out=request.leave_out,
+        recipe=recipe,
+        numbers=list(range(request.variants + 1)),
+        fingerprint=secrets.token_hex(32),
+        live=None,
+        features=fields.get("features"),
+        rules=fields["rules"],
+        cutoff=request.cutoff,
+    )
+
+
+def _variants_order(
+    request: TrainingRequest, model: StoredModel, earlier: Sequence[StoredJob]
+) -> TrainingOrder:
+    require(request.variants, "variants", "Say how many variants to add.")
+    given = request.model_dump(include=set(DEFINING_FIELDS), exclude_unset=True)
+    for name, value in given.items():
+        require(not value, name, "Leave it out: added variants keep their model's features and cutoff.")
+    if (room := MAX_VARIANTS - len(model.variants)) < request.variants:
+        message = f"A model has at most {MAX_VARIANTS} variants, and this one has room for {room} more."
+        raise Conflict("too_many_variants", message, "variants")
+    first = last_number(model.variants) + 1
+    return replace(
+        _model_order(request, _last_recipe(model, earlier)),
+        numbers=list(range(first, first + request.variants)),
+        fingerprint=model.fingerprint,
+        live=lineup_of(model, hedged=False),
+        features=json.loads(model.definition)["features"],
+    )
+
+
+def _last_recipe(model: StoredModel, earlier: Sequence[StoredJob]) -> Recipe:
+    """Variants should be of their model's kind, and hold out the same rows."""
+    orders = (decode(TrainingOrder, job.order) for job in earlier if job.status == "succeeded")
+    return next((order.recipe for order in orders if order.fingerprint == model.fingerprint), Recipe())
