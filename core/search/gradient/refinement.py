@@ -4,15 +4,19 @@ import numpy as np
 
 from core.features import Array
 from core.goal import Goal
+from core.models.design import Design
 from core.problem import Problem
 from core.risk.surrogate import Surrogate
 from core.search.gradient.branching import Branching
-from core.search.gradient.landing import LEAST_MARGIN, TOLERANCE
+from core.search.gradient.landing import LEAST_MARGIN
 from core.search.gradient.relaxation import Relaxation
+from core.search.gradient.shortlist import shortlist
 
 ROUNDS = 14
 # The pull starts weak, so that it does not decide between levels, and then makes the steps settle.
 FIRST_DAMPING, DAMPING_GROWTH = 0.15, 1.7
+# Steps aim past the boundary by this share of their gain, and further after each point that fell short.
+FIRST_AIM, AIM_GROWTH = 0.003, 1.6
 # The search ends when the next point promises less than this share of the cost.
 LEAST_SAVING = 0.015
 # The search gives up after this many linearizations in a row that cannot reach the margin and do not near it.
@@ -45,42 +49,55 @@ class Cuts:
 
 def refine(problem: Problem, goal: Goal, surrogate: Surrogate, start: Array) -> Array:
     """The cheapest `[F]` point found from `start` that passes the check, or NaN throughout."""
-    relaxation, device = Relaxation(problem, surrogate.design), surrogate.device
-    branching, cuts, linearize = (
-        Branching(relaxation),
-        Cuts(),
+    design, device, linearize = (
+        surrogate.design,
+        surrogate.device,
         goal.source.linearizer(problem.tau, softened=False),
     )
-    point = problem.complete(start[None].copy())[0]
-    best, least_cost, failures, stalls = np.full_like(point, np.nan), np.inf, 0, 0
+    planner, point = Planner(problem, design), problem.complete(start[None].copy())[0]
+    best, least_cost = np.full_like(point, np.nan), np.inf
     for attempt in range(ROUNDS):
-        vector, cost = surrogate.design.encode(point), problem.cost(point[None])[0]
         margin = goal.margin(point[None], problem.tau)[0] - LEAST_MARGIN
-        if (
-            margin >= 0
-            and cost < least_cost
-            and problem.permits(point[None])[0]
-            and _is_tidy(problem, point, attempt)
-        ):
-            best, least_cost = point, cost
+        if margin >= 0 and problem.permits(point[None])[0] and (attempt or _is_tidy(problem, point)):
+            best, least_cost = point, problem.cost(point[None])[0]
         if goal.expired():
             break
-        gradient = device.fetch(device.finite(linearize(device.put(vector[None]))[1][0]))
-        is_nearer = margin > max(cuts.margins[1:], default=-np.inf) + 0.02 * abs(margin)
-        cuts.add(vector, margin, gradient)
-        failures += margin < 0
-        aim = TOLERANCE / 4 * 1.6**failures * abs(gradient @ (vector - relaxation.origin))
-        relaxation.linearize(point, *cuts.demanding(aim), FIRST_DAMPING * DAMPING_GROWTH**attempt)
-        leaf = branching.best(gradient)
-        if leaf is None or problem.cost(leaf.point[None])[0] > (1 - LEAST_SAVING) * least_cost:
+        gradient = device.fetch(device.finite(linearize(surrogate.vectors(point[None]))[1][0]))
+        following = planner.next_point(point, margin, gradient, (1 - LEAST_SAVING) * least_cost)
+        if following is None:
             break
-        stalls = stalls + 1 if leaf.shortfall > 2 * aim and not is_nearer else 0
-        if stalls == PATIENCE:
-            break
-        point = leaf.point
+        point = following
     return best
 
 
-def _is_tidy(problem: Problem, point: Array, attempt: int) -> bool:
-    """Only the first point can be a relaxed one, with needless digits and changes too small to advise."""
-    return attempt > 0 or np.array_equal(problem.snap(point[None])[0], point, equal_nan=True)
+class Planner:
+    """Turns what has been measured so far into the next point to try."""
+
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self._problem, self._design, self._origin = problem, design, design.encode(problem.origin[0])
+        self._cuts, self._stalls = Cuts(), 0
+        self._open = np.zeros(len(problem.schema), dtype=bool)
+        self._relaxation: Relaxation | None = None
+
+    def next_point(self, point: Array, margin: float, gradient: Array, budget: float) -> Array | None:
+        """None when no point within the budget seems to pass."""
+        cuts, vector = self._cuts, self._design.encode(point)
+        is_nearer = margin > max(cuts.margins[1:], default=-np.inf) + 0.02 * abs(margin)
+        damping = FIRST_DAMPING * DAMPING_GROWTH ** len(cuts.margins)
+        cuts.add(vector, margin, gradient)
+        failures = sum(seen < 0 for seen in cuts.margins)
+        aim = FIRST_AIM * AIM_GROWTH**failures * abs(gradient @ (vector - self._origin))
+        wanted = self._open | shortlist(self._problem, self._design, point, gradient)
+        if self._relaxation is None or (wanted != self._open).any():
+            self._open, self._relaxation = wanted, Relaxation(self._problem.freezing(~wanted), self._design)
+        self._relaxation.linearize(point, *cuts.demanding(aim), damping)
+        leaf = Branching(self._relaxation).best(gradient)
+        if leaf is None or self._problem.cost(leaf.point[None])[0] > budget:
+            return None
+        self._stalls = self._stalls + 1 if leaf.shortfall > 2 * aim and not is_nearer else 0
+        return None if self._stalls == PATIENCE else leaf.point
+
+
+def _is_tidy(problem: Problem, point: Array) -> bool:
+    """A start can be a relaxed point, with needless digits and changes too small to advise."""
+    return np.array_equal(problem.snap(point[None])[0], point, equal_nan=True)
