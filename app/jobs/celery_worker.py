@@ -12,7 +12,6 @@ from app.jobs.embedded import step_back
 from app.jobs.turns import take_turn
 from app.pool.devices import worker_devices
 from app.pool.memory import limit_worker
-from app.pool.memory import limit_worker
 from app.pool.process import prepare_environment
 from app.pool.worker import START_SECONDS
 from app.pool.workspace import Workspace
@@ -61,7 +60,6 @@ class JobWorker:
         device = self._devices[current_process().index]
         self._workspace = Workspace(Database(self._config.prepare_database_url()), device)
         step_back(self._workspace)
-        limit_worker(device)
         limit_worker(device)
 
     def _announce(self, **_: object) -> None:
