@@ -44,7 +44,7 @@ def stretches(database: Database, selection: Selection, size: int) -> Iterator[S
 
 def read_stretch(connection: sa.Connection, selection: Selection, stretch: Stretch) -> list[Replayed]:
     query = sa.select(advice.c.id, advice.c.reference, advice.c.body).order_by(advice.c.id)
-    query = query.where(*_selected(selection), advice.c.id.between(stretch.first, stretch.last))
+    query = query.where(*_selected(selection), advice.c.id >= stretch.first, advice.c.id <= stretch.last)
     return [Replayed(*row) for row in connection.execute(query)]
 
 

@@ -1,5 +1,8 @@
+import asyncio
+
 from app.calibrations.orders import KIND, CalibrationOrder
 from app.calibrations.schemas import CalibrationRequest
+from app.counterfactuals.ordering import check_constraints
 from app.counterfactuals.settings import core_settings, overlay
 from app.jobs.starting import start_job
 from app.models.lineup import lineup_of
@@ -15,6 +18,7 @@ async def start_calibration(services: Services, request: CalibrationRequest) -> 
     model = await services.storage.read(find_model, request.model_id, "model_id")
     await services.storage.read(find_file, request.file_id, "file_id")
     settings = core_settings(overlay(model.defaults, request.given()))
+    await asyncio.to_thread(check_constraints, model.definition, settings)
     lineup = lineup_of(model, hedged=True, variant=request.variant)
     if all(file_id == lineup.file_id for file_id, _ in lineup.hedged):
         message = (

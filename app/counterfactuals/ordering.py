@@ -1,5 +1,6 @@
 """From a request's fields to what its answers are computed with."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,8 @@ from app.calibrations.promises import Target, find_target
 from app.counterfactuals.records import Order
 from app.counterfactuals.settings import core_settings, overlay
 from app.models.lineup import lineup_of
+from core.problem import Limits
+from core.schema import Schema
 from core.settings import Settings
 from model_store.models import StoredModel
 
@@ -28,3 +31,9 @@ def order_for(model: StoredModel, given: Mapping[str, Any]) -> Order:
     settings, target = resolve(model, fields)
     lineup = lineup_of(model, hedged=settings.source == "variants")
     return Order(lineup, model.cutoff, settings, fields.get("store", True), target)
+
+
+def check_constraints(definition: str, settings: Settings) -> None:
+    """Refuse at a job's start what would fail every row."""
+    fields = json.loads(definition)
+    Limits(Schema.from_json(fields["features"], fields["rules"]), settings)

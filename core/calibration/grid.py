@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from scipy.special import expit, logit
 
-from core.calibration.curve import Point
+from core.calibration.curve import LEAST_REACH, Point
 
 COARSE = (1.0, 0.7, 0.5, 0.4, 0.25, 0.1, 0.03)
 # Overconfident networks need these too. They are tried for as long as some judge still declines.
@@ -19,7 +19,8 @@ def next_tau(points: Sequence[Point], tried: Collection[float]) -> float | None:
     """The τ that could do most to make a promise cheaper or higher, or None when the curve is good enough."""
     if not tried:
         return COARSE[0]
-    usable = {point.tau: point for point in points if point.validity_lower_bound}
+    enough = LEAST_REACH * max((point.robust_share for point in points), default=0)
+    usable = {point.tau: point for point in points if point.robust_share >= enough}
     if last := usable.get(min(tried)):
         ladder = COARSE + DEEP if last.validity < 1 else COARSE
         if lower := [tau for tau in ladder if tau < last.tau]:
