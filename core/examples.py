@@ -25,9 +25,9 @@ def synthetic_applicants(schema: Schema) -> Array:
 
 
 def pick_declined(model: "Model", points: Array, seed: int) -> Row:
-    """One of the declined half that is nearer the cutoff or, where nobody is declined, the lowest score."""
+    """One from the middle half of the declined or, where nobody is declined, the lowest score."""
     points = points[:CANDIDATES]
     scores = model.probability(points)
     ranked, declined = np.argsort(scores, kind="stable"), int((scores < model.cutoff).sum())
-    near = ranked[declined // 2 : max(declined, 1)]
-    return model.schema.row(points[np.random.default_rng(seed).choice(near)])
+    typical = ranked[declined // 4 : max(declined - declined // 4, 1)]
+    return model.schema.row(points[np.random.default_rng(seed).choice(typical)])

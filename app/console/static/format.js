@@ -6,9 +6,8 @@ const down = { roundingMode: "floor" };
 
 export const exact = formatter({ maximumSignificantDigits: 17 });
 export const amount = formatter({ maximumSignificantDigits: 6, maximumFractionDigits: 2, roundingPriority: "morePrecision" });
-export const signed = formatter({ maximumSignificantDigits: 6, signDisplay: "always" });
 export const figure = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3, ...down });
-export const percent = formatter({ style: "percent", maximumFractionDigits: 1, ...down });
+export const percent = formatter({ style: "percent", minimumFractionDigits: 1, ...down });
 export const tickPercent = formatter({ style: "percent", maximumFractionDigits: 1 });
 
 /** With enough decimals to tell it from the cutoff. */
@@ -17,6 +16,7 @@ export function score(probability, cutoff) {
   return formatter({ minimumFractionDigits: digits, maximumFractionDigits: digits, ...down })(probability);
 }
 
+export const signed = (number) => `${number < 0 ? "−" : "+"}${amount(Math.abs(number))}`;
 export const time = (text) => new Date(text).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
@@ -28,9 +28,11 @@ export function valueOf(feature, value) {
   return feature.values ? String(value) : amount(value);
 }
 
+export const normName = (norm) => norm.replace("l", "ℓ").replace("inf", "∞");
+
 export const SOURCES = {
-  neighborhood: "Noise around the advice",
-  variants: "Registered variants",
+  neighborhood: "Noisy copies",
+  variants: "Variants",
   uniform: "Uniform law",
   truncated_gaussian: "Truncated Gaussian law",
 };
@@ -39,5 +41,5 @@ export const SOURCES = {
 export function settingsLine({ source, theta, sigma, spread, norm, max_changes }) {
   const width = { neighborhood: `σ = ${amount(sigma)}`, variants: null };
   const parts = [SOURCES[source] ?? source, `θ = ${amount(theta)}`, source in width ? width[source] : `spread ${spread}`];
-  return [...parts, `${norm} cost`, max_changes != null && `at most ${count(max_changes, "change")}`].filter(Boolean).join(" · ");
+  return [...parts, `${normName(norm)} cost`, max_changes != null && `at most ${count(max_changes, "change")}`].filter(Boolean).join(" · ");
 }

@@ -79,8 +79,9 @@ function actions(model, calibration, promise) {
   const href = addressOf("explain", { model: model.id, calibration: calibration.id, promise });
   const { constraints, max_cost, ...matched } = calibration.settings;
   async function adopt() {
-    const effect = `Every request to ${model.id} that names no τ will get this promise, with the calibration's settings. Such requests are refused whenever no calibration is current.`;
-    if (!(await confirmed(`Promise ${percent(promise)} by default?`, effect, "Change the defaults"))) return;
+    const effect = `Every request to ${model.id} that names no τ will get this promise, with these settings: ${settingsLine(matched)}.`;
+    const risk = "Such requests are refused whenever no calibration is current.";
+    if (!(await confirmed(`Promise ${percent(promise)} by default?`, `${effect} ${risk}`, "Change the defaults"))) return;
     await patch(`models/${model.id}`, { defaults: { ...matched, target_validity: promise } });
     reload();
   }

@@ -7,8 +7,10 @@ const HEIGHT = 210;
 /** The scores behind a risk, from the `histogram` of /v1/risk. */
 export function histogramChart({ histogram: bins, approved_share }, cutoff) {
   const label = `Histogram of scores. ${percent(approved_share)} are at or above the cutoff of ${amount(cutoff)}.`;
+  const [low, high] = [Math.min(bins[0].min, cutoff), Math.max(bins.at(-1).max, cutoff)];
+  const margin = (high - low) / 50;
   return chart(label, HEIGHT, (width) => {
-    const x = scale([Math.min(bins[0].min, cutoff), Math.max(bins.at(-1).max, cutoff)], [56, width - 14], 52);
+    const x = scale([Math.max(0, low - margin), Math.min(1, high + margin)], [56, width - 14], 44);
     const y = scale([0, Math.max(...bins.map((bin) => bin.share))], [HEIGHT - 40, 22], 32);
     const bar = ({ min, max, share }) => {
       const height = Math.max(1.5, y.start - y(share));

@@ -3,7 +3,7 @@
 import { histogramChart } from "../charts/histogram.js";
 import { scoreChart } from "../charts/score.js";
 import { h } from "../dom.js";
-import { amount, featureOf, figure, labelOf, percent, score, signed, valueOf } from "../format.js";
+import { amount, featureOf, figure, labelOf, normName, percent, score, signed, valueOf } from "../format.js";
 import { callout, figures, note, statusBadge, table } from "../widgets.js";
 
 export const warnings = (list) => list.map(({ message }) => callout("warn", message));
@@ -39,7 +39,7 @@ function planFigures({ score: probability, cutoff, risk, cost, promise, settings
   return figures(
     ["Score", score(probability, cutoff), `Cutoff ${amount(cutoff)}`],
     ["Risk", figure(risk), `Limit τ = ${amount(settings.tau)}`],
-    ["Cost", figure(cost), `Effort, by the ${settings.norm} norm`],
+    ["Cost", figure(cost), `Effort, by the ${normName(settings.norm)} norm`],
     ["Promise", promise ? percent(promise.validity) : "None", promise ? "Of retrains approve" : "For this request"],
   );
 }
@@ -60,7 +60,7 @@ export function reasons(model, answer) {
     const bar = h("progress", { max: largest, value: impact, "aria-hidden": "true" });
     return h("li", h("span", names, !features.includes(code) && [" ", h("code", code)]), h("strong", `−${impact.toFixed(3)}`), bar);
   };
-  return [note("What each takes from the score, against approved applicants."), h("ol.reasons", answer.reasons.map(item))];
+  return [note("What each takes from a barely approved score."), h("ol.reasons", answer.reasons.map(item))];
 }
 
 export function alternatives({ alternatives: plans, cutoff }) {

@@ -4,6 +4,10 @@ import { labelOf } from "../format.js";
 import { attempt, card, note } from "../widgets.js";
 import { RowForm } from "./row-form.js";
 
+// What the user has typed for each model. It outlasts a visit to another view, and is never written anywhere.
+const drafts = new Map();
+const draftKey = (model) => `${model.id} ${model.created_at}`;
+
 /** The applicant's values, and the features that they cannot change. */
 export class Applicant {
   #model;
@@ -14,18 +18,27 @@ export class Applicant {
   constructor(model, onChange) {
     this.#model = model;
     const onEdit = () => {
+      drafts.set(draftKey(model), this.form.texts);
       fill(this.#origin, "Your own values.");
       onChange();
     };
     this.form = new RowForm(model.features, "input", onEdit, (feature) => this.#lock(feature, onChange));
     const errors = h("div.errors");
-    const another = h("button.quiet", { onclick: attempt(errors, () => this.loadExample().then(onChange)) }, "Another example");
+    const another = h("button.quiet", { onclick: attempt(errors, () => this.#loadExample().then(onChange)) }, "Another example");
     const hint = note("Lock a feature that this applicant cannot change.");
     this.element = card(["Applicant", another], this.#origin, errors, this.form.element, hint);
   }
 
-  async loadExample() {
+  async load() {
+    const draft = drafts.get(draftKey(this.#model));
+    if (!draft) return this.#loadExample();
+    this.form.texts = draft;
+    fill(this.#origin, "Your own values.");
+  }
+
+  async #loadExample() {
     const example = await get(`models/${this.#model.id}/example`, { seed: this.#seed++ });
+    drafts.delete(draftKey(this.#model));
     this.form.write(example.input);
     fill(this.#origin, example.synthetic ? "A synthetic example, from the features' ranges." : "An example from the model's reference data.");
   }

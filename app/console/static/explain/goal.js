@@ -34,9 +34,9 @@ export function goalCard(model, calibration, promise, onChange) {
 
 function riskGoal(model) {
   const start = { ...SERVICE_DEFAULTS, ...model.defaults };
-  const tau = slider("Risk limit τ", TAUS, start.tau, amount, "Lower is safer, and costs more.");
-  const theta = slider("Risk aversion θ", THETAS, start.theta, amount, "Higher heeds the worst scores.");
-  const sigma = slider("Noise σ", SIGMAS, start.sigma, amount, "How far a retrain may move.");
+  const tau = slider("Risk limit τ", TAUS, start.tau, amount, "Lower is safer, but dearer.");
+  const theta = slider("Risk aversion θ", THETAS, start.theta, amount, "Higher heeds the worst case.");
+  const sigma = slider("Noise σ", SIGMAS, start.sigma, amount, "Stands in for a retrain.");
   const sources = [...new Set(["neighborhood", "variants", start.source])].map((name) => [name, SOURCES[name] ?? name]);
   const source = select(sources, start.source, { oninput: followSource });
   function followSource() {

@@ -23,6 +23,15 @@ export class RowForm {
     this.element = h("div.features", this.#fields.map(line));
   }
 
+  /** What the controls hold, readable or not. */
+  get texts() {
+    return this.#fields.map(({ control }) => control.value);
+  }
+
+  set texts(texts) {
+    this.#fields.forEach(({ control }, index) => (control.value = texts[index]));
+  }
+
   /** The row, or a Problem like the API's where a number cannot be read. A blank is a missing value. */
   read() {
     const entries = this.#fields.map(({ feature, control }) => [feature.name, valueIn(control, feature)]);

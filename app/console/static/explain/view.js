@@ -54,7 +54,7 @@ class Explanation {
   }
 
   async start() {
-    await this.#applicant.loadExample();
+    await this.#applicant.load();
     fill(this.#parts.advice, note("Searching…"));
     this.#update();
   }
