@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from app.counterfactuals.settings import core_settings, overlay
 from core.errors import inside
-from core.rules import condition_from_json
+from core.problem import Limits
 from core.schema import Schema
 from model_store.models import StoredModel, revise
 
@@ -16,8 +16,8 @@ from model_store.models import StoredModel, revise
 RISK_SETTINGS = ("sigma", "tau", "target_validity", "theta", "source")
 
 
-def first_defaults(given: Mapping[str, Any], derived: Mapping[str, Any]) -> dict[str, Any]:
-    return overlay({} if any(name in given for name in RISK_SETTINGS) else derived, given)
+def sets_the_risk(defaults: Mapping[str, Any]) -> bool:
+    return any(name in defaults for name in RISK_SETTINGS)
 
 
 def check_defaults(defaults: Mapping[str, Any], definition: str) -> None:
@@ -25,10 +25,7 @@ def check_defaults(defaults: Mapping[str, Any], definition: str) -> None:
     fields = json.loads(definition)
     schema = Schema.from_json(fields["features"], fields["rules"])
     with inside("defaults"):
-        core_settings(defaults)
-        for name, limits in defaults.get("constraints", {}).items():
-            with inside(f"constraints.{name}"):
-                condition_from_json(name, limits, schema)
+        Limits(schema, core_settings(defaults))
 
 
 def change_defaults(connection: sa.Connection, model_id: str, changes: Mapping[str, Any]) -> StoredModel:

@@ -6,7 +6,7 @@ import json
 
 from app.counterfactuals.settings import overlay
 from app.models import tasks
-from app.models.defaults import check_defaults, first_defaults
+from app.models.defaults import check_defaults, sets_the_risk
 from app.models.schemas import Definition, Registration
 from app.services import Services
 from model_store.models import StoredModel, Variant, add_model, find_repeat
@@ -24,14 +24,14 @@ async def register(services: Services, body: Registration) -> StoredModel:
     await asyncio.to_thread(check_defaults, given, definition)
     checks = [check.model_dump() for check in body.checks]
     found = await services.sandbox.run(
-        tasks.inspect, definition, body.file_id, checks, body.reference_file_id
+        tasks.inspect, definition, body.file_id, checks, body.reference_file_id, not sets_the_risk(given)
     )
     base = Variant(name=FIRST_VARIANT, file_id=body.file_id, weight=1.0, search=found.search)
     model = StoredModel(
         id=body.id,
         fingerprint=fingerprint,
         definition=definition,
-        defaults=first_defaults(given, found.defaults),
+        defaults=overlay(found.defaults, given),
         reference_file_id=body.reference_file_id,
         live_variant=base.name,
         variants={base.name: base},

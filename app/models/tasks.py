@@ -37,6 +37,7 @@ def inspect(
     file_id: str,
     checks: Sequence[Mapping[str, Any]] = (),
     reference_file_id: str | None = None,
+    derive_defaults: bool = False,
 ) -> Inspection:
     """Load a file, run it on as many rows as a request does, and hold it to the checks."""
     size = workspace.database.read(find_file, file_id, "file_id").size
@@ -49,11 +50,12 @@ def inspect(
     points = _reference_points(workspace, reference_file_id, model.schema)
     sample = io.BytesIO()
     np.save(sample, points)
-    return Inspection(model.search, sample.getvalue(), core.Reference(model, points).defaults())
+    defaults = core.Reference(model, points).defaults() if derive_defaults else {}
+    return Inspection(model.search, sample.getvalue(), defaults)
 
 
 def _try_a_full_batch(model: "Model") -> None:
-    """Workers have no limit on memory, so a graph that swells with its batch has to fail here."""
+    """A graph that swells with its batch has to fail here, and not in a worker."""
     try:
         model.session.table(model.schema.examples(Settings().samples))
     except Exception as error:  # onnxruntime's errors share no base class.

@@ -64,7 +64,7 @@ class Reference:
             len(self._approved) >= MIN_APPROVED,
             "reference_file_id",
             f"The model approves {len(self._approved)} of the {len(self._points):,} applicants read from "
-            f"this file, and at least {MIN_APPROVED} are needed. Give a file that holds approved applicants "
-            "too, and check favorable_class and cutoff.",
+            f"this file, and at least {MIN_APPROVED} are needed to derive sigma and tau. Check "
+            "favorable_class and cutoff, give a file with approved applicants too, or set both in defaults.",
         )
         return derive_defaults(self._model, self._approved)

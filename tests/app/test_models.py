@@ -57,6 +57,14 @@ def test_reference_data_gives_defaults_unless_the_lender_sets_the_risk(embedded_
     assert embedded_service.register(**reference, defaults={"tau": 0.4})["defaults"] == {"tau": 0.4}
 
 
+def test_reference_data_without_approvals_fails_only_where_defaults_are_derived(embedded_service):
+    reference_file_id = ok(embedded_service.get("/v1/models/demo"))["reference_file_id"]
+    strict = {"reference_file_id": reference_file_id, "cutoff": 1 - 1e-9}
+    body = embedded_service.registration(**strict)
+    refused(embedded_service.post("/v1/models", json=body), 422, "reference_file_id")
+    assert embedded_service.register(**strict, defaults={"tau": 0.4})["defaults"] == {"tau": 0.4}
+
+
 def test_checks_hold_the_file_to_the_lenders_scores(embedded_service):
     score = float(probabilities(lender.train(), [list(lender.APPLICANT.values())])[0])
     checks = [{"input": lender.APPLICANT, "score": round(score, 4)}]
@@ -112,6 +120,7 @@ def test_a_bad_file_is_refused_with_its_cause(embedded_service, content, field, 
         ({"features": [{"name": "a", "min": 0, "max": 1, "colour": "red"}]}, 422, "features.0.colour"),
         ({"rules": [{"kind": "linear", "terms": {"wealth": 1}, "max": 0}]}, 422, "rules.0.terms.wealth"),
         ({"defaults": {"constraints": {"wealth": {"max": 1}}}}, 422, "defaults.constraints.wealth"),
+        ({"defaults": {"constraints": {"debt": {"values": [1]}}}}, 422, "defaults.constraints.debt.values"),
         ({"favorable_class": "good"}, 422, "favorable_class"),
         ({"cutoff": 1}, 422, "cutoff"),
         ({"file_id": "0" * 64}, 404, "file_id"),
