@@ -12,7 +12,7 @@ from core.features import Array
 from core.goal import Goal
 from core.problem import Limits, Problem
 from core.reference import Reference
-from core.search.proofs import impossible
+from core.search.proofs import contradiction, impossible
 from core.search.strategy import is_found, propose
 from core.verification import verify
 
@@ -61,13 +61,16 @@ def _proposals(applicants: Sequence[Applicant], problem: Problem, goal: Goal) ->
     """An approved applicant's proposal is their own row."""
     is_approved = np.array([applicant.score >= goal.model.cutoff for applicant in applicants])
     points = np.where(is_approved[:, None], problem.origin, np.nan)
-    if rows := np.flatnonzero(~is_approved & problem.movable.any(1)).tolist():
+    is_hopeless = np.array([bool(contradiction(problem.schema, origin)) for origin in problem.origin])
+    if rows := np.flatnonzero(~is_approved & ~is_hopeless & problem.movable.any(1)).tolist():
         part, starts = problem.take(rows), [applicants[row].start for row in rows]
         points[rows] = propose(part, goal, None if starts[0] is None else part.nearest(np.array(starts)))
     return points
 
 
 def _failure(one: Problem, goal: Goal) -> dict[str, Any]:
+    if clash := contradiction(one.schema, one.origin[0]):
+        return {"status": "impossible", "message": f"{clash} Register the model with corrected rules."}
     proof = impossible(one, goal) if one.movable.any() else "No feature of this applicant may change."
     message = wording.failure_message(one, proof, goal.timed_out)
     return {"status": "impossible" if proof else "not_found", "message": message}

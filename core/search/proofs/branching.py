@@ -15,6 +15,8 @@ from core.search.proofs.box import Box
 MAX_BOXES = 500
 # Conditions of leaves that are looked at in all, which holds a large ensemble to fewer boxes.
 MAX_WORK = 40_000_000
+# Terms of rules that boxes are narrowed by in all, which does the same for a model with many rules.
+MAX_RULE_TERMS = 2000
 # onnxruntime sums the leaves in float32, and their scale was fitted. Room for both, in logits.
 SLACK = 2e-3
 
@@ -27,6 +29,8 @@ def trees_decline(box: Box, goal: Goal) -> bool:
     bounder, leaves = Bounder(model.trees), model.trees.leaves
     needed = logit(model.cutoff) - SLACK if leaves.is_logit else model.cutoff - 5 * AGREEMENT
     queue: list[tuple[float, int, Box, Array]] = []
+    terms = sum(len(rule.columns) for rule in model.schema.rules)
+    boxes_left = min(MAX_BOXES, MAX_WORK // leaves.of_leaf.size, MAX_RULE_TERMS // max(terms, 1))
     parts, numbers = [box], itertools.count()
     while not goal.expired():
         for part in parts:
@@ -36,11 +40,12 @@ def trees_decline(box: Box, goal: Goal) -> bool:
         if not queue:
             return True
         _, _, loosest, doubts = heapq.heappop(queue)
-        if not doubts.any() or next(numbers) > min(MAX_BOXES, MAX_WORK // leaves.of_leaf.size):
+        if not doubts.any():
             return False
         column = int(doubts.argmax())
         ranges = list(bounder.ranges(loosest, column))
-        if not ranges:
+        boxes_left -= len(ranges)
+        if not ranges or boxes_left < 0:
             return False
         parts = [piece for low, high in ranges if (piece := loosest.part(column, low, high))]
     return False

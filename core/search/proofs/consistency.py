@@ -1,53 +1,54 @@
 """Whether a model's linear rules can hold together."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy import sparse
+from scipy.optimize import linprog
 
+from core.features import Array
 from core.rules import Linear
 from core.schema import Schema
 
-INFEASIBLE = 2
+# Rules that miss each other by less than this, in units of their largest terms, may only be rounded.
+LEAST_GAP = 1e-6
+CACHED_SCHEMAS = 64
 
 
-def contradiction(schema: Schema) -> str | None:
-    """A sentence that names rules which no row within the features' ranges keeps together, if there are any.
+def contradiction(schema: Schema, origin: Array) -> str | None:
+    """A sentence that names rules which no row keeps together, unless a missing value lifts one of them."""
+    numbers = _clashing_rules(schema)
+    if not numbers or any(np.isnan(origin[schema.rules[number].columns]).any() for number in numbers):
+        return None
+    *others, last = map(str, numbers)
+    return f"The model's rules {', '.join(others)} and {last} contradict each other, so no advice keeps them."
 
-    It shows a mistake in the rules, and not that advice is impossible. Every applicant then breaks one of
-    them already and need only not break it further, so other changes may still win approval.
-    """
+
+@lru_cache(CACHED_SCHEMAS)
+def _clashing_rules(schema: Schema) -> list[int]:
+    linear = {n: r for n, r in enumerate(schema.rules) if isinstance(r, Linear) and r.coefficients.any()}
     for of_change in (False, True):
-        rules = {
-            n: r for n, r in enumerate(schema.rules) if isinstance(r, Linear) and r.of_change == of_change
-        }
-        if not _clash(schema, list(rules.values()), of_change):
-            continue
-        for number in list(rules):
-            if _clash(schema, [rule for other, rule in rules.items() if other != number], of_change):
-                del rules[number]
-        *others, last = map(str, rules)
-        if not others:
-            return f"Rule {last} cannot hold within the features' ranges."
-        return f"Rules {', '.join(others)} and {last} contradict each other within the features' ranges."
-    return None
+        numbers = [number for number, rule in linear.items() if rule.of_change == of_change]
+        if len(numbers) > 1 and (clash := _clash([linear[number] for number in numbers], len(schema))):
+            return [numbers[index] for index in clash]
+    return []
 
 
-def _clash(schema: Schema, rules: Sequence[Linear], of_change: bool) -> bool:
-    """Whether the linear program has no solution. Its variables are the amounts, in units of their ranges."""
-    if not rules:
-        return False
-    low, high, matrix = schema.low.copy(), schema.high.copy(), np.zeros((len(rules), len(schema)))
-    for row, rule in zip(matrix, rules, strict=True):
+def _clash(rules: Sequence[Linear], width: int) -> list[int]:
+    """Widen every rule by the least gap that lets all hold. Those with a dual price are what forces a gap."""
+    sums, ends = np.zeros((len(rules), width)), np.array([(rule.high, -rule.low) for rule in rules])
+    for row, rule in zip(sums, rules, strict=True):
         row[rule.columns] = rule.coefficients
-        for column, amounts in rule.amounts.items():
-            low[column], high[column] = amounts.min(), amounts.max()
-    width = high - low
-    if of_change:
-        low, high = -width, width
-    units = np.where(np.isfinite(width) & (width > 0), width, 1)
-    sizes = np.maximum(np.abs(matrix * units).max(1), 1e-30)
-    ends = np.array([(rule.low, rule.high) for rule in rules]).T / sizes
-    constraint = LinearConstraint(matrix * units / sizes[:, None], ends[0] - 1e-9, ends[1] + 1e-9)
-    bounds = Bounds(low / units, high / units)
-    return bool(milp(np.zeros(len(schema)), constraints=constraint, bounds=bounds).status == INFEASIBLE)
+    sizes = np.abs(sums).max(1, keepdims=True)
+    owners, sides = np.nonzero(np.isfinite(ends))
+    rows = sparse.csr_array(sums / sizes)[owners] * (1 - 2 * sides)[:, None]
+    result = linprog(
+        np.append(np.zeros(width), 1),
+        A_ub=sparse.hstack([rows, -np.ones((len(owners), 1))]),
+        b_ub=(ends / sizes)[owners, sides],
+        bounds=[(None, None)] * width + [(0, None)],
+    )
+    if not result.success or result.fun < LEAST_GAP:
+        return []
+    return np.unique(owners[result.ineqlin.marginals < 0]).tolist()

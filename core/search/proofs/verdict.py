@@ -6,7 +6,6 @@ from core.goal import Goal
 from core.problem import Problem
 from core.search.proofs.box import Box
 from core.search.proofs.branching import trees_decline
-from core.search.proofs.consistency import contradiction
 from core.search.proofs.enumeration import all_declined
 from core.search.proofs.linear import linear_declines
 
@@ -25,12 +24,10 @@ def impossible(problem: Problem, goal: Goal) -> str | None:
         if not ((box.high - box.low)[~schema.is_derived] > 0).any():
             return "No feature may change: each is frozen, missing, or at the end of its allowed range."
         if not (narrowed.high - narrowed.low > NO_ROOM * schema.unit)[~schema.is_derived].any():
-            reason = f"No feature can change within {_limits(problem)}."
-        elif all_declined(problem, goal) or linear_declines(narrowed, goal) or trees_decline(narrowed, goal):
-            reason = f"The model declines every change within {_limits(problem)}."
-        else:
-            return None
-    return f"{reason} {contradiction(schema) or ''}".strip()
+            return f"No feature can change within {_limits(problem)}."
+        if all_declined(problem, goal) or linear_declines(narrowed, goal) or trees_decline(narrowed, goal):
+            return f"The model declines every change within {_limits(problem)}."
+    return None
 
 
 def _limits(problem: Problem) -> str:

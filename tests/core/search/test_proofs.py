@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
+from core.explainer import Explainer
 from core.schema import Schema
 from core.search.gradient_free import search
 from core.search.proofs import contradiction, impossible
 from core.search.proofs.box import Box
 from core.search.proofs.branching import trees_decline
 from core.search.proofs.linear import linear_declines
+from core.settings import Settings
 from tests.core import exporters
 from tests.core.search.small_problems import case, grid, request
 
@@ -50,6 +52,16 @@ def test_max_cost_is_proved_too_small_only_below_a_known_answer(name, norm):
     assert "max_cost" in impossible(*request(model, origin, norm=norm, max_cost=cost / 3))
 
 
+def test_many_rules_leave_a_bound_over_trees_few_boxes(monkeypatch):
+    parts, part = [], Box.part
+    monkeypatch.setattr(Box, "part", lambda *arguments: parts.append(1) or part(*arguments))
+    rules = [linear({"debt": 1, "income": 1}, max=1e6 + number) for number in range(250)]
+    problem, goal = request(exporters.xgboost().model(rules=rules), APPLICANT)
+    with np.errstate(all="ignore"):
+        assert not trees_decline(Box.around(problem), goal)
+    assert 0 < len(parts) <= 4
+
+
 def test_nothing_may_move():
     model = exporters.sklearn_matrix("mlp").model()
     frozen = {name: {"change": "none"} for name in exporters.NUMBER_NAMES}
@@ -58,30 +70,39 @@ def test_nothing_may_move():
     assert impossible(*request(model, [150_000, 0, 0, 60], constraints=frozen)) is None
 
 
-def test_contradictory_rules_prove_nothing_while_another_feature_can_move():
-    model = exporters.xgboost().model(rules=[linear({"debt": 1}, max=100), linear({"debt": 1}, min=50_000)])
-    assert search(*request(model, APPLICANT)) is not None
-    assert impossible(*request(model, APPLICANT)) is None
-    only_debt = {name: {"change": "none"} for name in ("income", "late")}
-    assert "Rules 0 and 1 contradict" in impossible(*request(model, APPLICANT, constraints=only_debt))
+@pytest.mark.parametrize("kind", ["linear", "linear_change"])
+def test_contradictory_rules_make_advice_impossible(kind):
+    rules = [linear({"debt": 1}, kind, max=-100), linear({"debt": 1}, kind, min=50_000)]
+    row, settings = (
+        dict(zip(exporters.NUMBER_NAMES, APPLICANT, strict=True)),
+        Settings(tau=1, timeout_ms=None),
+    )
+    answer = Explainer(exporters.xgboost().model(rules=rules)).explain(row, settings)
+    assert answer.status == "impossible"
+    assert "rules 0 and 1 contradict" in answer.message
+    assert Explainer(exporters.xgboost().model(rules=rules[:1])).explain(row, settings).status == "robust"
 
 
 @pytest.mark.parametrize(
     ("rules", "expected"),
     [
         ([linear({"late": 1}, max=0), linear({"late": 1}, min=0)], None),
+        ([linear({"late": 0.1}, max=0.3), linear({"late": 1}, min=3)], None),
         ([linear({"late": 1}, min=5), linear({"late": 1}, "linear_change", max=-5)], None),
-        ([linear({"debt": 1}, min=0), linear({"late": 1}, min=11)], "Rule 1 cannot hold"),
+        ([linear({"debt": 1}, min=0), linear({"late": 1}, min=11), linear({"age": 0}, min=1)], None),
         (
             [
                 linear({"debt": 1, "income": -1}, min=1),
                 linear({"age": 1}, min=20),
-                linear({"income": 1}, min=6e4),
+                linear({"income": 2}, min=6e4, max=9e4),
+                linear({"debt": -1}, min=-3e4),
             ],
-            "Rules 0 and 2 contradict",
+            "rules 0, 2 and 3 contradict",
         ),
     ],
 )
 def test_a_contradiction_names_only_the_rules_at_fault(rules, expected):
-    sentence = contradiction(Schema.from_json(exporters.NUMBERS, rules))
-    assert sentence.startswith(expected) if expected else sentence is None
+    schema = Schema.from_json(exporters.NUMBERS, rules)
+    sentence = contradiction(schema, np.array(APPLICANT, dtype=float))
+    assert expected in sentence if expected else sentence is None
+    assert contradiction(schema, np.array([np.nan, *APPLICANT[1:]])) is None
