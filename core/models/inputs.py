@@ -13,6 +13,7 @@ from core.errors import InputError, require
 from core.features import Array, Encoding, Feature, level_key
 from core.models.graph import attributes, real_inputs
 from core.schema import Schema
+from core.tables.spelling import MISSING
 
 Feed = dict[str, NDArray[Any]]
 
@@ -143,16 +144,20 @@ def _own_part(graph: GraphProto, value: ValueInfoProto, column: int, schema: Sch
 
 def _text_table(graph: GraphProto, feature: Feature) -> NDArray[Any]:
     """The levels and null, spelled as the file's encoders spell them."""
-    known = [
-        text.decode(errors="replace")
+    encoders = [
+        [text.decode(errors="replace") for text in texts]
         for node in graph.node
         for name, texts in attributes(node).items()
         if name in ("cats_strings", "keys_strings")
-        for text in texts
     ]
+    known = [text for levels in encoders for text in levels]
     spelling = {level_key(text): text for text in known}
     texts = [str(v) if str(v) in known else spelling.get(level_key(v), str(v)) for v in feature.values]
-    null = next((text for text in ("", "nan", "None") if text in known and text not in texts), "")
+    # A CSV's "?" is read as null, though the feature's own encoder may have learned it as a level.
+    own = [text for levels in encoders if set(texts) <= set(levels) for text in levels]
+    nulls = [text for text in own if text.strip().casefold() in MISSING]
+    nulls += [text for text in ("", "nan", "None") if text in known]
+    null = next((text for text in nulls if text not in texts), "")
     return np.array([*texts, null], dtype=object)[:, None]
 
 

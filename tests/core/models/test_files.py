@@ -67,6 +67,21 @@ def test_a_bad_file_is_refused_with_its_cause(content, features, label, cause):
         Model(content, Schema.from_json(features), label)
 
 
+def test_null_is_scored_as_the_missing_marker_that_the_encoder_learned():
+    from skl2onnx import to_onnx
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    jobs = np.array([["clerk"], ["nurse"], ["?"]] * 10)
+    pipeline = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+    pipeline.fit(jobs, [1, 1, 0] * 10)
+    job = {"name": "job", "kind": "category", "values": ["clerk", "nurse"], "nullable": True}
+    model = Model(to_onnx(pipeline, jobs[:1]).SerializeToString(), Schema.from_json([job]), "1")
+    expected = pipeline.predict_proba(jobs[:3])[:, 1]
+    assert model.probability(np.array([[0], [1], [np.nan]])) == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_level_that_the_encoder_never_saw_is_named():
     exported = exporters.sklearn_pipeline("logistic")
     housing = {**exporters.LEVELS[0], "values": ["rent", "boat", "own"]}
