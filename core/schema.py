@@ -121,7 +121,9 @@ class Schema:
         sources = " and ".join(derivation.formula.sources)
         if math.isnan(sent):
             excused = feature.nullable or np.isnan(point[derivation.sources]).any()
-            require(excused or not math.isnan(value), feature.name, f"Has no finite value, given {sources}.")
+            remedy = "Send the value that your model gets in this case, or register the feature as nullable."
+            message = f"Has no finite value, given {sources}. {remedy}"
+            require(excused or not math.isnan(value), feature.name, message)
             point[derivation.column] = value
         else:
             agrees = math.isnan(value) or abs(sent - value) <= 0.005 + 0.01 * abs(value)
