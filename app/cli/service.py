@@ -43,7 +43,8 @@ async def _serve(config: "Config", host: str, port: int, demo: bool) -> None:
     async with run_service(config, host, port) as service:
         if demo:
             await install_demo(service.services, calibrated=True)
-        await until_stopped(f"Serving at {service.url} (the API's pages are at {service.url}/docs).")
+        pages = f"the console is at {service.url}/console, and the API's pages at {service.url}/docs"
+        await until_stopped(f"Serving at {service.url} ({pages}).")
 
 
 def demo() -> None:
