@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from scipy.special import expit, logit, ndtr
+from scipy.stats import beta
+
+from core.calibration import bounds
+from core.calibration.curve import Tally, Trial, choose, curve, tally
+from core.calibration.grid import MAX_TAUS, next_tau
+
+EQUAL = [1.0] * 19
+
+
+def flat(tau, bound, robust=200, cost=1.0):
+    return Tally(tau, range(robust), cost, bound, bound)
+
+
+def test_with_no_failure_the_bound_is_the_exact_one_for_the_applicants():
+    trials = [Trial(number, 0.5, "y" * 19) for number in range(200)]
+    [point] = curve([tally(0.2, trials, EQUAL)], 250, EQUAL)
+    assert (point.validity, point.cost, point.robust_share) == (1, 0.5, 0.8)
+    assert point.validity_lower_bound == pytest.approx(beta.ppf(0.05, 200, 1))
+
+
+@pytest.mark.parametrize("validity", [0.5, 0.75, 0.9, 0.97, 0.99, 0.999])
+def test_the_counts_that_are_asked_for_are_just_enough(validity):
+    for needed, ceiling in (
+        (bounds.applicants_needed(validity), bounds.applicants_ceiling),
+        (bounds.judges_needed(validity), bounds.judges_ceiling),
+    ):
+        assert ceiling(needed - 1) < validity <= ceiling(needed)
+
+
+def test_judges_count_by_weight_and_only_where_they_were_asked():
+    trials = [Trial(0, 1, "yn-"), Trial(1, 3, "y-y")]
+    assert tally(0.2, trials, [1, 4, 2])[2:4] == (2, (1 + 1 + 2) / (1 + 4 + 1 + 2))
+
+
+def test_one_heavy_judge_promises_no_more_than_one_judge():
+    for weights in ([1.0], [1e6, *EQUAL]):
+        [point] = curve([flat(0.2, 1.0)], 200, weights)
+        assert point.validity_lower_bound == pytest.approx(0.75, abs=1e-4)
+
+
+@pytest.mark.parametrize("judges", [5, 19])
+@pytest.mark.parametrize("shared", [0.1, 0.5])
+def test_the_bound_covers_the_truth_though_verdicts_go_together(judges, shared):
+    """A verdict is a sum of normal effects, of which the judge has the share `shared` of the variance."""
+    random, margin, rounds = np.random.default_rng(judges), 1.5, 100
+    judged = np.arange(100)[:, None] % 5 == np.arange(judges) % 5
+    found = []
+    for _ in range(rounds):
+        parts = (((1, judges), shared), ((100, 1), 0.2), ((100, judges), 0.8 - shared))
+        approved = sum(random.normal(0, variance**0.5, shape) for shape, variance in parts) < margin
+        found.append(bounds.bootstrap_bound(approved & judged, judged, [1.0] * judges))
+    assert np.mean(np.array(found) > ndtr(margin)) <= 0.1
+    assert np.median(found) > 0.7
+
+
+def test_a_lucky_tau_is_not_chosen():
+    points = curve([flat(0.4, 0.975), flat(0.3, 0.95), flat(0.2, 0.972), flat(0.1, 0.98)], 200, EQUAL)
+    assert [choose(points, target).tau for target in (0.9, 0.97, 0.98)] == [0.4, 0.2, 0.1]
+    assert choose(points, 0.981) is None
+
+
+def test_a_tau_that_few_reach_neither_bears_a_promise_nor_spoils_one():
+    tallies = [flat(1, 0.5, 1000), flat(0.2, 0.92, 900), flat(0.1, 1.0, 240), flat(0.01, 0.3, 3)]
+    assert [p.validity_lower_bound for p in curve(tallies, 5000, EQUAL)] == [0.5, 0.92, 0, 0]
+
+
+def explore(validity, least_tau=0.0):
+    """The points of a study whose cost is linear in the log-odds of τ."""
+    tried, tallies = [], []
+    while tau := next_tau(curve(tallies, 200, EQUAL), tried):
+        tried.append(tau)
+        margin = -logit(min(tau, 0.999))
+        tallies += [flat(tau, validity(margin), cost=max(1 + margin, 1))] * (tau >= least_tau)
+    assert len(tried) == len(set(tried)) <= MAX_TAUS
+    return curve(tallies, 200, EQUAL)
+
+
+@pytest.mark.parametrize("spread", [0.05, 0.5, 4, 6])
+def test_the_grid_finds_cheap_promises_however_confident_the_model_is(spread):
+    points = explore(lambda margin: min(1.0, ndtr(margin / spread) + 1e-9))
+    for target, margin in ((0.9, 1.2816 * spread), (0.97, 1.8808 * spread)):
+        assert 1 <= choose(points, target).cost / (1 + margin) < 1.08
+
+
+def test_the_grid_goes_on_past_a_tau_that_no_judge_approves():
+    assert choose(explore(lambda margin: float(margin > 1)), 0.97).tau == pytest.approx(expit(-1), abs=0.02)
+
+
+def test_the_grid_closes_in_on_the_last_tau_within_reach():
+    points = explore(lambda margin: expit(2 * margin), least_tau=0.13)
+    assert 0.13 <= choose(points, 0.97).tau < 0.15
