@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo serve test lint pins
+.PHONY: demo serve test lint pins openapi snapshot typescript
 
 demo: $(VENV)/.installed
 	$(BIN)/trex demo
@@ -20,6 +20,18 @@ lint: $(VENV)/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+openapi: $(VENV)/.installed
+	$(BIN)/python .ci/openapi.py > $(VENV)/openapi.json
+	mv $(VENV)/openapi.json openapi.json
+
+# Saves a database of today's schema, to which the tests then hold every later migration. Run it for each release.
+snapshot: $(VENV)/.installed-test
+	$(BIN)/python -m tests.app.snapshots
+
+# Installs what the test of the generated TypeScript client needs.
+typescript:
+	cd tests/app/typescript && npm ci --silent
 
 # Pins what pyproject.toml has gained, and drops what it has lost. To upgrade a package, delete its line first.
 pins: | $(BIN)/python

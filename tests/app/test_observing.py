@@ -105,8 +105,7 @@ def test_metrics_count_what_happened(service):
     risk = {"model_id": "demo", "counterfactual": lender.APPLICANT, "seed": secrets.randbits(60)}
     hits = sum(ok(service.post("/v1/risk", json=risk))["cached"] for _ in range(3))
     batch = {"model_id": "demo", "file_id": service.upload(lender.reference_csv(1)), "store": False}
-    job = ok(service.post("/v1/batches", json=batch), 202)
-    eventually(lambda: ok(service.get(f"/v1/jobs/{job['id']}"))["status"] == "succeeded")
+    service.ended(ok(service.post("/v1/batches", json=batch), 202))
     after = figures(service)
     expected = {
         ("trex_requests_total", "create_counterfactual", "200"): 1,

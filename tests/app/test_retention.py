@@ -1,0 +1,82 @@
+import asyncio
+import json
+import secrets
+from contextlib import closing
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from app.demo import lender
+from app.housekeeping import tidy
+from app.storage import Storage
+from model_store import advice, files, job_rows, jobs, models, retention
+from model_store.database import Database
+from model_store.tables import metadata, now
+from tests.app.harness import ok
+from tests.model_store.test_storage import stored_model
+
+
+def finished(service, path, body):
+    job = service.ended(ok(service.post(path, json=body), 202))
+    assert job["status"] == "succeeded", job
+    return f"{path}/{job['id']}/rows"
+
+
+def everything_stored(service):
+    """All rows of all tables. For SQLite, the very bytes on the disk."""
+    if "database_url" not in service.variables:
+        return b"".join(file.read_bytes() for file in service.variables["data_dir"].glob("trex.db*"))
+    with closing(Database(service.variables["database_url"])) as database:
+        tables = metadata.tables.values()
+        rows = database.read(lambda connection: [connection.execute(t.select()).all() for t in tables])
+        return str([tuple(row) for table in rows for row in table]).encode()
+
+
+def test_erasure_leaves_nothing_of_the_applicant_and_all_of_the_others(service):
+    gone, kept, model_id = secrets.token_hex(8), secrets.token_hex(8), service.register()["id"]
+    row, settings = lender.APPLICANT | {"debt": 20_987.654}, {"model_id": model_id, "tau": 1}
+    request = {**settings, "input": row, "reference": gone}
+    ok(service.post("/v1/counterfactuals", json=request, headers={"Idempotency-Key": gone}))
+    lines = [["ref", *row], [gone, *row.values()], [gone, *["?"] * 7], [kept, *lender.APPLICANT.values()]]
+    file_id = service.upload("\n".join(",".join(map(str, line)) for line in lines).encode())
+    batch = {**settings, "file_id": file_id, "reference_column": "ref"}
+    streams = [finished(service, "/v1/batches", batch | {"store": store}) for store in (True, False)]
+    strict = service.register(cutoff=0.99)["id"]
+    audit = {"model_id": strict, "variant": "base", "advice_model_id": model_id}
+    streams.append(finished(service, "/v1/audits", audit))
+    ok(service.delete(f"/v1/files/{file_id}"), 204)
+
+    def references():
+        return [
+            [json.loads(line)["reference"] for line in service.get(path).iter_lines()] for path in streams
+        ]
+
+    assert [sorted(found) for found in references()] == [sorted([gone, gone, kept])] * 3
+    ok(service.delete("/v1/counterfactuals", params={"reference": gone}), 204)
+    assert references() == [[kept]] * 3
+    stored = everything_stored(service)
+    assert kept.encode() in stored and gone.encode() not in stored and b"20987.654" not in stored
+
+
+def test_records_are_kept_for_ever_or_until_their_retention_ends(database, monkeypatch):
+    monkeypatch.setattr(retention, "ROWS_AT_ONCE", 2)
+    file_id = files.store_file(database, b"model").id
+    database.transact(models.add_model, stored_model(file_id), None)
+    times = {f"{days}": now() - timedelta(days=days) for days in (0, 29, 31, 32, 33, 9000)}
+    for name, time in times.items():
+        record = advice.Advice(name, "cards", "base", file_id, None, "robust", time, "{}")
+        database.write(advice.add_advice, [record])
+        job = jobs.StoredJob(id=name, kind="batch", model_id="cards", order="{}", ended_at=time)
+        database.transact(jobs.add_job, job)
+        database.write(job_rows.add_rows, name, [job_rows.JobRow(0, "{}", name), job_rows.JobRow(1, "{}")])
+
+    def left_after(days):
+        asyncio.run(tidy(Storage(database), days))
+        columns = metadata.tables["advice"].c.id, metadata.tables["job_rows"].c.job_id
+        return [
+            sorted(database.read(lambda c, column=column: c.scalars(sa.select(column)).all()))
+            for column in columns
+        ]
+
+    assert left_after(None) == [sorted(times), sorted([*times] * 2)]
+    assert left_after(30) == [["0", "29"], ["0", "0", "29", "29"]]
