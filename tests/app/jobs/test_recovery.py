@@ -67,12 +67,14 @@ def freeze_in_a_turn(database, process):
 
     def caught():
         assert process.status() != psutil.STATUS_ZOMBIE
+        if not scalars(database, held):
+            return []
         signal_family(process, signal.SIGSTOP)
         if not (ids := scalars(database, held)):
             signal_family(process, signal.SIGCONT)
         return ids
 
-    return held.where(job_chunks.c.id.in_(eventually(caught)))
+    return held.where(job_chunks.c.id.in_(eventually(caught, 300)))
 
 
 def assert_each_row_once(service, database, job):
