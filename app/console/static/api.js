@@ -16,7 +16,10 @@ export class Problem extends Error {
 }
 
 async function send(path, options = {}) {
-  const headers = { ...options.headers, ...(hasKey() && { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` }) };
+  const headers = {
+    ...options.headers,
+    ...(hasKey() && { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` }),
+  };
   const response = await fetch(new URL(path, ROOT), { ...options, headers }).catch(() => {
     throw new Problem({ detail: "The service did not answer. Check that it is running, and try again." });
   });
@@ -24,7 +27,9 @@ async function send(path, options = {}) {
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
   const isProblem = response.headers.get("Content-Type") === "application/problem+json";
   const { status } = response;
-  throw new Problem(isProblem ? await response.json() : { status, detail: `The service answered ${status}.` });
+  throw new Problem(
+    isProblem ? await response.json() : { status, detail: `The service answered ${status}.` },
+  );
 }
 
 async function sendJson(method, path, body) {
@@ -40,11 +45,14 @@ export const upload = async (file) => (await send("files", { method: "POST", bod
 /** The items of every page of a list. */
 export async function getAll(path, query = {}) {
   const page = await get(path, query);
-  return page.next_cursor ? [...page.items, ...(await getAll(path, { cursor: page.next_cursor }))] : page.items;
+  return page.next_cursor
+    ? [...page.items, ...(await getAll(path, { cursor: page.next_cursor }))]
+    : page.items;
 }
 
 /** Null where the key's scope does not reach, so that a view can show the rest. */
-export const ifAllowed = (request) => request.catch((error) => (error.code === "forbidden" ? null : Promise.reject(error)));
+export const ifAllowed = (request) =>
+  request.catch((error) => (error.code === "forbidden" ? null : Promise.reject(error)));
 
 /** The first rows of a JSON Lines stream. The rest is not downloaded. */
 export async function firstRows(path, count) {
@@ -56,7 +64,11 @@ export async function firstRows(path, count) {
     text += value;
   }
   await reader.cancel();
-  return text.split("\n").filter(Boolean).slice(0, count).map((line) => JSON.parse(line));
+  return text
+    .split("\n")
+    .filter(Boolean)
+    .slice(0, count)
+    .map((line) => JSON.parse(line));
 }
 
 /** A plain link could not carry the key. */

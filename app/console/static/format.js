@@ -5,7 +5,11 @@ const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
 const down = { roundingMode: "floor" };
 
 export const exact = formatter({ maximumSignificantDigits: 17 });
-export const amount = formatter({ maximumSignificantDigits: 6, maximumFractionDigits: 2, roundingPriority: "morePrecision" });
+export const amount = formatter({
+  maximumSignificantDigits: 6,
+  maximumFractionDigits: 2,
+  roundingPriority: "morePrecision",
+});
 export const figure = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3, ...down });
 export const percent = formatter({ style: "percent", minimumFractionDigits: 1, ...down });
 export const tickPercent = formatter({ style: "percent", maximumFractionDigits: 1 });
@@ -17,7 +21,8 @@ export function score(probability, cutoff) {
 }
 
 export const signed = (number) => `${number < 0 ? "−" : "+"}${amount(Math.abs(number))}`;
-export const time = (text) => new Date(text).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+export const time = (text) =>
+  new Date(text).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const labelOf = (feature) => (feature.label ? capital(feature.label) : feature.name);
@@ -40,6 +45,16 @@ export const SOURCES = {
 /** The settings that a calibration was measured with, in a line. */
 export function settingsLine({ source, theta, sigma, spread, norm, max_changes }) {
   const width = { neighborhood: `σ = ${amount(sigma)}`, variants: null };
-  const parts = [SOURCES[source] ?? source, `θ = ${amount(theta)}`, source in width ? width[source] : `spread ${spread}`];
-  return [...parts, `${normName(norm)} cost`, max_changes != null && `at most ${count(max_changes, "change")}`].filter(Boolean).join(" · ");
+  const parts = [
+    SOURCES[source] ?? source,
+    `θ = ${amount(theta)}`,
+    source in width ? width[source] : `spread ${spread}`,
+  ];
+  return [
+    ...parts,
+    `${normName(norm)} cost`,
+    max_changes != null && `at most ${count(max_changes, "change")}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }

@@ -16,13 +16,19 @@ export function keyView(wasRefused) {
     setKey(input.value.trim());
     reload();
   };
-  const refusal = wasRefused && failure(new Error("The service does not accept that key. It may have been revoked."));
+  const refusal =
+    wasRefused && failure(new Error("The service does not accept that key. It may have been revoked."));
   return h(
     "div.key",
     card(
       "This service needs a key",
       note("Whoever runs it can make one with ", h("code", "trex keys create"), "."),
-      form("Continue", signIn, field("API key", input, "It is kept in this tab only, until the tab is closed."), refusal),
+      form(
+        "Continue",
+        signIn,
+        field("API key", input, "It is kept in this tab only, until the tab is closed."),
+        refusal,
+      ),
     ),
   );
 }

@@ -58,7 +58,8 @@ function present(content) {
   main.ariaBusy = null;
   scrollTo(0, 0);
   // The arrow keys step through the models, so the picker keeps the focus.
-  if (!session.contains(document.activeElement)) (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  if (!session.contains(document.activeElement))
+    (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
 }
 
 function showMasthead(tab, models, model) {
@@ -69,10 +70,16 @@ function showMasthead(tab, models, model) {
   const options = [...(model ? [] : [["", "Choose…"]]), ...models.map(({ id }) => [id, id])];
   const picker = select(options, model?.id, { onchange: () => go(tab, { model: picker.value }) });
   const wasPicking = document.activeElement.matches(".session select");
-  const signOut = h("button.quiet", { onclick: () => (forgetKey(), location.reload()) }, "Forget key");
+  const forget = h("button.quiet", { onclick: signOut }, "Forget key");
   fill(nav, TABS.map(link));
-  fill(session, models.length > 0 && field("Model", picker), hasKey() && signOut);
+  fill(session, models.length > 0 && field("Model", picker), hasKey() && forget);
   if (wasPicking) picker.focus();
+}
+
+/** Loading the page anew also drops every applicant that was typed. */
+function signOut() {
+  forgetKey();
+  location.reload();
 }
 
 function noModels() {
@@ -84,8 +91,13 @@ function noModels() {
 }
 
 function failed(error) {
-  if (error.code === "forbidden") return empty("This view needs a manage key", note("Your key can explain applicants only."));
-  return empty("This view could not be loaded", h("p", { role: "alert" }, error.message), h("button", { onclick: reload }, "Try again"));
+  if (error.code === "forbidden")
+    return empty("This view needs a manage key", note("Your key can explain applicants only."));
+  return empty(
+    "This view could not be loaded",
+    h("p", { role: "alert" }, error.message),
+    h("button", { onclick: reload }, "Try again"),
+  );
 }
 
 function askForKey() {

@@ -7,7 +7,8 @@ export const note = (...text) => h("p.note", text);
 export const callout = (tone, ...content) => h(`div.callout.${tone}`, content);
 export const failure = (error) => h("div.callout.bad", { role: "alert" }, error.message);
 export const empty = (title, ...content) => h("div.empty", h("h2", title), content);
-export const heading = (title, lead, ...tools) => h("div.heading", h("div", h("h1", title), note(lead)), tools);
+export const heading = (title, lead, ...tools) =>
+  h("div.heading", h("div", h("h1", title), note(lead)), tools);
 
 const STATUSES = {
   robust: ["Robust", "good"],
@@ -36,14 +37,19 @@ export function card(title, ...content) {
 
 /** Figures side by side, each as `[name, value, remark]`. */
 export function figures(...items) {
-  const item = ([name, value, remark]) => h("div", h("dt", name), h("dd", value), remark && h("dd.note", remark));
+  const item = ([name, value, remark]) =>
+    h("div", h("dt", name), h("dd", value), remark && h("dd.note", remark));
   return h("dl.figures", items.filter(Boolean).map(item));
 }
 
 /** A column is `[title, cell of a row]`, with "number" as a third item to align it right. */
 export function table(label, columns, rows) {
   const head = columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
-  const line = (row) => h("tr", columns.map(([title, cell, kind]) => h("td", { class: kind, "data-title": title }, cell(row))));
+  const line = (row) =>
+    h(
+      "tr",
+      columns.map(([title, cell, kind]) => h("td", { class: kind, "data-title": title }, cell(row))),
+    );
   const body = h("table", { "aria-label": label }, h("thead", h("tr", head)), h("tbody", rows.map(line)));
   return h("div.scroller", body);
 }
@@ -55,7 +61,11 @@ export function field(label, control, hint) {
 
 /** `options` are `[value, text]` pairs. */
 export function select(options, chosen, attributes = {}) {
-  return h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  return h(
+    "select",
+    attributes,
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 /** An event handler that runs `work` once at a time, and shows its error in `place`. */
@@ -78,7 +88,13 @@ export function attempt(place, work) {
 /** A form with one button, which shows its own errors. */
 export function form(action, work, ...fields) {
   const errors = h("div.errors");
-  return h("form.stack", { onsubmit: attempt(errors, work) }, fields, errors, h("div.actions", h("button.primary", action)));
+  return h(
+    "form.stack",
+    { onsubmit: attempt(errors, work) },
+    fields,
+    errors,
+    h("div.actions", h("button.primary", action)),
+  );
 }
 
 /** Ask before something that changes what applicants are told. */

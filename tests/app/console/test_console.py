@@ -134,7 +134,7 @@ def test_a_picked_point_becomes_a_promise_on_the_typed_applicant(page, embedded_
 
 
 def test_a_batch_an_audit_and_a_promotion(page, embedded_service):
-    service, candidate = embedded_service, lender.train(5, 60)
+    service, candidate = embedded_service, lender.train(5)
     model = service.register(defaults={"tau": 1})["id"]
     variant = {"name": "next", "file_id": service.upload(candidate), "weight": 0}
     ok(service.post(f"/v1/models/{model}/variants", json=variant), 201)
@@ -153,6 +153,7 @@ def test_a_batch_an_audit_and_a_promotion(page, embedded_service):
     records = ok(service.get("/v1/counterfactuals", params={"model_id": model, "limit": 100}))["items"]
     advised = [list(record["counterfactual"].values()) for record in records if record["changes"]]
     broken = int((probabilities(candidate, advised) < lender.DEFINITION["cutoff"]).sum())
+    assert 0 < broken < len(advised)
     press(page, "Start audit")
     expect(card(page, "Advice that would break").locator("tbody tr")).to_have_count(broken)
     for least, outcome, live in (("100", "is below 1", "base"), ("0", "next is live", "next")):

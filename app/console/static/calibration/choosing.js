@@ -13,7 +13,9 @@ export const pointFor = (points, validity) => points.find((point) => point.valid
 export function usualCalibration(model, calibrations) {
   const current = calibrations.filter((calibration) => calibration.current);
   const agrees = ({ settings }) =>
-    ["source", "theta", "sigma", "norm"].every((name) => (model.defaults[name] ?? settings[name]) === settings[name]);
+    ["source", "theta", "sigma", "norm"].every(
+      (name) => (model.defaults[name] ?? settings[name]) === settings[name],
+    );
   return current.find(agrees) ?? current[0];
 }
 

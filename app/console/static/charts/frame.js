@@ -6,7 +6,9 @@ import { fill, h, svg } from "../dom.js";
 export function chart(label, height, draw) {
   const picture = svg("svg", { role: "img", "aria-label": label, width: "100%", height });
   const frame = h("div.chart", picture);
-  new ResizeObserver(([{ contentRect }]) => contentRect.width && fill(picture, draw(contentRect.width))).observe(frame);
+  new ResizeObserver(
+    ([{ contentRect }]) => contentRect.width && fill(picture, draw(contentRect.width)),
+  ).observe(frame);
   return frame;
 }
 
@@ -22,13 +24,17 @@ export function scale([low, high], [start, end], spacing) {
   return Object.assign(place, { ticks, start, end });
 }
 
-export const text = (kind, x, y, content, anchor = "middle") => svg(`text.${kind}`, { x, y, "text-anchor": anchor }, content);
+export const text = (kind, x, y, content, anchor = "middle") =>
+  svg(`text.${kind}`, { x, y, "text-anchor": anchor }, content);
 export const line = (kind, x1, y1, x2, y2) => svg(`line.${kind}`, { x1, y1, x2, y2 });
 
 export function bottomAxis(x, y, format, title) {
   return [
     line("axis", x.start, y, x.end, y),
-    x.ticks.map((tick) => [line("axis", x(tick), y, x(tick), y + 4), text("tick", x(tick), y + 17, format(tick))]),
+    x.ticks.map((tick) => [
+      line("axis", x(tick), y, x(tick), y + 4),
+      text("tick", x(tick), y + 17, format(tick)),
+    ]),
     title && text("title", (x.start + x.end) / 2, y + 36, title),
   ];
 }
@@ -37,7 +43,10 @@ export function bottomAxis(x, y, format, title) {
 export function leftAxis(y, x, format, title) {
   const turned = text("title", -(y.start + y.end) / 2, 11, title);
   turned.setAttribute("transform", "rotate(-90)");
-  const rung = (tick) => [line("grid", x.start, y(tick), x.end, y(tick)), text("tick", x.start - 8, y(tick) + 4, format(tick), "end")];
+  const rung = (tick) => [
+    line("grid", x.start, y(tick), x.end, y(tick)),
+    text("tick", x.start - 8, y(tick) + 4, format(tick), "end"),
+  ];
   return [y.ticks.map(rung), turned];
 }
 
@@ -48,4 +57,8 @@ export function flag(kind, x, value, y, content) {
 }
 
 /** Each item is `[kind of mark, name]`. */
-export const legend = (...items) => h("ul.legend", items.map(([kind, name]) => h("li", h(`i.${kind}`), name)));
+export const legend = (...items) =>
+  h(
+    "ul.legend",
+    items.map(([kind, name]) => h("li", h(`i.${kind}`), name)),
+  );

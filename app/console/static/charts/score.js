@@ -12,7 +12,8 @@ export function scoreChart(before, after, cutoff) {
   return chart(label, 96, (width) => {
     // The axis depends on the applicant only, so it stands still while a slider moves.
     const x = scale([Math.max(0, 1 - 1.25 * (1 - Math.min(before, cutoff))), 1], [12, width - 12], 60);
-    const zone = (kind, from, to) => svg(`rect.zone.${kind}`, { x: from, y: TRACK - 9, width: to - from, height: 18 });
+    const zone = (kind, from, to) =>
+      svg(`rect.zone.${kind}`, { x: from, y: TRACK - 9, width: to - from, height: 18 });
     const dot = (value) => svg(`circle.dot.${tone(value)}`, { cx: x(value), cy: TRACK, r: 7 });
     const isCrowded = advised && x(after) - x(before) < 125;
     return [

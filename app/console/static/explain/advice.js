@@ -30,9 +30,17 @@ function changesTable(model, changes) {
     ["Feature", ({ feature }) => labelOf(feature)],
     ["Before", ({ feature, before }) => valueOf(feature, before), "number"],
     ["After", ({ feature, after }) => h("strong", valueOf(feature, after)), "number"],
-    ["Change", ({ feature, before, after }) => !feature.values && before !== null && signed(after - before), "number"],
+    [
+      "Change",
+      ({ feature, before, after }) => !feature.values && before !== null && signed(after - before),
+      "number",
+    ],
   ];
-  return table("Changes", columns, changes.map((change) => ({ ...change, feature: featureOf(model, change.feature) })));
+  return table(
+    "Changes",
+    columns,
+    changes.map((change) => ({ ...change, feature: featureOf(model, change.feature) })),
+  );
 }
 
 function planFigures({ score: probability, cutoff, risk, cost, promise, settings }) {
@@ -40,7 +48,11 @@ function planFigures({ score: probability, cutoff, risk, cost, promise, settings
     ["Score", score(probability, cutoff), `Cutoff ${amount(cutoff)}`],
     ["Risk", figure(risk), `Limit τ = ${amount(settings.tau)}`],
     ["Cost", figure(cost), `Effort, by the ${normName(settings.norm)} norm`],
-    ["Promise", promise ? percent(promise.validity) : "None", promise ? "Of retrains approve" : "For this request"],
+    [
+      "Promise",
+      promise ? percent(promise.validity) : "None",
+      promise ? "Of retrains approve" : "For this request",
+    ],
   );
 }
 
@@ -52,13 +64,19 @@ export function spread(assessment, { cutoff, settings, changes }) {
 }
 
 export function reasons(model, answer) {
-  if (!model.reference_file_id) return note("Reasons need past applicants to compare with. Register the model with reference data.");
+  if (!model.reference_file_id)
+    return note("Reasons need past applicants to compare with. Register the model with reference data.");
   if (!answer.reasons.length) return note("There are no reasons to give for this applicant.");
   const largest = Math.max(...answer.reasons.map(({ impact }) => impact));
   const item = ({ code, features, impact }) => {
     const names = features.map((name) => labelOf(featureOf(model, name))).join(", ");
     const bar = h("progress", { max: largest, value: impact, "aria-hidden": "true" });
-    return h("li", h("span", names, !features.includes(code) && [" ", h("code", code)]), h("strong", `−${impact.toFixed(3)}`), bar);
+    return h(
+      "li",
+      h("span", names, !features.includes(code) && [" ", h("code", code)]),
+      h("strong", `−${impact.toFixed(3)}`),
+      bar,
+    );
   };
   return [note("What each takes from a barely approved score."), h("ol.reasons", answer.reasons.map(item))];
 }
@@ -66,7 +84,14 @@ export function reasons(model, answer) {
 export function alternatives({ alternatives: plans, cutoff }) {
   if (!plans.length) return note("No other set of features was found that gets this applicant approved.");
   const columns = [
-    ["Changes", (plan) => h("ul.sentences", plan.changes.map(({ text }) => h("li", text)))],
+    [
+      "Changes",
+      (plan) =>
+        h(
+          "ul.sentences",
+          plan.changes.map(({ text }) => h("li", text)),
+        ),
+    ],
     ["Status", (plan) => statusBadge(plan.status)],
     ["Score", (plan) => score(plan.score, cutoff), "number"],
     ["Risk", (plan) => figure(plan.risk), "number"],

@@ -24,7 +24,11 @@ export class Applicant {
     };
     this.form = new RowForm(model.features, "input", onEdit, (feature) => this.#lock(feature, onChange));
     const errors = h("div.errors");
-    const another = h("button.quiet", { onclick: attempt(errors, () => this.#loadExample().then(onChange)) }, "Another example");
+    const another = h(
+      "button.quiet",
+      { onclick: attempt(errors, () => this.#loadExample().then(onChange)) },
+      "Another example",
+    );
     const hint = note("Lock a feature that this applicant cannot change.");
     this.element = card(["Applicant", another], this.#origin, errors, this.form.element, hint);
   }
@@ -40,7 +44,12 @@ export class Applicant {
     const example = await get(`models/${this.#model.id}/example`, { seed: this.#seed++ });
     drafts.delete(draftKey(this.#model));
     this.form.write(example.input);
-    fill(this.#origin, example.synthetic ? "A synthetic example, from the features' ranges." : "An example from the model's reference data.");
+    fill(
+      this.#origin,
+      example.synthetic
+        ? "A synthetic example, from the features' ranges."
+        : "An example from the model's reference data.",
+    );
   }
 
   /** A request's constraints replace the model's default ones, so the locks are laid over `standing`. */
@@ -51,13 +60,26 @@ export class Applicant {
 
   #lock(feature, onChange) {
     if (feature.derived) return null;
-    const isFixed = [feature.change, this.#model.defaults.constraints?.[feature.name]?.change].includes("none");
+    const isFixed = [feature.change, this.#model.defaults.constraints?.[feature.name]?.change].includes(
+      "none",
+    );
     const onchange = ({ target }) => {
       this.#locked[target.checked ? "add" : "delete"](feature.name);
       onChange();
     };
-    const box = h("input", { type: "checkbox", "aria-label": `Lock ${labelOf(feature)}`, checked: isFixed, disabled: isFixed, onchange });
-    return h("label.lock", { title: isFixed ? "The model never changes this" : "Keep this as it is" }, box, padlock());
+    const box = h("input", {
+      type: "checkbox",
+      "aria-label": `Lock ${labelOf(feature)}`,
+      checked: isFixed,
+      disabled: isFixed,
+      onchange,
+    });
+    return h(
+      "label.lock",
+      { title: isFixed ? "The model never changes this" : "Keep this as it is" },
+      box,
+      padlock(),
+    );
   }
 }
 

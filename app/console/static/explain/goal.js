@@ -17,7 +17,10 @@ const PROMISES = [0.5, 0.6, 0.7, 0.75, ...hundredths(80, 99), 0.995];
 /** `{element, settings()}`. `promise` is the validity to begin with, if any. */
 export function goalCard(model, calibration, promise, onChange) {
   const canPromise = calibration && bestPromise(calibration) > 0;
-  const [byRisk, byPromise] = [riskGoal(model), canPromise ? promiseGoal(calibration, promise) : noPromise(model)];
+  const [byRisk, byPromise] = [
+    riskGoal(model),
+    canPromise ? promiseGoal(calibration, promise) : noPromise(model),
+  ];
   let chosen = promise && canPromise ? byPromise : byRisk;
   const panel = h("div", { oninput: onChange }, chosen.element);
   const option = (goal, text) => {
@@ -28,16 +31,24 @@ export function goalCard(model, calibration, promise, onChange) {
     };
     return h("label", h("input", { type: "radio", name: "goal", checked: goal === chosen, onchange }), text);
   };
-  const modes = h("div.segments", { role: "radiogroup", "aria-label": "Goal" }, option(byRisk, "Risk limit"), option(byPromise, "Promise"));
+  const modes = h(
+    "div.segments",
+    { role: "radiogroup", "aria-label": "Goal" },
+    option(byRisk, "Risk limit"),
+    option(byPromise, "Promise"),
+  );
   return { element: card(["Goal", modes], panel), settings: () => (chosen.settings ?? byRisk.settings)() };
 }
 
 function riskGoal(model) {
   const start = { ...SERVICE_DEFAULTS, ...model.defaults };
-  const tau = slider("Risk limit τ", TAUS, start.tau, amount, "Lower is safer, but dearer.");
+  const tau = slider("Risk limit τ", TAUS, start.tau, amount, "Lower is safer, at a cost.");
   const theta = slider("Risk aversion θ", THETAS, start.theta, amount, "Higher heeds the worst case.");
   const sigma = slider("Noise σ", SIGMAS, start.sigma, amount, "Stands in for a retrain.");
-  const sources = [...new Set(["neighborhood", "variants", start.source])].map((name) => [name, SOURCES[name] ?? name]);
+  const sources = [...new Set(["neighborhood", "variants", start.source])].map((name) => [
+    name,
+    SOURCES[name] ?? name,
+  ]);
   const source = select(sources, start.source, { oninput: followSource });
   function followSource() {
     sigma.input.disabled = source.value !== "neighborhood";
@@ -55,25 +66,45 @@ function promiseGoal(calibration, promise) {
   const hint = "The share of retrains that still approve such advice, on average.";
   const validity = slider("Promised validity", stops, Math.min(promise || 0.9, most), percent, hint);
   return {
-    element: h("div.goal.promise", validity.element, note("The calibration sets τ and the rest: ", settingsLine(calibration.settings))),
+    element: h(
+      "div.goal.promise",
+      validity.element,
+      note("The calibration sets τ and the rest: ", settingsLine(calibration.settings)),
+    ),
     settings: () => ({ ...calibration.settings, target_validity: validity.value() }),
   };
 }
 
 function noPromise(model) {
   const link = h("a", { href: addressOf("calibration", { model: model.id }) }, "current calibration");
-  return { element: note("A promise needs a ", link, " that is large enough. Until there is one, the risk limit applies.") };
+  return {
+    element: note(
+      "A promise needs a ",
+      link,
+      " that is large enough. Until there is one, the risk limit applies.",
+    ),
+  };
 }
 
 /** It moves between round `stops`, to which `start` is added. */
 function slider(label, stops, start, format, hint) {
   const values = [...new Set([...stops, start])].sort((a, b) => a - b);
-  const input = h("input", { id: newId(), type: "range", max: values.length - 1, value: values.indexOf(start), oninput: show });
+  const input = h("input", {
+    id: newId(),
+    type: "range",
+    max: values.length - 1,
+    value: values.indexOf(start),
+    oninput: show,
+  });
   const reading = h("strong", { "aria-hidden": "true" });
   const value = () => values[input.value];
   function show() {
     input.ariaValueText = reading.textContent = format(value());
   }
   show();
-  return { input, value, element: h("div.slider", h("label", { for: input.id }, label), reading, input, note(hint)) };
+  return {
+    input,
+    value,
+    element: h("div.slider", h("label", { for: input.id }, label), reading, input, note(hint)),
+  };
 }

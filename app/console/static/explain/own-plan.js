@@ -19,9 +19,16 @@ export class OwnPlan {
   constructor(model) {
     this.#model = model;
     this.#form = new RowForm(model.features, "counterfactual", () => this.#setEdited(true));
-    const reset = h("div.actions", h("button", { onclick: () => this.#setEdited(false) }, "Back to the advice"));
+    const reset = h(
+      "div.actions",
+      h("button", { onclick: () => this.#setEdited(false) }, "Back to the advice"),
+    );
     const body = h("div.halves", h("div.stack", this.#form.element, reset), this.#result);
-    const summary = h("summary", h("h2", "Score a plan of your own"), note("Edit the advice, and see whether it still holds."));
+    const summary = h(
+      "summary",
+      h("h2", "Score a plan of your own"),
+      note("Edit the advice, and see whether it still holds."),
+    );
     this.element = h("details.card", { ontoggle: () => this.#refresh() }, summary, body);
   }
 
@@ -48,7 +55,11 @@ export class OwnPlan {
       this.#form.blame();
       fill(this.#result, verdict(this.#model, assessment, this.#answer));
     } catch (error) {
-      if (!isStale()) fill(this.#result, this.#form.blame(error.errors) ? note("Correct the marked values.") : failure(error));
+      if (!isStale())
+        fill(
+          this.#result,
+          this.#form.blame(error.errors) ? note("Correct the marked values.") : failure(error),
+        );
     }
   }
 }

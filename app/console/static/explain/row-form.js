@@ -14,11 +14,22 @@ export class RowForm {
   /** `name` is the row's field in a request. `beside(feature)` gives what stands next to a control. */
   constructor(features, name, onEdit, beside = () => null) {
     this.name = name;
-    this.#fields = features.map((feature) => ({ feature, control: controlFor(feature), fault: h("p.fault", { id: newId() }) }));
+    this.#fields = features.map((feature) => ({
+      feature,
+      control: controlFor(feature),
+      fault: h("p.fault", { id: newId() }),
+    }));
     const line = ({ feature, control, fault }) => {
       control.setAttribute("aria-describedby", fault.id);
+      control.addEventListener("input", () => this.showDerived(null));
       control.addEventListener("input", onEdit);
-      return h("div.feature", h("label", { for: control.id }, labelOf(feature)), control, beside(feature), fault);
+      return h(
+        "div.feature",
+        h("label", { for: control.id }, labelOf(feature)),
+        control,
+        beside(feature),
+        fault,
+      );
     };
     this.element = h("div.features", this.#fields.map(line));
   }
@@ -36,7 +47,10 @@ export class RowForm {
   read() {
     const entries = this.#fields.map(({ feature, control }) => [feature.name, valueIn(control, feature)]);
     const unread = entries.filter(([, value]) => Number.isNaN(value));
-    const errors = unread.map(([name]) => ({ field: `${this.name}.${name}`, message: "Write a number such as 1,250.5." }));
+    const errors = unread.map(([name]) => ({
+      field: `${this.name}.${name}`,
+      message: "Write a number such as 1,250.5.",
+    }));
     if (errors.length) throw new Problem({ detail: "A value is not a number.", errors });
     return Object.fromEntries(entries);
   }
@@ -51,9 +65,10 @@ export class RowForm {
     this.showDerived(row);
   }
 
+  /** Without a row, their values are not known. */
   showDerived(row) {
     for (const { feature, control } of this.#fields.filter(({ feature }) => feature.derived)) {
-      control.placeholder = row[feature.name] === null ? "derived" : `= ${amount(row[feature.name])}`;
+      control.placeholder = row?.[feature.name] == null ? "derived" : `= ${amount(row[feature.name])}`;
     }
   }
 
@@ -71,7 +86,8 @@ export class RowForm {
 
 function controlFor({ values, nullable, derived }) {
   const id = newId();
-  if (!values) return h("input", { id, autocomplete: "off", placeholder: derived ? "derived" : nullable && "missing" });
+  if (!values)
+    return h("input", { id, autocomplete: "off", placeholder: derived ? "derived" : nullable && "missing" });
   const levels = values.map((level, index) => [index, String(level)]);
   return select(nullable ? [...levels, ["", "(missing)"]] : levels, 0, { id });
 }

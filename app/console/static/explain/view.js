@@ -19,7 +19,13 @@ export async function explainView({ model, query, signal }) {
   const promise = Number(query.promise) || model.defaults.target_validity;
   const explanation = new Explanation(model, named ?? usualCalibration(model, calibrations), promise, signal);
   await explanation.start();
-  return [heading("Explain", "The smallest change that gets an applicant approved and keeps them so. Nothing here is stored."), explanation.element];
+  return [
+    heading(
+      "Explain",
+      "The smallest change that gets an applicant approved and keeps them so. Nothing here is stored.",
+    ),
+    explanation.element,
+  ];
 }
 
 /** The controls, and the answer that follows them. A part is dimmed while it shows an older answer. */
@@ -31,10 +37,21 @@ class Explanation {
   #ownPlan;
   #details;
   #answer = null;
-  #parts = { advice: h("div.stack"), spread: h("div.stack"), reasons: h("div.stack"), alternatives: h("div.stack") };
+  #parts = {
+    advice: h("div.stack"),
+    spread: h("div.stack"),
+    reasons: h("div.stack"),
+    alternatives: h("div.stack"),
+  };
   #askForAdvice = latest((isStale) => this.#showAdvice(isStale));
-  #askForSpread = latest(() => this.#complete("spread", async (answer) => spread(await assess(answer, answer.counterfactual ?? answer.input), answer)));
-  #askForAlternatives = latest(() => this.#complete("alternatives", async () => alternatives(await this.#ask(ALTERNATIVES))));
+  #askForSpread = latest(() =>
+    this.#complete("spread", async (answer) =>
+      spread(await assess(answer, answer.counterfactual ?? answer.input), answer),
+    ),
+  );
+  #askForAlternatives = latest(() =>
+    this.#complete("alternatives", async () => alternatives(await this.#ask(ALTERNATIVES))),
+  );
 
   constructor(model, calibration, promise, signal) {
     [this.#model, this.#signal] = [model, signal];
@@ -45,7 +62,11 @@ class Explanation {
     this.#details = h(
       "div.stack",
       { hidden: true },
-      h("div.halves", card("Scores behind the risk", parts.spread), card("Reasons for the decline", parts.reasons)),
+      h(
+        "div.halves",
+        card("Scores behind the risk", parts.spread),
+        card("Reasons for the decline", parts.reasons),
+      ),
       card("Alternatives", parts.alternatives),
       this.#ownPlan.element,
     );
@@ -83,7 +104,8 @@ class Explanation {
     this.#show("reasons", reasons(this.#model, answer));
     this.#askForSpread();
     this.#ownPlan.follow(answer);
-    if (!answer.changes.length) this.#show("alternatives", note("There is no advice to find alternatives to."));
+    if (!answer.changes.length)
+      this.#show("alternatives", note("There is no advice to find alternatives to."));
     else setTimeout(() => this.#answer === answer && this.#askForAlternatives(), REST_MS);
   }
 
@@ -91,7 +113,10 @@ class Explanation {
     this.#details.hidden = true;
     const retry = h("div.actions", h("button", { onclick: () => this.#update() }, "Try again"));
     const isInForm = this.#applicant.form.blame(error.errors);
-    this.#show("advice", isInForm ? failure(new Error("Correct the applicant's marked values.")) : [failure(error), retry]);
+    this.#show(
+      "advice",
+      isInForm ? failure(new Error("Correct the applicant's marked values.")) : [failure(error), retry],
+    );
   }
 
   /** Fill a part that needs a request of its own, unless the answer has changed meanwhile. */
@@ -111,7 +136,10 @@ class Explanation {
       ...settings,
       model_id: this.#model.id,
       input: this.#applicant.form.read(),
-      constraints: this.#applicant.constraints({ ...this.#model.defaults.constraints, ...settings.constraints }),
+      constraints: this.#applicant.constraints({
+        ...this.#model.defaults.constraints,
+        ...settings.constraints,
+      }),
       include_reasons: Boolean(this.#model.reference_file_id) && !count,
       alternatives: count,
       store: false,

@@ -29,9 +29,14 @@ export async function jobsView({ model, query, signal }) {
 function jobHistory(model, signal) {
   const [list, errors, footer] = [h("ul.jobs"), h("div.errors"), h("div.actions")];
   const items = new Map();
-  const older = h("button", { onclick: () => ((limit = Math.min(MOST, limit + PAGE)), refresh()) }, "Show older jobs");
+  const older = h("button", { onclick: showOlder }, "Show older jobs");
   let limit = PAGE;
   let timer;
+
+  function showOlder() {
+    limit = Math.min(MOST, limit + PAGE);
+    refresh();
+  }
 
   // An item stays in place between polls, so that it keeps the focus.
   function show({ items: jobs, next_cursor }) {
@@ -49,7 +54,9 @@ function jobHistory(model, signal) {
   const refresh = latest(async () => {
     clearTimeout(timer);
     if (signal.aborted) return;
-    const page = await get("jobs", { model_id: model.id, limit }).catch((error) => void fill(errors, failure(error)));
+    const page = await get("jobs", { model_id: model.id, limit }).catch(
+      (error) => void fill(errors, failure(error)),
+    );
     if (page) {
       fill(errors);
       show(page);

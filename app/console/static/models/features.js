@@ -16,7 +16,14 @@ export function featuresCard(model) {
   return card(["Features", badge(amount(model.features.length))], table("Features", columns, model.features));
 }
 
-export const rulesCard = (model) => card("Rules", h("ul.sentences", model.rules.map((rule) => h("li", sentence(rule)))));
+export const rulesCard = (model) =>
+  card(
+    "Rules",
+    h(
+      "ul.sentences",
+      model.rules.map((rule) => h("li", sentence(rule))),
+    ),
+  );
 
 /** The values that a feature, a rule or a condition allows. */
 function rangeOf({ min, max, values }) {
@@ -27,19 +34,27 @@ function rangeOf({ min, max, values }) {
 }
 
 function remarksOn({ nullable, special_values: specials }) {
-  const remarks = [nullable && "May be missing", specials?.length && `Special: ${specials.join(", ")}`].filter(Boolean);
+  const remarks = [
+    nullable && "May be missing",
+    specials?.length && `Special: ${specials.join(", ")}`,
+  ].filter(Boolean);
   return remarks.length > 0 && note(remarks.join(" · "));
 }
 
 function sum(terms) {
-  const term = ([name, factor]) => `${factor < 0 ? "−" : "+"} ${Math.abs(factor) === 1 ? "" : `${amount(Math.abs(factor))} × `}${name}`;
+  const term = ([name, factor]) =>
+    `${factor < 0 ? "−" : "+"} ${Math.abs(factor) === 1 ? "" : `${amount(Math.abs(factor))} × `}${name}`;
   return Object.entries(terms).map(term).join(" ").replace(/^\+ /, "");
 }
 
-const formula = ({ ratio, product, linear }) => `Follows ${ratio?.join(" / ") ?? product?.join(" × ") ?? sum(linear)}`;
+const formula = ({ ratio, product, linear }) =>
+  `Follows ${ratio?.join(" / ") ?? product?.join(" × ") ?? sum(linear)}`;
 
 function sentence(rule) {
-  const all = (conditions) => Object.entries(conditions).map(([name, allowed]) => `${name} is ${rangeOf(allowed)}`).join(" and ");
+  const all = (conditions) =>
+    Object.entries(conditions)
+      .map(([name, allowed]) => `${name} is ${rangeOf(allowed)}`)
+      .join(" and ");
   if (rule.kind === "implies") return `When ${all(rule.when)}, then ${all(rule.then)}.`;
   return `${rule.kind === "linear_change" ? "The change of " : ""}${sum(rule.terms)} is ${rangeOf(rule)}.`;
 }

@@ -22,7 +22,8 @@ export async function modelsView({ model, models }) {
 }
 
 function listCard(models, shown) {
-  const link = ({ id }) => h("a", { href: addressOf("models", { model: id }), "aria-current": id === shown.id && "true" }, id);
+  const link = ({ id }) =>
+    h("a", { href: addressOf("models", { model: id }), "aria-current": id === shown.id && "true" }, id);
   const columns = [
     ["Model", link],
     ["Live variant", (model) => model.live_variant],
@@ -36,14 +37,24 @@ function listCard(models, shown) {
 function summaryCard(model, calibrations) {
   const usual = usualCalibration(model, calibrations);
   const most = usual && bestPromise(usual);
-  const defaults = Object.entries(model.defaults).map(([name, value]) => h("code", `${name} = ${JSON.stringify(value)}`));
-  const toCurve = h("a", { href: addressOf("calibration", { model: model.id }) }, most ? `Promises up to ${percent(most)}` : "No promise yet");
+  const defaults = Object.entries(model.defaults).map(([name, value]) =>
+    h("code", `${name} = ${JSON.stringify(value)}`),
+  );
+  const toCurve = h(
+    "a",
+    { href: addressOf("calibration", { model: model.id }) },
+    most ? `Promises up to ${percent(most)}` : "No promise yet",
+  );
   return card(
     [model.id, h("a.button", { href: addressOf("explain", { model: model.id }) }, "Explain an applicant")],
     figures(
       ["Live variant", model.live_variant, `File ${model.file_id.slice(0, 12)}`],
       ["Cutoff", amount(model.cutoff), `Probability of class ${model.favorable_class}`],
-      ["Search", model.search === "gradient" ? "Gradient" : "Gradient-free", model.reference_file_id ? "With reference data" : "No reference data"],
+      [
+        "Search",
+        model.search === "gradient" ? "Gradient" : "Gradient-free",
+        model.reference_file_id ? "With reference data" : "No reference data",
+      ],
       ["Calibration", calibrationBadge(usual ?? calibrations[0]), toCurve],
     ),
     defaults.length > 0 && h("p.chips", h("span.note", "Defaults"), defaults),
@@ -52,8 +63,14 @@ function summaryCard(model, calibrations) {
 
 function variantsCard(model, variants) {
   if (!variants) return card("Variants", note("Variants are shown to a manage key only."));
-  const role = ({ live, weight }) => (live ? badge("Live", "good") : weight ? badge("Retrain") : badge("Candidate", "warn"));
-  const audit = ({ name }) => h("a", { href: addressOf("jobs", { model: model.id, variant: name }), "aria-label": `Audit ${name}` }, "Audit");
+  const role = ({ live, weight }) =>
+    live ? badge("Live", "good") : weight ? badge("Retrain") : badge("Candidate", "warn");
+  const audit = ({ name }) =>
+    h(
+      "a",
+      { href: addressOf("jobs", { model: model.id, variant: name }), "aria-label": `Audit ${name}` },
+      "Audit",
+    );
   const columns = [
     ["Name", (variant) => h("strong", variant.name)],
     ["Role", role],
