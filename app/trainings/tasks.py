@@ -48,11 +48,12 @@ def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> Progress:
 
 def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Outcome:
     order, training = decode(TrainingOrder, job.order), _training(workspace, job)
+    warnings: list[str] = []
     if order.live:
         definition, _ = workspace.database.read(read_definition, job.model_id, order.fingerprint)
         favorable_class = json.loads(definition)["favorable_class"]
         trained = training.finish_variants(list(outputs), workspace.model(order.live), favorable_class)
-        register, warnings = variants_commit(job.model_id, order, definition, trained), []
+        register = variants_commit(job.model_id, order, definition, trained)
     else:
         trained = training.finish(list(outputs), order.cutoff)
         register, warnings = model_commit(job.model_id, order, training.examples, trained)
