@@ -23,7 +23,8 @@ def postgres():
 @pytest.fixture(scope="module")
 def service(postgres, tmp_path_factory):
     folder = tmp_path_factory.mktemp("outages")
-    with running_service(folder, "--demo", database_url=postgres.url, retention_days=30) as service:
+    with running_service(folder, database_url=postgres.url, retention_days=30) as service:
+        service.register(id="demo", defaults={"sigma": 0.02, "tau": 0.38})
         yield service
 
 
