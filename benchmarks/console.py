@@ -29,7 +29,8 @@ MOVE = """async (slider, step) => {
 def measure(url: str) -> np.ndarray:
     """For each move, the milliseconds until the paint and those of the request."""
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        page = browser.new_page()
         page.goto(f"{url}/console/#/explain?model=demo")
         page.get_by_role("table", name="Alternatives").wait_for()
         return np.array([page.get_by_label(name).evaluate(MOVE, step) for name in SLIDERS for step in STEPS])

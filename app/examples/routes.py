@@ -31,4 +31,4 @@ async def get_example(model_id: Text, services: ServicesDep, caller: CallerDep, 
     row = await services.pool.run(
         tasks.example, lineup_of(model, hedged=False), synthetic, seed, seconds=SECONDS
     )
-    return Example(input=row, synthetic=synthetic)
+    return Example(input=dict(row), synthetic=synthetic)
