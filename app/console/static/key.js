@@ -7,7 +7,7 @@ export function keyView(wasRefused) {
   const input = h("input", {
     type: "password",
     required: true,
-    autofocus: true,
+    "data-focus": true,
     autocomplete: "off",
     pattern: "[ -~]+",
     title: "A key has only ASCII characters.",

@@ -59,7 +59,7 @@ function present(content) {
   scrollTo(0, 0);
   // The arrow keys step through the models, so the picker keeps the focus.
   if (!session.contains(document.activeElement))
-    (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+    (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });
 }
 
 function showMasthead(tab, models, model) {

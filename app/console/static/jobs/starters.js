@@ -64,7 +64,7 @@ export function auditStarter(model, variants, named) {
     );
   const variant = variantSelect(others, named ?? others.find(({ weight }) => !weight)?.name);
   const since = h("input", { type: "date" });
-  variant.autofocus = Boolean(named);
+  variant.toggleAttribute("data-focus", Boolean(named));
   async function start() {
     const audit = await post("audits", {
       model_id: model.id,
