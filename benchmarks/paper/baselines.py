@@ -74,18 +74,20 @@ def local_linear(network: Network, origins: Tensor, spread: float) -> Linear:
     return Linear(fit[:, :-1], fit[:, -1] - (fit[:, :-1] * origins).sum(1))
 
 
-def roar(local: Linear, origins: Tensor, order: int, delta: float, price: float) -> Tensor:
+def roar(local: Linear, origins: Tensor, order: int, settings: Sequence[tuple[float, float]]) -> Tensor:
     """ROAR (Upadhyay et al., 2021): Adam on `−log sigmoid(w·x + b − δ(‖x‖₁ + 1)) + λ · cost`.
 
-    The `price` is λ. The rate falls to nothing, or the jitter around unchanged features would count as cost.
+    Gives `[S, B, F]` points for S `settings` of δ and λ. The rate falls to nothing, or the jitter around
+    unchanged features would count as cost.
     """
-    points = origins.clone().requires_grad_()
+    delta, price = torch.tensor(settings).T[..., None]
+    points = origins.repeat(len(settings), 1, 1).requires_grad_()
     adam = torch.optim.Adam([points], ROAR_RATE, betas=(0.9, 0.9))
     for step in range(ROAR_STEPS):
         adam.param_groups[0]["lr"] = ROAR_RATE * (1 - step / ROAR_STEPS)
         adam.zero_grad()
-        worst = ((local.weights - delta) * points).sum(1) + local.biases - delta
-        (price * (points - origins).norm(order, dim=1) - logsigmoid(worst)).sum().backward()
+        worst = (local.weights * points).sum(-1) + local.biases - delta * (points.sum(-1) + 1)
+        (price * (points - origins).norm(order, dim=-1) - logsigmoid(worst)).sum().backward()
         adam.step()
         points.detach().clamp_(0, 1)
     return points.detach()

@@ -1,6 +1,6 @@
 """The product's solvers and the paper's baselines, each with the ladder of its own knob."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -37,18 +37,18 @@ def sns(study: Study, norm: Norm, radii: Sequence[float]) -> Iterator[Array]:
     return (_array(baselines.sns(study.network, starts, radius)) for radius in radii)
 
 
-def roar_by_delta(price: float, study: Study, norm: Norm, deltas: Sequence[float]) -> Iterator[Array]:
-    return map(partial(_roar(study, norm), price=price), deltas)
+def roar_by_delta(price: float, study: Study, norm: Norm, deltas: Sequence[float]) -> Array:
+    return _roar(study, norm, [(delta, price) for delta in deltas])
 
 
-def roar_by_price(delta: float, study: Study, norm: Norm, prices: Sequence[float]) -> Iterator[Array]:
-    return map(partial(_roar(study, norm), delta), prices)
+def roar_by_price(delta: float, study: Study, norm: Norm, prices: Sequence[float]) -> Array:
+    return _roar(study, norm, [(delta, price) for price in prices])
 
 
-def _roar(study: Study, norm: Norm) -> Callable[[float, float], Array]:
+def _roar(study: Study, norm: Norm, settings: Sequence[tuple[float, float]]) -> Array:
     origins = torch.from_numpy(study.origins).float()
     local = baselines.local_linear(study.network, origins, ROAR_SPREAD)
-    return lambda delta, price: _array(baselines.roar(local, origins, ORDERS[norm], delta, price))
+    return _array(baselines.roar(local, origins, ORDERS[norm], settings))
 
 
 def _starts(study: Study, norm: Norm) -> Tensor:

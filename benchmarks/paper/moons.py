@@ -1,5 +1,6 @@
 """The paper's first figure: advice on synthetic two-moons data moves inward as θ rises and as τ falls."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from skl2onnx import to_onnx
 from sklearn.datasets import make_moons
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from torch import Tensor
 
@@ -20,7 +22,7 @@ from core import Explainer, Model, Schema, Settings
 from core.features import Array, Feature
 
 APPLICANT = (0.42, 0.66)
-SIGMA = 0.03
+SIGMA = 0.04
 PANELS = {
     "τ = 0.25": {f"θ = {theta:g}": (theta, 0.25) for theta in (0.25, 10, 100)},
     "θ = 0.25": {f"τ = {tau:g}": (0.25, tau) for tau in (0.95, 0.25, 0.05)},
@@ -32,10 +34,16 @@ class Moons:
 
     def __init__(self) -> None:
         points, self.labels = make_moons(500, noise=0.55, random_state=0)
-        self.points = (points - points.min(0)) / np.ptp(points, axis=0)
+        low, unit = points.min(0), np.ptp(points, axis=0)
+        self.points = (points - low) / unit
         self.classifier = MLPClassifier(
-            (128,) * 3, "tanh", batch_size=32, max_iter=1000, n_iter_no_change=100, random_state=0
-        ).fit(self.points.astype(np.float32), self.labels)
+            (128,) * 3, "tanh", batch_size=32, n_iter_no_change=30, random_state=0
+        )
+        # Trained on [0, 1], the network stays linear. So the scaling joins its first layer afterwards.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self.classifier.fit(points.astype(np.float32), self.labels)
+        self.classifier.intercepts_[0] += low @ self.classifier.coefs_[0]
+        self.classifier.coefs_[0] *= unit[:, None]
         content = to_onnx(self.classifier, self.points[:1].astype(np.float32)).SerializeToString()
         self.model = Model(content, Schema([Feature(name, min=0, max=1) for name in "xy"]), "1")
 
@@ -57,7 +65,7 @@ class Moons:
         return {
             "Closest": closest,
             "SNS": baselines.sns(self.logit, torch.from_numpy(closest).float()[None], 0.2)[0].numpy(),
-            "ROAR": baselines.roar(local, origin, 2, 0.1, 0.1)[0].numpy(),
+            "ROAR": baselines.roar(local, origin, 2, [(0.1, 0.1)])[0, 0].numpy(),
         }
 
 
@@ -70,7 +78,7 @@ def draw(path: Path) -> None:
         for shade, (label, knob) in zip((0.4, 0.7, 1.0), knobs.items(), strict=True):
             color = colormaps["Blues"](shade)
             axes.plot(*moons.advice(*knob), "o", c=color, mec="white", ms=9, label=label)
-        axes.set(title=title, xlim=(0.2, 0.9), ylim=(0.1, 0.8), xticks=[], yticks=[], aspect="equal")
+        axes.set(title=title, xticks=[], yticks=[], aspect="equal")
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     figure.savefig(path, dpi=DPI)
 

@@ -19,7 +19,7 @@ from benchmarks.paper.sweeps import ORDERS, Ladder
 from core.features import Array
 from core.settings import Norm
 
-DICE_THRESHOLDS = (0.5, 0.8, 0.95, 0.99, 0.9999, 0.999999)
+DICE_THRESHOLDS = (0.5, 0.9, 0.99, 0.9999, 0.999999)
 # DiCE aims at variety, so it is asked for many answers and credited with the cheapest.
 DICE_ANSWERS = 30
 EPSILONS = (3e-4, 1e-3, 2e-3, 4e-3, 0.01, 0.02, 0.04)

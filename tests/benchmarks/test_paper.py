@@ -71,7 +71,7 @@ def test_roar_stops_where_the_loss_falls_as_fast_as_the_cost_rises(order):
     steepest = slopes.abs().max() if order == 1 else slopes.norm()
     gain = -logit(price / steepest.item()) - (DECLINED @ slopes + BIAS - delta)
     direction = torch.eye(3)[0] if order == 1 else slopes / steepest
-    ends = baselines.roar(local, DECLINED, order, delta, price)
+    _, ends = baselines.roar(local, DECLINED, order, [(0.0, 2.0), (delta, price)])
     assert torch.allclose(ends, DECLINED + (gain / steepest)[:, None] * direction, atol=2e-3)
 
 
