@@ -145,7 +145,7 @@ replays = sa.Table(
     sa.Column("body", sa.LargeBinary),
 )
 
-# `order` is the JSON of what was asked, and `facts` that of what planning found. Both belong to the job's kind.
+# `order` is the JSON of what was asked, and `facts` that of what planning found. The job's kind owns both.
 jobs = sa.Table(
     "jobs",
     metadata,

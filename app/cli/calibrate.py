@@ -42,7 +42,7 @@ def _check_plot(plot: Path) -> None:
     if plot.suffix.lower() not in PLOT_SUFFIXES:
         raise CommandFailed(f"The plot's name must end in one of: {', '.join(PLOT_SUFFIXES)}.")
     if not find_spec("matplotlib"):
-        raise CommandFailed("A plot needs matplotlib: pip install 'entropic-trex[plot]'.")
+        raise CommandFailed("A plot needs matplotlib: pip install matplotlib.")
     check_output(plot)
 
 

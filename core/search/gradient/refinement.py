@@ -86,7 +86,7 @@ class Planner:
         damping = FIRST_DAMPING * DAMPING_GROWTH ** len(cuts.margins)
         cuts.add(vector, margin, gradient)
         failures = sum(seen < 0 for seen in cuts.margins)
-        aim = FIRST_AIM * AIM_GROWTH**failures * abs(gradient @ (vector - self._origin))
+        aim = FIRST_AIM * AIM_GROWTH**failures * abs(float(gradient @ (vector - self._origin)))
         wanted = self._open | shortlist(self._problem, self._design, point, gradient)
         if self._relaxation is None or (wanted != self._open).any():
             self._open, self._relaxation = wanted, Relaxation(self._problem.freezing(~wanted), self._design)
