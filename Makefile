@@ -13,7 +13,7 @@ serve: $(VENV)/.installed
 	$(BIN)/trex serve --demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .

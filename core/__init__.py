@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from core.errors import InputError
     from core.explainer import Explainer
     from core.models.model import Model
-    from core.reference import Reference
     from core.schema import Schema
     from core.settings import Constraint, Settings
 
@@ -23,7 +22,6 @@ __all__ = [
     "Explainer",
     "InputError",
     "Model",
-    "Reference",
     "Schema",
     "Settings",
 ]
@@ -35,7 +33,6 @@ _MODULES = {
     "Explainer": "explainer",
     "InputError": "errors",
     "Model": "models.model",
-    "Reference": "reference",
     "Schema": "schema",
     "Settings": "settings",
 }

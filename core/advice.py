@@ -28,6 +28,14 @@ def advise(
         for row, plan in zip(found, verified, strict=True):
             plans[row] = plan
 
+    alternatives: list[list[Plan]] = [[] for _ in applicants]
+    for row in found if problem.settings.alternatives else ():
+        if (plan := plans[row]) and plan.changes:
+            best, *alternatives[row] = _ranked(
+                plan, *_other_plans(applicants[row], problem.take([row]), goal, points[row])
+            )
+            plans[row], points[row] = best, problem.schema.point(best.counterfactual)
+
     plausibility = (
         dict(zip(found, reference.plausibility(points[found]), strict=True)) if reference and found else {}
     )
@@ -40,9 +48,7 @@ def advise(
         else:
             warnings += wording.sample_notices(goal.check(points[[row]]).effective_samples[0])
             outcome = {**vars(plan), "message": wording.plan_message(plan, problem, goal.timed_out)}
-            if plan.changes and problem.settings.alternatives:
-                outcome["alternatives"] = _alternatives(applicant, problem.take([row]), goal, points[row])
-            outcome["plausibility"] = plausibility.get(row)
+            outcome |= {"alternatives": alternatives[row], "plausibility": plausibility.get(row)}
         if reference and problem.settings.include_reasons and applicant.score < goal.model.cutoff:
             outcome["reasons"] = reference.reasons(applicant.point)
         answers.append(
@@ -85,10 +91,13 @@ def _notices(problem: Problem, goal: Goal, reference: Reference | None) -> list[
     return notices
 
 
-def _alternatives(applicant: Applicant, one: Problem, goal: Goal, first: Array) -> list[Plan]:
-    """Robust plans come first, and then the cheaper ones."""
-    plans = list(_other_plans(applicant, one, goal, first))
-    return sorted(plans, key=lambda plan: (plan.status != "robust", plan.cost))
+def _ranked(first: Plan, *others: Plan) -> list[Plan]:
+    """Robust plans come first, the cheapest in front: a search on fewer features can find a better optimum.
+
+    Where none is robust, the first search's compromise between cost and risk stands.
+    """
+    plans = sorted([first, *others], key=lambda plan: (plan.status != "robust", plan.cost))
+    return plans if plans[0].status == "robust" else sorted(plans, key=lambda plan: plan is not first)
 
 
 def _other_plans(applicant: Applicant, one: Problem, goal: Goal, first: Array) -> Iterator[Plan]:

@@ -93,7 +93,9 @@ class Problem:
 
         size = np.abs(np.where(known, origin, 0))
         least = LEAST_CHANGE * np.where(size > 0, schema.unit.clip(size, 100 * size), schema.unit)
-        least = np.where(schema.has_levels, 0.5, least.clip(1e-7 * schema.unit, 1e-2 * schema.unit))
+        # A `max` that stands for "no limit" makes a scale that says nothing about what is small.
+        least = least.clip(np.minimum(1e-7 * schema.unit, 1e-3), 1e-2 * schema.unit)
+        least = np.where(schema.has_levels, 0.5, np.where(size > 0, least, np.minimum(least, 100)))
         # A grid is `_grid / _per`: the step, or else a power of ten, so that advice has no needless digits.
         power = np.floor(np.log10(least))
         self._grid = np.where(schema.step > 0, schema.step_ratio[0], 10 ** np.maximum(power, 0))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-import core
 from app.pool.workspace import Workspace, build_model
 from core.errors import InputError, require
 from core.features import Array
@@ -40,6 +39,8 @@ def inspect(
     derive_defaults: bool = False,
 ) -> Inspection:
     """Load a file, run it on as many rows as a request does, and hold it to the checks."""
+    from core.reference import Reference
+
     size = workspace.database.read(find_file, file_id, "file_id").size
     require(size <= MAX_MODEL_BYTES, "file_id", f"A model's file has at most {MAX_MODEL_BYTES // 2**20} MiB.")
     model = build_model(read_file(workspace.database, file_id), definition)
@@ -50,7 +51,7 @@ def inspect(
     points = _reference_points(workspace, reference_file_id, model.schema)
     sample = io.BytesIO()
     np.save(sample, points)
-    defaults = core.Reference(model, points).defaults() if derive_defaults else {}
+    defaults = Reference(model, points).defaults() if derive_defaults else {}
     return Inspection(model.search, sample.getvalue(), defaults)
 
 

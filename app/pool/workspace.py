@@ -68,10 +68,12 @@ class Workspace:
         return [(self._models[lineup.fingerprint, file], weight) for file, weight in lineup.hedged]
 
     def _load(self, lineup: Lineup) -> "Explainer":
+        from core.reference import Reference
+
         definition, sample = self.database.read(read_definition, lineup.model_id, lineup.fingerprint)
         live = self._model(lineup, lineup.file_id, definition, None)
         variants = [(self._model(lineup, file, definition, live.schema), w) for file, w in lineup.hedged]
-        reference = core.Reference(live, np.load(io.BytesIO(sample))) if sample else None
+        reference = Reference(live, np.load(io.BytesIO(sample))) if sample else None
         return core.Explainer(live, variants, reference, self.device)
 
     def _model(self, lineup: Lineup, file_id: str, definition: str, schema: Schema | None) -> "Model":

@@ -8,7 +8,6 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-import core
 from app.jobs.kinds import Commit
 from app.models.registration import FIRST_VARIANT
 from app.models.schemas import Definition
@@ -16,6 +15,7 @@ from app.models.tasks import REFERENCE_CELLS, REFERENCE_ROWS
 from app.pool.workspace import build_model
 from app.trainings.orders import TrainingOrder, variant_name
 from core.errors import InputError
+from core.reference import Reference
 from core.schema import Schema
 from core.training.examples import Examples
 from core.training.training import Trained
@@ -52,7 +52,7 @@ def model_commit(
     size = min(REFERENCE_ROWS, REFERENCE_CELLS // len(examples.schema), len(examples.points))
     points = np.random.default_rng(0).choice(examples.points, size, replace=False)
     try:
-        defaults, warnings = core.Reference(base, points).defaults(), []
+        defaults, warnings = Reference(base, points).defaults(), []
     except InputError:
         defaults, warnings = {}, [NO_DEFAULTS]
     model = StoredModel(

@@ -5,6 +5,7 @@ import numpy as np
 from core.features import Array, Mask
 from core.goal import Goal
 from core.problem import Problem
+from core.schema import Schema, differs
 
 # The paper's η, for features scaled to [0, 1].
 STEP_SIZE = 0.01
@@ -14,13 +15,13 @@ MAX_STEPS = 2000
 def walk(problem: Problem, goal: Goal, start: Array) -> Array:
     """Where each `[B, F]` start ends up. A walk that never gets below τ ends at its last approved point.
 
-    Cost plays no part, and nor do rules: features that one mentions stay where they start, like levels.
+    Cost plays no part, and levels stay. A step that would break a rule is taken without the rules' features.
     """
     source, surrogate, count = goal.source, goal.source.surrogate, len(problem.schema)
     assert surrogate
     rates = STEP_SIZE * problem.schema.unit**2 * _may_walk(problem, start)
     points, ends, rows = start.copy(), start.copy(), np.arange(len(start))
-    tau = source.surrogate_tau(problem.tau)
+    tau, is_ruled = source.surrogate_tau(problem.tau), _in_rules(problem.schema)
     for step in range(MAX_STEPS):
         fresh = source.resampled(surrogate, step)
         risk, gradient = map(source.device.fetch, fresh.risk(surrogate.vectors(points[rows])))
@@ -32,17 +33,29 @@ def walk(problem: Problem, goal: Goal, start: Array) -> Array:
         if is_done.any():
             is_done[is_done] = goal.margin(snapped[is_done], part.tau[is_done]) >= 0
         moves = rates[rows] * np.nan_to_num(gradient[:, :count], posinf=0, neginf=0)
-        points[rows] = part.complete(
-            np.where(moves == 0, points[rows], (points[rows] - moves).clip(part.low, part.high))
-        )
+        following = _stepped(part, points[rows], moves)
+        if problem.schema.rules:
+            held = _stepped(part, points[rows], moves * ~is_ruled)
+            following = np.where(part.uncapped().permits(part.snap(following))[:, None], following, held)
+        is_done |= ~differs(following, points[rows]).any(1)
+        points[rows] = following
         rows = rows[~is_done]
         if not len(rows) or goal.expired():
             break
     return ends
 
 
+def _stepped(problem: Problem, points: Array, moves: Array) -> Array:
+    return problem.complete(np.where(moves == 0, points, (points - moves).clip(problem.low, problem.high)))
+
+
 def _may_walk(problem: Problem, start: Array) -> Mask:
     free = problem.movable & ~problem.schema.has_levels
-    for rule in problem.schema.rules:
-        free[:, problem.schema.underlying(rule.columns)] = False
     return free if problem.settings.max_changes is None else free & problem.changed(start)
+
+
+def _in_rules(schema: Schema) -> Mask:
+    is_ruled = np.zeros(len(schema), dtype=bool)
+    for rule in schema.rules:
+        is_ruled[schema.underlying(rule.columns)] = True
+    return is_ruled

@@ -98,7 +98,7 @@ def test_a_request_or_a_file_that_cannot_be_used_names_the_cause(embedded_servic
     content = as_csv(applicants(2))
     refused(start(embedded_service, content, "absent"), 404, "model_id")
     refused(start(embedded_service, content, file_id="absent"), 404, "file_id")
-    refused(start(embedded_service, content, target_validity=0.9), 409, "target_validity")
+    refused(start(embedded_service, content, target_validity=0.9, theta=2), 409, "target_validity")
     refused(start(embedded_service, content, constraints={"height": {"max": 1}}), 422, "constraints.height")
     for wrong, fields, cause in (
         (content.replace(b"savings", b"rainy_day"), {}, "savings"),

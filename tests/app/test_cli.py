@@ -13,7 +13,7 @@ from tests.app.harness import TREX, environment, ok
 def files(tmp_path, monkeypatch, embedded_service, trex):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TREX_URL", embedded_service.url)
-    (tmp_path / "loans.onnx").write_bytes(lender.train())
+    (tmp_path / "cards.onnx").write_bytes(lender.train())
     (tmp_path / "past.csv").write_bytes(lender.reference_csv(400))
     (tmp_path / "applicant.json").write_text(json.dumps(lender.APPLICANT))
     return tmp_path
@@ -30,29 +30,29 @@ def test_the_demo_gives_advice_and_a_curl_line_that_gets_the_same(tmp_path, embe
 
 
 def test_a_draft_is_written_edited_and_then_registered(files, trex, embedded_service):
-    command = "register", "loans.onnx", "--data", "past.csv"
+    command = "register", "cards.onnx", "--data", "past.csv"
     status, output = trex(*command)
     assert status == 0 and "Nothing is registered yet" in output
-    assert embedded_service.get("/v1/models/loans").status_code == 404
+    assert embedded_service.get("/v1/models/cards").status_code == 404
     status, output = trex(*command)
     assert status == 1 and "--favorable-class" in output
 
-    spec = json.loads((files / "loans.json").read_text())
+    spec = json.loads((files / "cards.json").read_text())
     assert [feature["name"] for feature in spec["features"]] == list(lender.APPLICANT)
     spec["features"][0] |= {"change": "none", "label": "[red]pay"}
-    (files / "loans.json").write_text(json.dumps(spec | {"favorable_class": "1"}))
+    (files / "cards.json").write_text(json.dumps(spec | {"favorable_class": "1"}))
     status, output = trex(*command, "--cutoff", 0.7)
     assert status == 0 and "sigma = " in output and "Warning" not in output
-    model = ok(embedded_service.get("/v1/models/loans"))
+    model = ok(embedded_service.get("/v1/models/cards"))
     assert (model["cutoff"], model["features"][0]["change"]) == (0.7, "none")
 
-    status, output = trex("register", "loans.onnx", "--id", "loans-bare")
+    status, output = trex("register", "cards.onnx", "--id", "cards-bare")
     assert status == 0 and "may ask too much" in output
 
 
 def test_a_draft_can_be_registered_at_once(files, trex):
     status, output = trex(
-        "register", "loans.onnx", "--data", "past.csv", "--favorable", 1, "--id", "quick", "-y"
+        "register", "cards.onnx", "--data", "past.csv", "--favorable", 1, "--id", "quick", "-y"
     )
     assert status == 0 and "Registered quick" in output
 
@@ -74,10 +74,10 @@ def test_explain_reads_a_csv_row_or_json_and_passes_settings_on(files, trex):
         ("explain demo applicant.json -s tau", "NAME=VALUE"),
         ("explain demo past.csv --row 400", "rows 0 to 399"),
         ("explain demo applicant.json --url nowhere", "trex serve"),
-        ("register loans.onnx", "--data"),
-        ("register loans.onnx --spec past.csv", "is not JSON"),
+        ("register cards.onnx", "--data"),
+        ("register cards.onnx --spec past.csv", "is not JSON"),
         ("register past.csv --data past.csv", "not an ONNX model"),
-        ("register loans.onnx --data past.csv --leave-out debt", "takes 7 columns"),
+        ("register cards.onnx --data past.csv --leave-out debt", "takes 7 columns"),
     ],
 )
 def test_a_mistake_gets_a_plain_message(files, trex, arguments, cause):

@@ -15,7 +15,8 @@ from schemathesis.specs.openapi import checks
 
 from app.api import create_api
 from app.demo import lender
-from tests.app.harness import ok
+from tests.app.harness import ok, running_service
+from tests.storage import empty_database
 
 DOCUMENT = create_api().openapi()
 OPERATIONS = [operation for methods in DOCUMENT["paths"].values() for operation in methods.values()]
@@ -67,9 +68,19 @@ def schema():
 
 
 @pytest.fixture(scope="module")
-def real_names(deployed_service):
-    """Things that exist, and that only these tests use, so that requests get further than a 404."""
-    service = deployed_service
+def service(tmp_path_factory):
+    """Not a shared one: Hypothesis draws on the source's strings, and would delete the demo."""
+    folder = tmp_path_factory.mktemp("contract")
+    with (
+        empty_database("postgres", folder) as url,
+        running_service(folder, database_url=url, api_key="test-key") as service,
+    ):
+        yield service
+
+
+@pytest.fixture(scope="module")
+def real_names(service):
+    """Things that exist, so that requests get further than a 404."""
     model_id, file_id = service.register()["id"], service.upload(lender.reference_csv(3))
     job_id = ok(service.post("/v1/batches", json={"model_id": model_id, "file_id": file_id}), 202)["id"]
     advice_id = service.explain(model_id)["id"]
@@ -87,9 +98,9 @@ def real_names(deployed_service):
 
 
 @pytest.mark.parametrize("name", [operation["operationId"] for operation in OPERATIONS])
-def test_generated_requests_get_documented_answers(deployed_service, schema, real_names, name):
+def test_generated_requests_get_documented_answers(service, schema, real_names, name):
     operation, sent = schema.find_operation_by_id(name), []
-    key = {"Authorization": deployed_service.headers["Authorization"]}
+    key = {"Authorization": service.headers["Authorization"]}
 
     @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(operation.as_strategy(GenerationMode.POSITIVE) | operation.as_strategy(GenerationMode.NEGATIVE))
@@ -98,10 +109,10 @@ def test_generated_requests_get_documented_answers(deployed_service, schema, rea
             for part in (case.path_parameters, case.body):
                 if isinstance(part, dict):
                     part.update({field: real_names[field] for field in part.keys() & real_names.keys()})
-        response = case.call_and_validate(deployed_service.url, headers=key, checks=CHECKS)
+        response = case.call_and_validate(service.url, headers=key, checks=CHECKS)
         sent.append(response.status_code)
         if response.status_code == 202:
-            deployed_service.delete(f"/v1/jobs/{response.json()['id']}")
+            service.delete(f"/v1/jobs/{response.json()['id']}")
 
     check()
     assert sent and 401 not in sent

@@ -118,4 +118,4 @@ def test_a_bad_request_names_its_field(embedded_service, fields, field):
 
 
 def test_a_promise_needs_a_calibration(embedded_service):
-    assert refused(embedded_service.ask(target_validity=0.97), 409)["code"] == "no_calibration"
+    assert refused(embedded_service.ask(target_validity=0.9, theta=2), 409)["code"] == "no_calibration"

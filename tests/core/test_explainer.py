@@ -146,6 +146,33 @@ def test_a_start_leads_to_an_answer_that_slopes_would_miss():
     assert explain(model, row, tau=1, start={"x1": 0.9}).cost == pytest.approx(0.2367, abs=0.005)
 
 
+def test_an_alternative_that_is_cheaper_becomes_the_advice():
+    ramps = dense([([[1, 0], [0, 1]], [0, -0.2]), ([[3], [60]], [-2.5])])
+    model, row = Model(ramps, Schema.from_json(unit_features(2)), "1"), {"x0": 0.1, "x1": 0}
+    answer = explain(model, row, tau=1, alternatives=1)
+    costs = [plan.cost for plan in (answer, *answer.alternatives)]
+    assert costs == pytest.approx([0.2367, 0.7333], abs=0.01)
+
+
+@pytest.mark.parametrize("present", [0, 50_000])
+def test_a_max_that_stands_for_no_limit_does_not_coarsen_the_advice(present):
+    model = linear([{"name": "income", "min": 0, "max": 1e12}], [1e-4], -5.81)
+    assert 58_100 <= explain(model, {"income": present}, tau=1).counterfactual["income"] < 58_700
+
+
+def test_the_stepwise_walk_moves_features_in_rules_as_far_as_they_allow():
+    rules = [{"kind": "linear", "terms": {"x0": 1, "x1": 1}, "max": 0.5}]
+    answer = explain(linear(unit_features(3), [8, 6, 5], -3, rules=rules), ZEROS, method="stepwise", tau=0.05)
+    assert answer.status == "robust"
+    assert 0.47 < answer.counterfactual["x0"] + answer.counterfactual["x1"] <= 0.5
+
+
+def test_the_stepwise_walk_ends_when_nothing_can_move():
+    model = linear(unit_features(1), [8], -7)
+    answer = explain(model, {"x0": 0}, method="stepwise", tau=0.01, samples=100_000, timeout_ms=20_000)
+    assert (answer.status, answer.counterfactual, answer.timed_out) == ("not_robust", {"x0": 1}, False)
+
+
 def test_the_stepwise_walk_begins_at_the_start():
     answer = explain(three(), ZEROS, method="stepwise", start={"x2": 0.7})
     assert answer.status == "robust"
