@@ -11,6 +11,18 @@ from torch import Tensor
 
 from core.models.activations import ACTIVATIONS
 
+# From this many multiplications on, oneDNN repays its cost per call. On AMD it is twice as fast as MKL.
+ONEDNN_LEAST_WORK = 2_000_000 if hasattr(torch.ops.mkldnn, "_linear_pointwise") else math.inf
+
+
+def _suits_onednn(rows: Tensor, weight: Tensor) -> bool:
+    return len(rows) * weight.numel() >= ONEDNN_LEAST_WORK and weight.dim() == 2 and weight.is_cpu
+
+
+def _onednn_linear(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`rows @ weight.T + bias`."""
+    return torch.ops.mkldnn._linear_pointwise.default(rows, weight, bias, "none", [], "")
+
 
 @dataclass(frozen=True)
 class Affine:
@@ -26,7 +38,10 @@ class Affine:
         add_product = torch.addmm if self.bias.dim() == 2 else torch.baddbmm
         total = self.bias
         for source, weight in self.weights.items():
-            total = add_product(total, values[source], weight)
+            if total is self.bias and _suits_onednn(values[source], weight):
+                total = _onednn_linear(values[source], self._transposed[source], self.bias[0])
+            else:
+                total = add_product(total, values[source], weight)
         return total
 
     @cached_property
@@ -35,7 +50,10 @@ class Affine:
 
     def pull_back(self, gradient: Tensor, gradients: dict[int, Tensor]) -> None:
         for source, transposed in self._transposed.items():
-            share = gradient @ transposed
+            if _suits_onednn(gradient, transposed):
+                share = _onednn_linear(gradient, self.weights[source], None)
+            else:
+                share = gradient @ transposed
             gradients[source] = gradients[source] + share if source in gradients else share
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Affine":

@@ -37,6 +37,18 @@ def test_a_lowered_network_has_onnxruntimes_scores_and_slopes(name):
     assert np.quantile(errors, 0.9) < 0.01 * np.abs(slopes).mean()
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="This torch has no oneDNN.")
+@pytest.mark.parametrize("name", exporters.NETWORKS)
+def test_onednn_gives_the_same_logits_and_slopes(name, monkeypatch):
+    model = (exported := exporters.NETWORKS[name]()).model()
+    vectors, results = torch.tensor(Design(model.schema).encode(exported.points())).float(), []
+    for least in (0, np.inf):
+        monkeypatch.setattr("core.models.network.ONEDNN_LEAST_WORK", least)
+        logits, pull_back = model.network.logits(vectors)
+        results.append((logits, pull_back(torch.ones_like(logits))))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     "activation", ["LeakyReLU", "ELU", "SELU", "GELU", "SiLU", "Softplus", "PReLU", "ReLU6"]
 )
