@@ -33,9 +33,8 @@ def main() -> None:
         ready, model_id = time.perf_counter(), service.register(case)
         bodies = [{"model_id": model_id, "input": row, **SETTINGS} for row in case.rows]
         service.post("/v1/counterfactuals", json=bodies[0])
-        print(
-            f"Ready after {ready - began:.1f} s; registered and answered at {time.perf_counter() - began:.1f} s"
-        )
+        answered = time.perf_counter()
+        print(f"Ready after {ready - began:.1f} s; registered and answered after {answered - began:.1f} s")
         plain, stored, unstored = [], [], []
         for _ in range(ROUNDS):
             plain.append(baseline.seconds())

@@ -8,6 +8,7 @@ from core.problem import Problem
 from core.search.gradient.descent import Relaxed, descend
 from core.search.gradient.landing import land
 from core.search.gradient.refinement import refine
+from core.search.gradient.rivals import rival
 
 # Rounding to the features' steps is harmless below this share of the relaxed solution's gain.
 HARMLESS_ROUNDING = 0.01
@@ -30,6 +31,10 @@ def search(problem: Problem, goal: Goal, start: Array | None = None) -> Array:
     ]:
         one = problem.take([row])
         found[row] = one.cheapest(np.stack([found[row], refine(one, goal, surrogate, point)]))
+    for row in open_rows:
+        one = problem.take([row])
+        if not np.isnan(found[row]).all() and (other := rival(one, goal, found[row])) is not None:
+            found[row] = one.cheapest(np.stack([found[row], refine(one, goal, surrogate, other)]))
     return found
 
 

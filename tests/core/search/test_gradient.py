@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from scipy.stats import norm as gaussian
 
 from core import Explainer, Model, Schema, Settings
-from tests.core.networks import declined, linear, network_model, unit_features
+from tests.core.networks import declined, dense, linear, network_model, unit_features
 from tests.core.search.small_problems import case
 
 DUAL_ORDER = {"l1": np.inf, "l2": 2, "linf": 1}
@@ -82,6 +82,14 @@ def test_small_discrete_problems_get_the_optimum_of_brute_force(kind):
         assert (answer.cost is None) == (optimum is None)
         ratios += [answer.cost / optimum] if optimum else []
     assert 1 - 1e-9 <= min(ratios) <= np.mean(ratios) < 1.02
+
+
+def test_a_long_move_that_the_slopes_hide_is_found():
+    ramps = dense([([[1, 0, 0], [0, 1, 0], [0, 0, 1]], [0, -0.2, 0]), ([[3], [60], [0.1]], [-2.5])])
+    features = [{"name": "x0", "min": 0, "max": 1, "step": 0.05}, *unit_features(3)[1:]]
+    explainer = Explainer(Model(ramps, Schema.from_json(features), "1"))
+    answer = explainer.explain({"x0": 0.1, "x1": 0, "x2": 0}, Settings(tau=1, timeout_ms=None))
+    assert answer.cost == pytest.approx(0.2 + 2.2 / 60, abs=0.005)
 
 
 def test_the_stepwise_walk_reaches_tau_at_a_higher_cost():
