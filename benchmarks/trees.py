@@ -10,6 +10,7 @@ applicant first. Times are the process's CPU time, so a search on several cores 
 import argparse
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,14 +19,9 @@ import treecf
 from xgboost import XGBClassifier
 
 from benchmarks.datasets import Dataset, load
+from core import Explainer, Model, Schema, Settings
 from core.features import Array
-from core.goal import Goal
-from core.models.model import Model
 from core.problem import Limits, Problem
-from core.risk.neighborhood import Neighborhood
-from core.risk.variants import Variants
-from core.search.gradient_free import search
-from core.settings import Settings
 from tests.core.exporters import export_xgboost
 
 VARIANTS = 20
@@ -48,13 +44,10 @@ def train(data: Dataset, number: int) -> tuple[XGBClassifier, Model]:
     return booster, Model(export_xgboost(booster, len(data.schema)), data.schema, "1")
 
 
-def ours(models: list[Model], settings: Settings, origin: Array) -> Array | None:
-    live = models[0]
-    if settings.source == "variants":
-        goal = Goal(Variants(live, [(model, 1) for model in models], settings), None)
-    else:
-        goal = Goal(Neighborhood(live, settings), None)
-    return search(Problem(Limits(live.schema, settings), origin[None]), goal)
+def ours(explainer: Explainer, schema: Schema, settings: Settings, origin: Array) -> Array | None:
+    """A whole answer, verification included. Only a robust one counts."""
+    answer = explainer.explain(schema.row(origin), replace(settings, timeout_ms=None))
+    return schema.point(answer.counterfactual) if answer.status == "robust" else None
 
 
 def peer(booster: XGBClassifier, data: Dataset) -> Callable[[Array], Array | None]:
@@ -94,15 +87,16 @@ def main() -> None:
     data = load(arguments.folder, "heloc")
     boosters, models = map(list, zip(*(train(data, number) for number in range(VARIANTS)), strict=True))
     live = models[0]
+    explainer = Explainer(live, [(model, 1) for model in models])
     origins = data.test_points[live.probability(data.test_points) < live.cutoff][: arguments.applicants]
 
     print("| Search | Answered | Mean ℓ1 cost | Median ms | Slowest ms |\n| --- | --- | --- | --- | --- |")
     their_costs, their_times = measure(peer(boosters[0], data), live, origins)
-    our_costs, our_times = measure(partial(ours, models, CLOSEST), live, origins)
+    our_costs, our_times = measure(partial(ours, explainer, data.schema, CLOSEST), live, origins)
     report("treecf, default search", their_costs, their_times)
     report("closest, τ 1", our_costs, our_times)
     for name, settings in ROBUST.items():
-        report(name, *measure(partial(ours, models, settings), live, origins))
+        report(name, *measure(partial(ours, explainer, data.schema, settings), live, origins))
     both = np.isfinite(our_costs + their_costs)
     print(f"\nOurs over treecf at τ 1: cost {our_costs[both].sum() / their_costs[both].sum():.2f}", end=", ")
     print(f"median time {np.median(our_times) / np.median(their_times):.2f}")

@@ -16,6 +16,8 @@ ORDERS = {"l1": 1, "l2": 2, "linf": np.inf}
 MAX_FEATURES = 100
 # So many single moves are joined to others, and so many pairs and triples are scored.
 KEPT = 32
+# So many plans are then judged by the risk, on so many samples.
+FINALISTS, SCREEN_SAMPLES = 6, 16
 # A plan is worth a search if it has this share of the gain, and at its rate saves this share of the cost.
 LEAST_GAIN, LEAST_SAVING = 0.8, 0.06
 
@@ -43,13 +45,20 @@ def rival(one: Problem, goal: Goal, answer: Array) -> Array | None:
         plans.append(plans[-1][first[best]] + moves[last[best]])
         costs.append(joined[best])
         gains.append(gained(plans[-1]))
-    shares = np.concatenate(gains)
-    prices = np.where(shares >= LEAST_GAIN, np.concatenate(costs) / shares.clip(LEAST_GAIN, 1), np.inf)
+    prices = _prices(np.concatenate(costs), np.concatenate(gains))
     ranked = np.argsort(prices)[: (prices < (1 - LEAST_SAVING) * cost).sum()]
     if not len(ranked):
         return None
     points = one.snap(origin + np.concatenate(plans)[ranked])
-    return next(iter(points[one.permits(points)]), None)
+    points = points[one.permits(points)][:FINALISTS]
+    before, after, *margins = goal.estimate(np.vstack([origin, answer, points]), one.tau, SCREEN_SAMPLES)
+    prices = _prices(one.cost(points), (np.array(margins) - before) / (after - before))
+    return points[prices.argmin()] if prices.min(initial=np.inf) < cost else None
+
+
+def _prices(costs: Array, gains: Array) -> Array:
+    """What each plan would cost if it went on at its own rate until it had the whole gain."""
+    return np.where(gains >= LEAST_GAIN, costs / gains.clip(LEAST_GAIN, 1), np.inf)
 
 
 def _single_moves(one: Problem, cost: float) -> tuple[Array, Indices]:
