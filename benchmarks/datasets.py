@@ -4,7 +4,7 @@ As in that paper, every column is a free real number, German Credit's one-hot co
 see each column's range as [0, 1].
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 
 from core.features import Array, Feature
+from core.models.model import Model
 from core.schema import Schema
 from core.training.encoding import Encoding
 from core.training.export import export
@@ -67,3 +68,15 @@ def train(data: Dataset, numbers: Sequence[int], recipe: Recipe) -> list[bytes]:
     trainer = Trainer(encoding.inputs(data.train_points), data.train_labels, recipe, torch.device("cpu"))
     stack = trainer.networks(trainer.train(numbers))
     return [export(stack[index], encoding) for index in range(len(stack))]
+
+
+def cached_models(
+    data: Dataset, folder: Path, numbers: Sequence[int], train: Callable[[Sequence[int]], Sequence[bytes]]
+) -> list[Model]:
+    """The files `NUMBER.onnx`, of which `train` supplies those that are missing."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = {number: folder / f"{number}.onnx" for number in numbers}
+    if missing := [number for number, path in paths.items() if not path.exists()]:
+        for number, content in zip(missing, train(missing), strict=True):
+            paths[number].write_bytes(content)
+    return [Model(path.read_bytes(), data.schema, "1") for path in paths.values()]

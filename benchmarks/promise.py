@@ -12,6 +12,7 @@ import argparse
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -20,6 +21,7 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks import datasets
+from benchmarks.boosters import Boosting
 from core import Answer, Explainer, Model, Settings
 from core.calibration.curve import choose
 from core.calibration.panel import Panel
@@ -29,6 +31,7 @@ from core.features import Row
 MODELS, JUDGES = 51, 30
 TARGETS = (0.9, 0.97, 0.99)
 BISECTIONS = 8
+BOOSTING = Boosting(trees=100, depth=3, rate=0.1)
 
 
 class Outcome(NamedTuple):
@@ -60,30 +63,14 @@ class Draw:
         return Outcome(validity, fmean(answer.cost for answer in robust), len(robust) / len(rows))
 
 
-def boosters(data: datasets.Dataset, numbers: Sequence[int]) -> list[bytes]:
-    """100 trees of depth 3, each model on its own bootstrap sample of the rows."""
-    from xgboost import XGBClassifier
-
-    from tests.core.exporters import export_xgboost
-
-    files, count = [], len(data.train_labels)
-    for number in numbers:
-        rows = np.random.default_rng(number).integers(count, size=count)
-        booster = XGBClassifier(n_estimators=100, max_depth=3, learning_rate=0.1, n_jobs=1)
-        booster.fit(data.train_points[rows], data.train_labels[rows])
-        files.append(export_xgboost(booster, len(data.schema)))
-    return files
-
-
 def cached_models(data: datasets.Dataset, kind: str, cache: Path) -> list[Model]:
-    folder = cache / (data.name if kind == "network" else f"{data.name}-{kind}")
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{number}.onnx" for number in range(MODELS)]
-    if missing := [number for number, path in enumerate(paths) if not path.exists()]:
-        train = datasets.networks if kind == "network" else boosters
-        for number, content in zip(missing, train(data, missing), strict=True):
-            paths[number].write_bytes(content)
-    return [Model(path.read_bytes(), data.schema, "1") for path in paths]
+    if kind == "network":
+        return datasets.cached_models(
+            data, cache / data.name, range(MODELS), partial(datasets.networks, data)
+        )
+    # From 1, so that every model has a bootstrap sample of its own.
+    folder, numbers = cache / f"{data.name}-{kind}", range(1, MODELS + 1)
+    return datasets.cached_models(data, folder, numbers, partial(BOOSTING.files, data))
 
 
 def draws(name: str, arguments: argparse.Namespace) -> list[Draw]:

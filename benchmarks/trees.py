@@ -18,13 +18,14 @@ import numpy as np
 import treecf
 from xgboost import XGBClassifier
 
+from benchmarks.boosters import Boosting
 from benchmarks.datasets import Dataset, load
 from core import Explainer, Model, Schema, Settings
 from core.features import Array
 from core.problem import Limits, Problem
-from tests.core.exporters import export_xgboost
 
 VARIANTS = 20
+BOOSTING = Boosting(trees=200, depth=4, rate=0.05)
 CLOSEST = Settings(tau=1)
 ROBUST = {
     "neighborhood, σ 0.02, τ 0.4": Settings(sigma=0.02, tau=0.4),
@@ -33,15 +34,6 @@ ROBUST = {
     "neighborhood, τ out of reach": Settings(sigma=0.1, tau=1e-4),
     f"{VARIANTS} variants, τ 0.3": Settings(source="variants", tau=0.3),
 }
-
-
-def train(data: Dataset, number: int) -> tuple[XGBClassifier, Model]:
-    """Number 0 sees all the training rows, and any other a bootstrap sample of them."""
-    count = len(data.train_labels)
-    rows = np.random.default_rng(number).integers(count, size=count) if number else np.arange(count)
-    booster = XGBClassifier(n_estimators=200, max_depth=4, learning_rate=0.05, n_jobs=1)
-    booster.fit(data.train_points[rows], data.train_labels[rows])
-    return booster, Model(export_xgboost(booster, len(data.schema)), data.schema, "1")
 
 
 def ours(explainer: Explainer, schema: Schema, settings: Settings, origin: Array) -> Array | None:
@@ -85,13 +77,13 @@ def main() -> None:
     parser.add_argument("--applicants", type=int, default=50)
     arguments = parser.parse_args()
     data = load(arguments.folder, "heloc")
-    boosters, models = map(list, zip(*(train(data, number) for number in range(VARIANTS)), strict=True))
+    models = [Model(file, data.schema, "1") for file in BOOSTING.files(data, range(VARIANTS))]
     live = models[0]
     explainer = Explainer(live, [(model, 1) for model in models])
     origins = data.test_points[live.probability(data.test_points) < live.cutoff][: arguments.applicants]
 
     print("| Search | Answered | Mean ℓ1 cost | Median ms | Slowest ms |\n| --- | --- | --- | --- | --- |")
-    their_costs, their_times = measure(peer(boosters[0], data), live, origins)
+    their_costs, their_times = measure(peer(BOOSTING.fit(data, 0), data), live, origins)
     our_costs, our_times = measure(partial(ours, explainer, data.schema, CLOSEST), live, origins)
     report("treecf, default search", their_costs, their_times)
     report("closest, τ 1", our_costs, our_times)

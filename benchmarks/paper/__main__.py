@@ -26,7 +26,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--applicants", type=int, default=60, help="at most, for each set")
     parser.add_argument("--peers", action="store_true", help="add DiCE, ElliCE and treecf: the `peers` extra")
-    parser.add_argument("--peer-applicants", type=int, default=10)
+    parser.add_argument("--peer-applicants", type=int, default=30)
     parser.add_argument("--plots", type=Path, help="a folder for the plots")
     arguments = parser.parse_args()
     if min(arguments.applicants, arguments.peer_applicants) < 1:

@@ -1,6 +1,6 @@
 """One data set's live model, its retrains, and the declined applicants whom every method advises."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from torch import nn
 
-from benchmarks.datasets import Dataset, networks
+from benchmarks.datasets import Dataset, cached_models, networks
 from benchmarks.plain import scaled_network
 from core import Explainer, Model, Settings
 from core.features import Array
@@ -77,18 +77,6 @@ class Study:
             approvals = [judge.probability(flat[is_answered]) >= judge.cutoff for judge in judges]
             shares[is_answered, kind] = np.mean(approvals, axis=0)
         return shares.reshape(*points.shape[:-1], -1)
-
-
-def cached_models(
-    data: Dataset, folder: Path, numbers: Sequence[int], train: Callable[[Sequence[int]], Sequence[bytes]]
-) -> list[Model]:
-    """The files `NUMBER.onnx`, of which `train` supplies those that are missing."""
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = {number: folder / f"{number}.onnx" for number in numbers}
-    if missing := [number for number, path in paths.items() if not path.exists()]:
-        for number, content in zip(missing, train(missing), strict=True):
-            paths[number].write_bytes(content)
-    return [Model(path.read_bytes(), data.schema, "1") for path in paths.values()]
 
 
 def network_study(data: Dataset, cache: Path, applicants: int) -> Study:
