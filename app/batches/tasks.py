@@ -1,6 +1,7 @@
 """The steps of a batch. A chunk is a JSON list of entries, so that no turn reads the file again."""
 
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from core.answers import Answer
 from core.errors import Fault, InputError
 from core.features import Row
 from core.schema import Schema
+from core.settings import Settings
 from core.tables import Record, Records
 from model_store.advice import Advice, add_advice
 from model_store.files import open_file
@@ -30,10 +32,13 @@ from model_store.models import read_definition
 if TYPE_CHECKING:
     from core import Explainer
 
+logger = logging.getLogger(__name__)
+
 # A small file still makes enough chunks for several workers. A wide one makes chunks of fewer rows.
 FEWEST_CHUNKS, FEWEST_ROWS, MOST_CELLS = 32, 16, 16_000
 # What a single request takes as its `reference`.
 REFERENCE = re.compile(r"[^\x00-\x1f\x7f]{0,256}")
+SEARCH_FAILED = "The search failed on this row, by a fault of the service. The workers' logs say where."
 
 
 class Entry(NamedTuple):
@@ -97,7 +102,7 @@ def _entry(record: Record, column: str | None) -> Entry:
 
 def _explain(explainer: "Explainer", order: Order, entries: Sequence[Entry]) -> list[Result]:
     rows = [entry.values for entry in entries if entry.values is not None]
-    answers = iter(explainer.explain_batch(rows, order.settings))
+    answers = iter(_answers(explainer, rows, order.settings))
     results = []
     for entry in entries:
         if entry.values is None:
@@ -107,6 +112,22 @@ def _explain(explainer: "Explainer", order: Order, entries: Sequence[Entry]) -> 
         else:
             results.append(_answered(entry, order, answer))
     return results
+
+
+def _answers(explainer: "Explainer", rows: Sequence[Row], settings: Settings) -> list[Answer | InputError]:
+    """A row that breaks the search fails alone. Where each of several does, the worker is at fault."""
+    try:
+        return explainer.explain_batch(rows, settings)
+    except InputError:
+        raise
+    except Exception:
+        logger.exception("The search failed on a slice of %d rows.", len(rows))
+        if len(rows) == 1:
+            return [InputError("", SEARCH_FAILED)]
+        answers = [answer for row in rows for answer in _answers(explainer, [row], settings)]
+        if all(isinstance(answer, InputError) and str(answer) == SEARCH_FAILED for answer in answers):
+            raise
+        return answers
 
 
 def _answered(entry: Entry, order: Order, answer: Answer) -> Result:
