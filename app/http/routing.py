@@ -1,6 +1,6 @@
 """How routes read bodies, reach the services and answer."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -13,10 +13,11 @@ from app.http.bodies import BoundedRequest, RawRequest
 from app.http.idempotency import once
 from app.http.problems import problems
 from app.services import Services
+from core.errors import require
 
 
 class ResourceRoute(APIRoute):
-    """It bounds the body. A change also honors Idempotency-Key, and enters the change log."""
+    """It checks the query and the body. A change also honors Idempotency-Key, and enters the change log."""
 
     @property
     def is_change(self) -> bool:
@@ -27,15 +28,27 @@ class ResourceRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         bound = BoundedRequest if self.body_field else RawRequest
+        names = [parameter.alias for parameter in self.dependant.query_params]
 
         async def handle_query(request: Request) -> Response:
+            _check_query(request, names)
             return await handle(bound(request))
 
         async def handle_change(request: Request) -> Response:
+            _check_query(request, names)
             bounded = bound(request)
             return await once(bounded, partial(recorded, bounded, partial(handle, bounded)))
 
         return handle_change if self.is_change else handle_query
+
+
+def _check_query(request: Request, names: Sequence[str]) -> None:
+    """A filter that is passed over in silence would list, or erase, other records than were meant."""
+    if request.scope["query_string"]:
+        unknown = f"Unknown query parameter. This route takes {', '.join(names) or 'none'}."
+        for name in request.query_params:
+            require(name in names, name, unknown)
+            require(len(request.query_params.getlist(name)) == 1, name, "Give this parameter only once.")
 
 
 def resource_router(name: str) -> APIRouter:

@@ -58,3 +58,11 @@ def test_a_body_that_stalls_is_given_up(monkeypatch):
     request = Request({"type": "http", "headers": []}, lambda: asyncio.sleep(600))
     with pytest.raises(Refusal, match="408"):
         asyncio.run(bodies.BoundedRequest(request).body())
+
+
+def test_a_filter_that_would_be_passed_over_is_refused(embedded_service):
+    path, advice = "/v1/counterfactuals", embedded_service.explain(reference="misspelt")
+    refused(embedded_service.get(f"{path}?ref=another"), 422, "ref")
+    refused(embedded_service.delete(f"{path}?reference=misspelt&modelid=another"), 422, "modelid")
+    refused(embedded_service.delete(f"{path}?reference=another&reference=misspelt"), 422, "reference")
+    assert embedded_service.get(f"{path}?reference=misspelt").json()["items"] == [advice]
