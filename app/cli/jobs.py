@@ -1,8 +1,10 @@
 """`trex worker`, and how a command follows the job that it started."""
 
+import shutil
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import typer
@@ -49,8 +51,15 @@ def save_rows(client: Client, path: str, output: Path | None) -> None:
     if output is None:
         client.download(path, sys.stdout.buffer)
         return
-    with output.open("wb") as file:
-        client.download(path, file)
+    # Rows that break off must neither pass for the whole nor replace an earlier file.
+    with TemporaryFile() as rows:
+        try:
+            client.download(path, rows)
+        except NoAnswer as error:
+            raise CommandFailed(f"{error} The rows can still be read at {path}.") from None
+        rows.seek(0)
+        with output.open("wb") as file:
+            shutil.copyfileobj(rows, file)
 
 
 def _poll(client: Client, job_id: str) -> dict[str, Any]:

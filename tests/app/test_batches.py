@@ -2,11 +2,15 @@ import csv
 import io
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from app.batches import table
 from app.batches.orders import Layout
+from app.cli.client import NoAnswer
+from app.cli.jobs import save_rows
+from app.cli.output import CommandFailed
 from app.demo import lender
 from app.jobs.streaming import csv_text
 from tests.app.harness import ok, refused
@@ -122,6 +126,17 @@ def test_the_command_writes_the_advice_and_counts_it(embedded_service, trex, tmp
     ):
         status, output = trex(*command, unusable)
         assert status == 1 and cause in output
+
+
+def test_rows_that_break_off_leave_the_earlier_file(tmp_path):
+    def download(path, file):
+        file.write(b"row,status\r\n")
+        raise NoAnswer("No answer.")
+
+    (target := tmp_path / "advice.csv").write_text("yesterday's")
+    with pytest.raises(CommandFailed, match="can still be read at /v1/batches/1/rows"):
+        save_rows(SimpleNamespace(download=download), "/v1/batches/1/rows", target)
+    assert target.read_text() == "yesterday's"
 
 
 def test_no_text_becomes_a_formula_and_no_number_becomes_text():
