@@ -40,6 +40,14 @@ class Config(BaseSettings):
     def _in_any_case(cls, level: str) -> str:
         return level.lower()
 
+    @field_validator("api_key")
+    @classmethod
+    def _check_key(cls, key: SecretStr | None) -> SecretStr | None:
+        """A blank key would admit whoever sends the word Bearer alone."""
+        if key is not None and not key.get_secret_value().strip():
+            raise ValueError("the key is blank")
+        return key
+
     @field_validator("database_url")
     @classmethod
     def _check_database(cls, url: str | None) -> str | None:

@@ -87,6 +87,7 @@ def migrate() -> None:
 def operating() -> Iterator["Config"]:
     """Gives the operator's settings, and turns a failure to start into a plain message."""
     from pydantic import ValidationError
+    from sqlalchemy.exc import DBAPIError
 
     from app.config import Config
 
@@ -100,7 +101,7 @@ def operating() -> Iterator["Config"]:
         yield config
     except StartFailed as error:
         raise CommandFailed(str(error)) from None
-    except StoreError as error:
-        driver = getattr(error.__cause__, "orig", None)
+    except (StoreError, DBAPIError) as error:
+        driver = getattr(error.__cause__ if isinstance(error, StoreError) else error, "orig", None)
         message = f"The database cannot be used. Check TREX_DATABASE_URL. {driver}" if driver else str(error)
         raise CommandFailed(message) from None

@@ -96,7 +96,20 @@ def test_an_operators_mistake_gets_a_plain_message(trex, monkeypatch, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         status, output = trex("serve", "--port", taken.getsockname()[1])
     assert status == 1 and "Choose another --host or --port" in output
-    for url in ("mysql://user:secret@host/name", f"sqlite:///{tmp_path}/absent/trex.db"):
+    (tmp_path / "notes.txt").write_text("No database. " * 100)
+    for url in (
+        "mysql://user:secret@host/name",
+        "postgresql://user:secret@127.0.0.1/name?ssl=true",
+        f"sqlite:///{tmp_path}/absent/trex.db",
+        f"sqlite:///{tmp_path}/notes.txt",
+    ):
         monkeypatch.setenv("TREX_DATABASE_URL", url)
         status, output = trex("migrate")
         assert status == 1 and "TREX_DATABASE_URL" in output and "secret" not in output
+
+
+def test_a_blank_key_is_refused(trex, monkeypatch, tmp_path):
+    monkeypatch.setenv("TREX_DATA_DIR", str(tmp_path))
+    monkeypatch.setenv("TREX_API_KEY", " \n")
+    status, output = trex("migrate")
+    assert status == 1 and "TREX_API_KEY" in output
