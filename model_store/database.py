@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
+from psycopg.errors import ReadOnlySqlTransaction
 from sqlalchemy.dialects import postgresql, sqlite
 
 from model_store import postgres
@@ -67,6 +68,11 @@ def outages_reported() -> Iterator[None]:
         yield
     except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
         raise unavailable() from error
+    except sa.exc.InternalError as error:
+        # During a failover, the server that answers may be a standby.
+        if isinstance(error.orig, ReadOnlySqlTransaction):
+            raise unavailable() from error
+        raise
 
 
 def unavailable() -> Unavailable:

@@ -1,11 +1,13 @@
 import io
 import random
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
 from model_store import files, models
-from model_store.errors import NotFound
+from model_store.database import Database
+from model_store.errors import NotFound, Unavailable
 from model_store.tables import file_parts
 
 
@@ -48,3 +50,11 @@ def test_a_failed_transaction_leaves_nothing_and_a_change_gives_a_new_revision(d
     revised = database.transact(models.revise, "cards", defaults={"tau": 0.3})
     assert revised.defaults == {"tau": 0.3}
     assert database.read(models.find_revision, "cards") == revised.revision != model.revision
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_a_standby_that_refuses_a_write_counts_as_an_outage(database, database_url):
+    read_only = {"options": "-c default_transaction_read_only=on"}
+    url = sa.make_url(database_url).update_query_dict(read_only).render_as_string(hide_password=False)
+    with closing(Database(url)) as standby, pytest.raises(Unavailable):
+        files.store_file(standby, b"model")
