@@ -1,6 +1,7 @@
 """`trex train`."""
 
 import math
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,13 @@ from app.cli.output import CommandFailed, console, percent, say, warn
 
 # Hedging against the retrains themselves buys the same validity for the least cost.
 SOURCE = "variants"
+# What the user typed, for the fields of the API that an error names.
+OPTIONS = {
+    "model_id": "--id",
+    "favorable_class": "--favorable",
+    "leave_out": "--leave-out",
+    "add_variants": "--add-variants",
+}
 TRADEOFF_ROWS = (
     ("Accuracy", "accuracy", ".1%"),
     ("AUC", "auc", ".3f"),
@@ -57,7 +65,11 @@ def train(
     url: Url = DEFAULT_URL,
 ) -> None:
     """Train a model and its retrained variants from past loans, and calibrate what its advice can promise."""
-    body = {"model_id": model_id or name_from(loans), "label": label, "favorable_class": favorable}
+    body: dict[str, Any] = {
+        "model_id": model_id or name_from(loans),
+        "label": label,
+        "favorable_class": favorable,
+    }
     body |= _read_spec(spec) if spec else {}
     body |= parse_settings(
         settings,
@@ -72,16 +84,28 @@ def train(
     )
     client = Client(url)
     body["file_id"] = client.upload(loans)
-    job = follow_job(client, client.request("POST", "/v1/trainings", body))
+    try:
+        job = follow_job(client, client.request("POST", "/v1/trainings", body))
+    except CommandFailed as error:
+        raise CommandFailed(_as_typed(str(error))) from None
     model_id, result = job["model_id"], job["result"]
     _show_training(model_id, result, add_variants)
-    explain = ["trex", "explain", model_id, str(loans), "--row", "0"]
+    if result["tradeoff"]:
+        _show_tradeoff(result["tradeoff"], body.get("cutoff") or 0.5)
+    for warning in result["warnings"]:
+        warn(warning)
+    explain = ["trex", "explain", model_id, str(loans), "--row", str(result["declined_row"] or 0)]
     if calibrate and result["variants"] and (validity := _calibrate(client, model_id, result)):
         explain += ["--set", f"source={SOURCE}", "--target-validity", f"{validity:g}"]
     elif result["variants"]:
         command = shlex.join(["trex", "calibrate", model_id, "APPLICANTS.csv", "--source", SOURCE, *_at(url)])
         say(f"For a promise: {command}")
     say(f"Next: {shlex.join([*explain, *_at(url)])}")
+
+
+def _as_typed(message: str) -> str:
+    """Only where a field is blamed or advised, since `leave_out` is also a variation."""
+    return re.sub(rf"(?:^|(?<=give ))({'|'.join(OPTIONS)})\b", lambda found: OPTIONS[found[1]], message)
 
 
 def _at(url: str) -> list[str]:
@@ -109,13 +133,9 @@ def _show_training(model_id: str, result: Mapping[str, Any], added: bool) -> Non
     if count:
         some, any_one = metrics["disagreement"], metrics["contested_share"]
         say(f"A variant decides {some:.1%} of them otherwise, and at least one does for {any_one:.1%}.")
-    if result["tradeoff"]:
-        _show_tradeoff(result["tradeoff"])
-    for warning in result["warnings"]:
-        warn(warning)
 
 
-def _show_tradeoff(tradeoff: Mapping[str, Any]) -> None:
+def _show_tradeoff(tradeoff: Mapping[str, Any], cutoff: float) -> None:
     table = Table("", *(Column(heading, justify="right") for heading in ("Plain twin", "This model")))
     for heading, name, form in TRADEOFF_ROWS:
         values = tradeoff["twin"][name], tradeoff["model"][name]
@@ -124,6 +144,10 @@ def _show_tradeoff(tradeoff: Mapping[str, Any]) -> None:
     points = 100 * tradeoff["accuracy_given_up"]
     verb = "gave up" if points >= 0 else "gained"
     say(f"Counterfactual training {verb} {abs(points):.1f} points of accuracy.")
+    if cutoff != 0.5:
+        say(
+            f"It also shifts the scores, which moves the accuracy at a cutoff of {cutoff:g}. Compare the AUC."
+        )
 
 
 def _calibrate(client: Client, model_id: str, result: Mapping[str, Any]) -> float:

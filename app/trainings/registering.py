@@ -16,17 +16,18 @@ from app.pool.workspace import build_model
 from app.trainings.orders import TrainingOrder, variant_name
 from core.errors import InputError
 from core.reference import Reference
+from core.reference.reference import MIN_APPROVED
 from core.schema import Schema
 from core.training.examples import Examples
 from core.training.training import Trained
-from model_store.errors import Conflict
+from model_store.errors import Conflict, NotFound
 from model_store.models import StoredModel, Variant, add_model, find_model
 from model_store.trainings import file_id_of
 from model_store.variants import add_variant
 
 NO_DEFAULTS = (
-    "The model approves too few of the file's rows to derive sigma and tau from them, so requests get the "
-    "paper's values."
+    f"The model approves under {MIN_APPROVED} of the file's rows, too few to derive sigma and tau from, so "
+    "requests get the paper's values."
 )
 
 
@@ -66,7 +67,7 @@ def model_commit(
     )
     sample = io.BytesIO()
     np.save(sample, points)
-    return partial(add_model, model=model, reference_sample=sample.getvalue()), warnings
+    return partial(_add_model, model, sample.getvalue()), warnings
 
 
 def variants_commit(model_id: str, order: TrainingOrder, definition: str, trained: Trained) -> Commit:
@@ -79,6 +80,16 @@ def _variants(trained: Trained, search: str) -> list[Variant]:
         Variant(name=variant_name(number), file_id=file_id_of(content), weight=1.0, search=search)
         for number, content in trained.files.items()
     ]
+
+
+def _add_model(model: StoredModel, reference_sample: bytes, connection: sa.Connection) -> None:
+    try:
+        add_model(connection, model, reference_sample)
+    except NotFound:
+        message = (
+            "The table was deleted meanwhile, and the model needs it as its reference data. Train again."
+        )
+        raise NotFound("file_not_found", message, "file_id") from None
 
 
 def _add_variants(

@@ -92,6 +92,9 @@ class TrainingResult(BaseModel):
     metrics: Metrics
     tradeoff: Tradeoff | None = Field(description="Only for a new model of the counterfactual objective.")
     held_out_file_id: str = Field(description="A CSV of the held-out applicants, to calibrate on.")
+    declined_row: int | None = Field(
+        None, description="A held-out row of the file, from 0, that the model narrowly declines."
+    )
     settings: TrainingSettings = Field(description="As resolved.")
     warnings: list[str] = Field(description="What should keep you from relying on the model as it is.")
     notes: list[str] = Field(description="What was guessed or passed over in reading the file.")

@@ -51,6 +51,7 @@ def _model_order(request: TrainingRequest, usual: Recipe) -> TrainingOrder:
     """`usual` has the settings that the request leaves out."""
     fields = request.model_dump(exclude_none=True)
     settings = {name: fields[name] for name in TrainingSettings.model_fields if name in fields}
+    settings["loss_weights"] = asdict(usual.loss_weights) | settings.get("loss_weights", {})
     recipe = Recipe.from_json(asdict(usual) | settings)
     has_effect = recipe.objective == "counterfactual" or request.loss_weights is None
     require(has_effect, "loss_weights", "They are for the counterfactual objective.")

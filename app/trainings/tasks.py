@@ -32,9 +32,11 @@ def plan(workspace: Workspace, job: StoredJob) -> Plan:
         examples = read_examples(stream, order.label, order.favorable_class, order.features, order.leave_out)
     # A draft that could not be registered fails here, and not after the work.
     define(order, examples)
-    chunks = Training(examples, order.recipe, order.numbers, workspace.device).chunks()
+    training = Training(examples, order.recipe, order.numbers, workspace.device)
+    if order.live:
+        training.require_same_outcome(workspace.model(order.live))
     workspace.database.transact(keep_examples, job.id, examples.to_bytes())
-    parts = [list(turns) for _, turns in groupby(chunks, attrgetter("part"))]
+    parts = [list(turns) for _, turns in groupby(training.chunks(), attrgetter("part"))]
     return Plan(sum(turns[-1].epoch * len(turns[-1].numbers) for turns in parts), map(_pack, parts))
 
 
@@ -96,6 +98,7 @@ def _result(
         "metrics": trained.metrics,
         "tradeoff": trained.tradeoff,
         "held_out_file_id": held_out_file_id,
+        "declined_row": trained.declined_row,
         "settings": {name: recipe[name] for name in TrainingSettings.model_fields},
         "warnings": [*trained.metrics.cautions(), *warnings],
         "notes": training.examples.notes,

@@ -1,5 +1,6 @@
 """Which columns of a table are a model's features."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -40,6 +41,8 @@ def select(table: Table, leave_out: Collection[str], inputs: ModelInputs) -> Sel
     ids = [column.name for column in columns if _is_id(column)]
     kept = [column for column in columns if column.name not in ids]
     notes = _left_out(ids, "as ids")
+    if percentages := ", ".join(column.name for column in kept if _is_percentage(column)):
+        notes.append(f"Read as text for their percent signs; save them as plain numbers: {percentages}.")
     if inputs.width:
         return _by_width(columns, Selection(kept, notes, ids), inputs.width)
     empty = [column.name for column in kept if not np.isfinite(column.values).any()]
@@ -60,10 +63,14 @@ def _known(column: Column) -> np.ndarray:
     return column.values[np.isfinite(column.values)]
 
 
+def _is_percentage(column: Column) -> bool:
+    return bool(column.levels) and all(re.fullmatch(r"[+-]?[\d.,]+\s?%", level) for level in column.levels)
+
+
 def _is_id(column: Column) -> bool:
     values = _known(column)
     distinct = len(np.unique(values))
-    if distinct < 2 or (values != np.round(values)).any():
+    if distinct < 2 or (values != np.round(values)).any() or _is_percentage(column):
         return False
     if mentions(column.name, IDS) and distinct > len(values) / 2:
         return True

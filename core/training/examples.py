@@ -21,24 +21,33 @@ from core.training.labels import Indices, outcome_feature
 Features = Sequence[Mapping[str, Any]]
 
 _IDS = "'{}' is a column of ids and not a category: hardly any of its values repeats, so it predicts nothing."
+_DRAFTED_IDS = f"{_IDS} Leave it out, or give the features."
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """`features` are as in a registration body, a label of 1 is favorable, and `notes` are for the user."""
+    """`features` are as in a registration body, a label of 1 is favorable, and `notes` are for the user.
+
+    `skipped` are the numbers of the file's rows that could not be used.
+    """
 
     features: Features
     points: Array
     labels: Indices
     notes: Sequence[str] = ()
+    skipped: Sequence[int] = ()
 
     @cached_property
     def schema(self) -> Schema:
         return Schema.from_json(self.features)
 
+    def row_number(self, index: int) -> int:
+        """Which of the file's rows an example is, from 0."""
+        return int(np.delete(np.arange(len(self.labels) + len(self.skipped)), self.skipped)[index])
+
     def to_bytes(self) -> bytes:
         """A form that is far quicker to read again than the file was."""
-        text = json.dumps({"features": self.features, "notes": self.notes}).encode()
+        text = json.dumps({"features": self.features, "notes": self.notes, "skipped": self.skipped}).encode()
         buffer = io.BytesIO()
         np.savez_compressed(buffer, text=text, points=self.points, labels=self.labels, allow_pickle=False)
         return buffer.getvalue()
@@ -61,6 +70,7 @@ def read_examples(
         table = read_table(stream)
     outcome = outcome_feature(table, label, favorable)
     notes: list[str] = []
+    is_drafted = features is None
     if features is None:
         features, notes = _draft(table, [outcome.name, *leave_out])
     else:
@@ -70,25 +80,27 @@ def read_examples(
     require(not is_feature, "label", f"'{outcome.name}' is a feature too. A model may not see its own label.")
     with inside("file_id"):
         records = Records(stream, Schema([*columns, outcome]))
-        rows, _ = records.points()
-    _refuse_ids(columns, rows)
-    if len(rows) < len(records):
-        notes.insert(0, _skipped(records, len(records) - len(rows)))
-    return Examples(features, rows[:, :-1].copy(), rows[:, -1].astype(np.int64), notes)
+        rows, used = records.points()
+    _refuse_ids(columns, rows, is_drafted)
+    if skipped := np.delete(np.arange(len(records)), used).tolist():
+        notes.insert(0, _skipped(records, len(skipped)))
+    return Examples(features, rows[:, :-1].copy(), rows[:, -1].astype(np.int64), notes, skipped)
 
 
 def _draft(table: Table, leave_out: Collection[str]) -> tuple[Features, list[str]]:
     draft = draft_features(table, leave_out)
     for name in draft.ids:
         is_text = table.column(name, "file_id").levels
-        require(not is_text, "leave_out", f"{_IDS.format(name)} Leave it out, or give the features.")
-    return draft.features, draft.notes
+        require(not is_text, "leave_out", _DRAFTED_IDS.format(name))
+    # The rows that the table passed over are among those that `_skipped` counts.
+    return draft.features, [note for note in draft.notes if "rows cannot be used" not in note]
 
 
-def _refuse_ids(features: Sequence[Feature], points: Array) -> None:
+def _refuse_ids(features: Sequence[Feature], points: Array, is_drafted: bool) -> None:
     for column, feature in enumerate(features):
         is_input = feature.kind == "category" and feature.model_input
         if is_input and len(np.unique(points[:, column])) >= max(MIN_ID_ROWS, len(points) / 2):
+            require(not is_drafted, "leave_out", _DRAFTED_IDS.format(feature.name))
             raise InputError(f"features.{column}", f"{_IDS.format(feature.name)} Remove the feature.")
 
 

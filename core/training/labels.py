@@ -10,6 +10,9 @@ from core.tables.spelling import fold
 
 Indices = NDArray[np.int64]
 
+# More classes than this are a wrong column, whose values are the applicants' own.
+MAX_LISTED_CLASSES = 8
+
 
 def outcome_feature(table: Table, label: str, favorable: Level) -> Feature:
     """The label column as a category whose second level is the favorable one."""
@@ -18,9 +21,12 @@ def outcome_feature(table: Table, label: str, favorable: Level) -> Feature:
         where = f"{len(lines):,} of {len(table.lines):,} rows, first on line {lines[0]}"
         raise InputError("label", f"'{column.name}' is missing in {where}. Fill those in or remove them.")
     classes = _classes(column)
-    one = f"'{column.name}' has one class. Training needs rows of both outcomes."
-    many = f"'{column.name}' has {len(classes):,} classes, and needs two. Merge them, or name another column."
-    require(len(classes) == 2, "label", one if len(classes) < 2 else many)
+    require(
+        len(classes) > 1, "label", f"'{column.name}' has one class. Training needs rows of both outcomes."
+    )
+    listed = f" ({', '.join(map(repr, classes))})" if len(classes) <= MAX_LISTED_CLASSES else ""
+    many = f"'{column.name}' has {len(classes):,} classes{listed}, and needs two."
+    require(len(classes) == 2, "label", f"{many} Merge them, or name another column.")
     is_favorable = [_key(level) == _key(favorable) for level in classes]
     allowed = f"Not a class of '{column.name}', whose classes are '{classes[0]}' and '{classes[1]}'."
     require(any(is_favorable), "favorable_class", allowed)

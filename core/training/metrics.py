@@ -9,6 +9,8 @@ from core.features import Array
 from core.training.labels import Indices
 
 WEAK_AUC = 0.6
+# Real outcomes are never this predictable, though fewer rows may be by chance.
+SUSPECT_AUC, SUSPECT_ROWS = 0.999, 50
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,14 @@ class Metrics:
 
     def cautions(self) -> list[str]:
         """What should keep a user from relying on the model as it is."""
+        is_suspect = self.auc > SUSPECT_AUC and self.test_rows >= SUSPECT_ROWS
         found = {
             "The model approves none of the held-out rows. Lower the cutoff.": self.approved_share == 0,
             "The model approves all of the held-out rows. Raise the cutoff.": self.approved_share == 1,
             "The model ranks the held-out rows little better than chance. Check the label, the favorable "
             "class and the features, or train for more epochs.": self.auc < WEAK_AUC,
+            "The model ranks the held-out rows all but perfectly. Check that no column gives the outcome "
+            "away, as one that was known only after the decision does.": is_suspect,
         }
         return [caution for caution, applies in found.items() if applies]
 

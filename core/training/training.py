@@ -16,7 +16,7 @@ from core.training.encoding import Encoding
 from core.training.examples import Examples
 from core.training.export import export
 from core.training.labels import hold_out
-from core.training.metrics import Metrics, measure
+from core.training.metrics import Metrics, auc, measure
 from core.training.network import Stack
 from core.training.recipe import Recipe
 from core.training.tradeoff import Tradeoff, compare
@@ -25,6 +25,8 @@ from core.training.trainer import Trainer
 TEST_SHARE = 0.2
 MAX_VARIANTS = 200
 MAX_PARAMETERS = 50_000_000
+# A live model that ranks the rows worse than this was made for the opposite outcome.
+REVERSED_AUC = 0.35
 # The arithmetic in one chunk: a few seconds of one core, or of a GPU.
 _CPU_OPERATIONS = 2e11
 _GPU_OPERATIONS = 4e12
@@ -42,11 +44,15 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Trained:
-    """`files` are ONNX, by network number. A `tradeoff` comes with a new counterfactual model only."""
+    """`files` are ONNX, by network number. A `tradeoff` comes with a new counterfactual model only.
+
+    `declined_row` numbers the file's held-out row that the live model declines most narrowly, if any.
+    """
 
     files: dict[int, bytes]
     metrics: Metrics
     tradeoff: Tradeoff | None
+    declined_row: int | None
 
 
 class Training:
@@ -119,6 +125,15 @@ class Training:
         tradeoff = compare(networks[0], twin, self._encoding, points, labels, cutoff) if twin else None
         return self._trained(files, scores, cutoff, tradeoff)
 
+    def require_same_outcome(self, live: Model) -> None:
+        """Variants that learn the opposite outcome would turn the live model's advice around."""
+        ranking = auc(self._scores(live), self.examples.labels[self._test_rows])
+        message = (
+            f"The live model gives lower scores to the rows of this class (AUC {ranking:.2f}), so these "
+            "variants would approve whom it declines. Name the label's other class, or another label."
+        )
+        require(ranking >= REVERSED_AUC, "favorable_class", message)
+
     def finish_variants(self, checkpoints: Sequence[bytes], live: Model, favorable_class: str) -> Trained:
         """Variants for an existing model, in its `favorable_class` and `output`, measured against it."""
         files = {
@@ -148,4 +163,6 @@ class Training:
         self, files: dict[int, bytes], scores: Sequence[Array], cutoff: float, tradeoff: Tradeoff | None
     ) -> Trained:
         metrics = measure(np.array(scores), self.examples.labels[self._test_rows], cutoff)
-        return Trained(files, metrics, tradeoff)
+        nearest = int(np.where(scores[0] < cutoff, scores[0], -1).argmax())
+        declined = self.examples.row_number(self._test_rows[nearest]) if scores[0][nearest] < cutoff else None
+        return Trained(files, metrics, tradeoff, declined)

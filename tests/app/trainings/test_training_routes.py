@@ -44,6 +44,8 @@ def test_the_metrics_are_those_of_the_registered_files_on_the_held_out_rows(serv
     assert metrics["accuracy"] == np.mean(approved[0] == truth)
     assert metrics["auc"] == pytest.approx(roc_auc_score(truth, scores[0])) and metrics["auc"] > 0.75
     assert metrics["disagreement"] == np.mean(approved[1:] != approved[0])
+    narrowest = rows[np.where(approved[0], 0, scores[0]).argmax()]
+    assert loans()[result["declined_row"]]["debt"] == float(narrowest["debt"])
 
     model = ok(service.get(f"/v1/models/{job['model_id']}"))
     assert (model["favorable_class"], model["cutoff"], model["search"]) == ("1", 0.55, "gradient")
@@ -60,6 +62,20 @@ def test_added_variants_are_those_that_a_larger_training_gives(embedded_service)
     assert added["result"]["variants"] == ["retrain-002"]
     assert added["result"]["held_out_file_id"] == small["result"]["held_out_file_id"]
     assert files(service, small["model_id"]) == files(service, large["model_id"])
+
+
+def test_added_variants_keep_the_loss_weights_that_are_left_out(embedded_service):
+    first = train(embedded_service, objective="counterfactual", loss_weights={"ridge": 0.4})
+    more = {"model_id": first["model_id"], "add_variants": True, "variants": 1, "epochs": 1}
+    settings = train(embedded_service, **more, loss_weights={"adversarial": 0.3})["result"]["settings"]
+    assert settings["loss_weights"] == {"divergence": 0.5, "adversarial": 0.3, "ridge": 0.4}
+
+
+def test_variants_for_the_opposite_outcome_are_not_added(embedded_service):
+    model_id = train(embedded_service, hidden=[32])["model_id"]
+    job = train(embedded_service, model_id=model_id, add_variants=True, variants=1, favorable_class="1")
+    assert job["error"].startswith("favorable_class: The live model gives lower scores")
+    assert list(files(embedded_service, model_id)) == ["base"]
 
 
 def test_an_uploaded_model_gets_variants_too(embedded_service):
@@ -120,7 +136,7 @@ def test_a_model_has_one_training_at_a_time(embedded_service):
 
 def test_one_command_leads_from_a_table_to_a_promise(embedded_service, trex, tmp_path):
     rows = [{"loan": f"L{n}", **row} for n, row in enumerate(loans(150))]
-    rows[0] |= {"income": 38, "debt": 15}
+    rows[0] |= {"income": 90, "debt": 0}
     (file := tmp_path / "past loans.csv").write_bytes(as_csv(rows))
     options = "--label default --favorable 0 --variants 5 --leave-out loan -s hidden=[16] -s batch_size=4"
     status, printed = trex("train", file, *options.split(), "--epochs", 25, "--url", embedded_service.url)
@@ -128,6 +144,8 @@ def test_one_command_leads_from_a_table_to_a_promise(embedded_service, trex, tmp
     _, *command = shlex.split(printed.partition("Next: ")[2].splitlines()[0])
     answer = json.loads(trex(*command, "--json")[1])
     assert answer["promise"]["validity"] == float(command[command.index("--target-validity") + 1])
+    status, printed = trex("train", file, *options.split(), "--url", embedded_service.url)
+    assert status == 1 and "--id: A model has this id" in printed and "give --add-variants" in printed
 
 
 def test_the_command_shows_the_trade_and_outlives_a_failed_calibration(embedded_service, trex, tmp_path):
@@ -140,4 +158,5 @@ def test_the_command_shows_the_trade_and_outlives_a_failed_calibration(embedded_
     )
     assert status == 0 and "Accuracy under attack" in printed and "points of accuracy" in printed
     assert "Raise the cutoff" in printed and "declines nobody" in printed
+    assert "Compare the AUC" in printed
     assert [f["name"] for f in ok(embedded_service.get("/v1/models/lenient"))["features"]] == ["debt"]

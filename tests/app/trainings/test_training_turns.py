@@ -12,7 +12,7 @@ from app.pool.workspace import Workspace
 from app.trainings.orders import KIND, TrainingOrder
 from core.training.recipe import Recipe
 from model_store import chunks, jobs, tables
-from model_store.files import store_file
+from model_store.files import delete_file, store_file
 from model_store.models import find_model
 from tests.app.trainings.loans import as_csv, loans
 
@@ -63,9 +63,17 @@ def test_a_training_whose_worker_is_lost_at_every_turn_gives_the_same_files(data
         progress.append(job().done)
     assert progress == [0, 2, 4, 6, 8, 8]
     assert files(database, "broken") == files(database, "calm")
-    assert "too few of the file's rows" in json.loads(job().result)["warnings"][-1]
+    assert "too few to derive sigma and tau" in json.loads(job().result)["warnings"][-1]
     jobs.sweep_jobs(database)
     assert count(database, tables.job_chunks) == 0
+
+
+def test_a_training_whose_table_is_deleted_says_so(database, order):
+    job = start(database, "orphan", order)
+    take_turn(Workspace(database, "cpu"), 60)
+    delete_file(database, order.file_id)
+    work(database)
+    assert "The table was deleted" in job().error and count(database, tables.files) == 0
 
 
 def test_a_training_that_loses_its_id_at_the_last_moment_stores_nothing(database, order):

@@ -39,6 +39,13 @@ def test_bad_rows_are_left_out_with_their_labels_and_a_note(loans, as_csv):
     assert examples.points[:, 0].tolist() == list(map(float, ages[2:]))
     assert examples.labels.tolist() == [outcome == "0" for outcome in loans["default"][2:]]
     assert examples.notes[0].startswith("Left out 2 of 400 rows. The first is on line 2. age:")
+    assert [Examples.from_bytes(examples.to_bytes()).row_number(index) for index in (0, 397)] == [2, 399]
+
+
+def test_a_row_of_totals_is_noted_once(loans, as_csv):
+    table = {name: [*cells, "Total" if name == "income" else ""] for name, cells in loans.items()}
+    [note] = [note for note in read_examples(as_csv(table), "default", "0").notes if "totals" in note]
+    assert note.startswith("Left out 1 of 401 rows")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +53,8 @@ def test_bad_rows_are_left_out_with_their_labels_and_a_note(loans, as_csv):
     [
         (["0", "1"], "outcome", "0", "label: No column is named 'outcome'. Choose from: income"),
         (["0"], "default", "0", "label: 'default' has one class"),
-        (["0", "1", "2", "1"], "default", "0", "label: 'default' has 3 classes"),
+        (["0", "1", "2", "1"], "default", "0", r"label: 'default' has 3 classes \(0, 1, 2\), and"),
+        (list("0123456789"), "default", "0", "label: 'default' has 10 classes, and"),
         (
             ["0", "1", "", "1"],
             "default",
@@ -75,6 +83,17 @@ def test_ids_are_never_taken_for_a_category(loans, as_csv):
             as_csv(table), "default", "0", [AGE, {"name": "loan", "kind": "category", "values": IDS}]
         )
     assert "loan" not in read_examples(as_csv(table), "default", "0", leave_out=["loan"]).schema.names
+
+
+def test_ids_that_sometimes_repeat_are_blamed_on_the_draft_that_took_them(loans, as_csv):
+    table = {name: cells[:150] for name, cells in loans.items()} | {"client": (IDS[:100] * 2)[:150]}
+    with pytest.raises(InputError, match="leave_out: 'client' is a column of ids"):
+        read_examples(as_csv(table), "default", "0")
+
+
+def test_percentages_are_not_called_ids(loans, as_csv):
+    examples = read_examples(as_csv(loans | {"rate": [f"{n / 20}%" for n in range(400)]}), "default", "0")
+    assert "Read as text for their percent signs; save them as plain numbers: rate." in examples.notes
 
 
 def test_numbered_rows_are_left_out_with_a_note(loans, as_csv):

@@ -38,6 +38,12 @@ def test_a_useless_model_gets_cautions():
     assert "Lower the cutoff" in approves_none and "chance" in like_chance
 
 
+def test_a_perfect_model_is_suspected_of_seeing_the_outcome():
+    labels = np.arange(60) % 2
+    [caution] = measure(labels[None], labels).cautions()
+    assert "gives the outcome away" in caution
+
+
 def test_both_attacks_find_the_worst_corner_even_where_the_score_is_saturated():
     inputs, classes = torch.tensor([[0.1, 0], [-0.2, 0], [100, 0]]), torch.eye(2)[[1, 0, 1]]
     worst = inputs + torch.tensor([[-0.1, 0.1], [0.1, -0.1], [-0.1, 0.1]])
