@@ -1,8 +1,9 @@
 """From an uploaded file to a variant. The file has its first run in the sandbox, as a model's does."""
 
-from app.models import tasks
+from app.models.lineup import lineup_of
 from app.services import Services
 from app.variants.schemas import NewVariant
+from app.variants.tasks import inspect_variant
 from core.errors import InputError
 from model_store.models import StoredModel, Variant, find_model
 from model_store.variants import add_variant, is_repeat
@@ -13,10 +14,10 @@ async def add(services: Services, model_id: str, body: NewVariant) -> StoredMode
     if is_repeat(model, body.name, body.file_id, body.weight):
         return model
     try:
-        found = await services.sandbox.run(tasks.inspect, model.definition, body.file_id)
+        search = await services.sandbox.run(inspect_variant, lineup_of(model, hedged=False), body.file_id)
     except InputError as error:
         raise _blame_the_file(error) from None
-    variant = Variant(**body.model_dump(), search=found.search)
+    variant = Variant(**body.model_dump(), search=search)
     return await services.storage.transact(add_variant, model, variant)
 
 

@@ -13,6 +13,8 @@ from core.risk.surrogate import Surrogate
 from core.settings import Settings
 
 QUANTILES = 10_000
+# A narrower law has the same risk to within this, and dividing by its spread would overflow.
+LEAST_SPREAD = 1e-15
 
 
 def uniform_risk(loss: Array, spread: float, theta: float) -> Array:
@@ -47,7 +49,7 @@ class ClosedForm(RiskSource):
     def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
         super().__init__(model, settings, device)
         assert settings.spread
-        self.spread = settings.spread
+        self.spread = max(settings.spread, LEAST_SPREAD)
 
     @abstractmethod
     def of_loss(self, loss: Array) -> Array: ...

@@ -76,6 +76,8 @@ def guarantee(source: RiskSource, variants: Variants, point: Array, risk: float)
             theorem = telling(bound, "lipschitz_risk_bound")
         if len(variants.models) == 1:
             notes.append("Without variants, nothing shows that retrains behave like the neighborhood.")
+        elif mismatch is None:
+            notes.append(f"measured_mismatch is too large a number to give above theta = {LARGEST_EXPONENT}.")
     else:
         notes.append(
             "This source's risk is exact, with no sampling error. Theorem 2 is for the neighborhood."

@@ -6,8 +6,9 @@ from scipy.stats import truncnorm
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.app.harness import ok, refused
-from tests.app.retraining.family import LOSS, ROW, Family, logit_of, shifted
+from tests.app.retraining.family import LOSS, ROW, Family, applicants_csv, logit_of, shifted
 from tests.core.exporters import export_sklearn
+from tests.core.networks import unit_features
 
 
 def entropic(row, weights_by_shift):
@@ -73,6 +74,19 @@ def test_what_does_not_fit_is_refused_and_a_repeat_is_not(embedded_service):
     refused(service.delete(f"/v1/files/{repeat['file_id']}"), 409)
 
 
+def test_reference_data_shows_a_file_whose_classes_are_swapped(embedded_service):
+    service = embedded_service
+    table = service.upload(applicants_csv(30))
+    fields = {"features": unit_features(2), "reference_file_id": table, "defaults": {"sigma": 0, "tau": 1}}
+    path = f"/v1/models/{service.register(shifted(0), **fields)['id']}/variants"
+    swapped, other = (
+        service.post(path, json={"name": "next", "file_id": service.upload(content)})
+        for content in (shifted(12, (-8, -4)), shifted(0, (1, 8)))
+    )
+    assert "other way round" in refused(swapped, 422, "file_id")["detail"]
+    ok(other, 201)
+
+
 def test_a_tree_can_be_a_variant_of_a_network(embedded_service):
     family, points = Family(embedded_service), np.array([[0, 0], [0, 0.5], [0, 1]], dtype=np.float32)
     tree = DecisionTreeClassifier().fit(points, [0, 0, 1])
@@ -109,3 +123,4 @@ def test_the_guarantee_measures_the_mismatch_where_there_are_variants(embedded_s
     assert guarantee["measured_mismatch"] == pytest.approx(mismatch, abs=1e-3)
     assert guarantee["lipschitz"] == pytest.approx(np.hypot(8, 4) / 4, rel=1e-3)
     assert risk["risk"] < guarantee["risk_upper_bound"] < 0.05
+    assert "measured_mismatch is too large" in " ".join(family.risk(row, theta=1000)["guarantee"]["notes"])

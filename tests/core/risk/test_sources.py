@@ -139,6 +139,12 @@ def test_advice_under_a_closed_form_stops_at_tau(source, risk):
     assert 0.24 < answer.risk < 0.25
 
 
+def test_the_narrowest_gaussian_has_the_risk_of_the_score_itself():
+    settings = Settings(source="truncated_gaussian", spread=5e-324)
+    assessment = Explainer(linear(unit_features(1), [4], -1)).assess({"x0": 0.5}, settings)
+    assert assessment.risk == pytest.approx(expit(-1), abs=1e-6)
+
+
 def test_a_source_with_nothing_to_vary_warns():
     explainer = Explainer(linear(unit_features(1), [8], -4))
     for settings in (Settings(source="variants"), Settings(sigma=0)):

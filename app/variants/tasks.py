@@ -1,0 +1,33 @@
+"""The first run of a variant's file, which takes place in the sandbox."""
+
+import io
+
+import numpy as np
+
+from app.models.lineup import Lineup
+from app.models.tasks import inspect
+from app.pool.workspace import Workspace, build_model
+from core.errors import require
+from model_store.files import read_file
+from model_store.models import read_definition
+
+COMPARED_ROWS = 1000
+# Retrains agree far better than this, however different their kinds are.
+REVERSED_CORRELATION = -0.5
+
+
+def inspect_variant(workspace: Workspace, live: Lineup, file_id: str) -> str:
+    """The search that the file gets. A model's reference data shows whether its classes are swapped."""
+    definition, sample = workspace.database.read(read_definition, live.model_id, live.fingerprint)
+    search = inspect(workspace, definition, file_id).search
+    if sample:
+        points = np.random.default_rng(0).permutation(np.load(io.BytesIO(sample)))[:COMPARED_ROWS]
+        models = (build_model(read_file(workspace.database, f), definition) for f in (live.file_id, file_id))
+        ours, theirs = (np.nan_to_num(model.probability(points)) for model in models)
+        correlation = np.corrcoef(ours, theirs)[0, 1] if np.ptp(ours) and np.ptp(theirs) else 0
+        message = (
+            "The file ranks the model's reference applicants the other way round from the live one. "
+            "Train it so that the model's favorable_class is the good outcome."
+        )
+        require(correlation > REVERSED_CORRELATION, "file_id", message)
+    return search
