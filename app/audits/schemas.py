@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 from pydantic import Field, field_validator
@@ -19,6 +20,14 @@ class AuditRequest(Body):
         None, description="The model that gave the advice, if it is another."
     )
     fill: Row | None = Field(None, description="Values for the features that that model does not have.")
+
+    @field_validator("since", mode="before")
+    @classmethod
+    def _is_a_date(cls, since: object) -> object:
+        """`2026` and `20260301` would be taken for seconds since 1970, and select all advice."""
+        if since is not None and not re.match(r"\d{4}-\d\d-\d\d", str(since)):
+            raise ValueError("Write a date or time such as 2026-03-01 or 2026-03-01T09:00:00+01:00")
+        return since
 
     @field_validator("since")
     @classmethod

@@ -1,5 +1,7 @@
 """`trex audit`."""
 
+import math
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -29,6 +31,8 @@ def audit(
     url: Url = DEFAULT_URL,
 ) -> None:
     """Find the stored advice that a variant would break."""
+    if min_validity is not None and math.isnan(min_validity):
+        raise CommandFailed("--min-validity must be a number from 0 to 1.")
     if output:
         check_output(output)
     client = Client(url)
@@ -47,7 +51,8 @@ def audit(
     if result["validity"] < min_validity:
         raise CommandFailed(f"The validity is below {min_validity:g}.")
     gate = f"--audit {job['id']} --min-validity {min_validity}"
-    say(f"Passed. Next: trex variants promote {model_id} {variant} {gate}")
+    at = "" if url == DEFAULT_URL else f" --url {shlex.quote(url)}"
+    say(f"Passed. Next: trex variants promote {model_id} {variant} {gate}{at}")
 
 
 def _show(audit_id: str, result: Mapping[str, Any]) -> None:

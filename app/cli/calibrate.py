@@ -32,7 +32,7 @@ def calibrate(
     client, given = Client(url), parse_settings(settings, variant=variant, source=source, theta=theta)
     body = {**given, "model_id": model_id, "file_id": client.upload(applicants)}
     job = follow_job(client, client.request("POST", "/v1/calibrations", body))
-    _show(job["id"], job["result"])
+    _show(job["id"], job["result"], body.get("variant"))
     if plot:
         _save_plot(job["result"]["points"], model_id, plot)
         say(f"The plot is in {plot}.")
@@ -46,17 +46,19 @@ def _check_plot(plot: Path) -> None:
     check_output(plot)
 
 
-def _show(calibration_id: str, result: Mapping[str, Any]) -> None:
+def _show(calibration_id: str, result: Mapping[str, Any], variant: str | None) -> None:
     headings = "τ", "Cost", "Validity", "Can promise", "Robust"
     table = Table(*(Column(heading, justify="right") for heading in headings))
     for point in result["points"]:
         shares = (percent(point[name]) for name in ("validity", "validity_lower_bound", "robust_share"))
         table.add_row(f"{point['tau']:g}", f"{point['cost']:.3f}", *shares)
     console().print(table)
-    most = percent(max(point["validity_lower_bound"] for point in result["points"]))
+    most = max(point["validity_lower_bound"] for point in result["points"])
     basis = f"{result['applicants']:,} declined applicants and {result['retrains']:g} retrains"
     say(f"Calibration {calibration_id} rests on {basis}.")
-    say(f"Requests with the same settings can ask for a target_validity of up to {most}.", "bold")
+    who = f"While {variant} is live, requests" if variant else "Requests"
+    reach = f"{who} with the same settings can ask for a target_validity of up to {percent(most)}."
+    say(reach if most else "It can promise nothing. Add retrains, or try another source or theta.", "bold")
 
 
 def _save_plot(points: Sequence[Mapping[str, float]], model_id: str, path: Path) -> None:

@@ -70,7 +70,8 @@ def test_a_model_with_other_features_audits_the_old_advice(embedded_service):
     for name, value in (("new", "much"), ("x0", 1), ("x1", 1)):
         refused(family.start("audits", **body, fill={name: value}), 422, f"fill.{name}")
     refused(family.start("audits", **body | {"advice_model_id": "absent"}), 404, "advice_model_id")
-    refused(family.start("audits", **body, since="0001-01-01T00:00+05:00"), 422, "since")
+    for since in ("0001-01-01T00:00+05:00", "20990301", 2099):
+        refused(family.start("audits", **body, since=since), 422, "since")
 
 
 def test_an_audit_of_several_stretches_counts_each_record_once(embedded_service):
@@ -101,11 +102,14 @@ def test_the_retraining_workflow_from_the_command_line(embedded_service, trex, t
     assert "candidate" in trex("variants", "list", family.id)[1]
     status, output = trex("calibrate", family.id, "past.csv", "--variant", "May-run", "--plot", "curve.png")
     assert status == 0 and "8 declined applicants and 2 retrains" in output and "up to 68.7%" in output
+    assert "While May-run is live" in output
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 
     status, output = trex("audit", family.id, "May-run", "--min-validity", 0.7, "-o", "broken.csv")
     assert status == 1 and "66.6%" in output and "R0.4" in (tmp_path / "broken.csv").read_text()
+    assert trex("audit", family.id, "May-run", "--min-validity", "nan")[0] == 1
     status, output = trex("audit", family.id, "May-run", "--min-validity", 0.6)
+    assert f"--url {embedded_service.url}" in output
     assert status == 0 and trex(*output.partition("Next: trex")[2].splitlines()[0].split())[0] == 0
     status, output = trex("explain", family.id, "past.csv", "--target-validity", 0.6)
     assert status == 0 and "at least 60.0% of retrains" in output
