@@ -1,13 +1,17 @@
 """Read an untrusted ONNX file, and cut its graph down to the part that gives the scores."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import onnx
 import onnx.inliner
 from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
+from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from core.errors import InputError, require
 
@@ -21,6 +25,7 @@ RANDOM = (
     "RandomUniform",
     "RandomUniformLike",
 )
+ENSEMBLES = ("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")
 SCORE_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
 # A whole tree ensemble is one operator.
 MAX_OPERATORS = 50_000
@@ -54,7 +59,39 @@ def read_model(content: bytes) -> ModelProto:
                 f"The operator {f'{node.domain}.{node.op_type}'.lstrip('.')} cannot run here. Allowed are "
                 "those of ai.onnx and ai.onnx.ml, less loops and random numbers.",
             )
+        if node.op_type in ENSEMBLES:
+            _check_trees(node)
     return proto
+
+
+def _check_trees(node: NodeProto) -> None:
+    """onnxruntime follows a circle of branches for ever, and a first run may never reach it."""
+    try:
+        parents, children = _branches(attributes(node))
+    except (LookupError, OverflowError, TypeError, ValueError):
+        raise InputError("file_id", "The lists of a tree ensemble's nodes do not fit together.") from None
+    places, (sources, targets) = np.unique([parents, children], return_inverse=True)
+    links = coo_array((np.ones(len(parents)), (sources, targets)), shape=(len(places), len(places)))
+    require(
+        (parents != children).all() and connected_components(links, connection="strong")[0] == len(places),
+        "file_id",
+        "A tree's branches lead in a circle, so the file is damaged. Export the model again.",
+    )
+
+
+def _branches(given: Mapping[str, Any]) -> NDArray[np.int64]:
+    """`[2, branches]`: the node that each branch leaves, and the one that it leads to."""
+    sides = ("true", "false")
+    children = np.array([given[f"nodes_{side}nodeids"] for side in sides], np.int64)
+    if "tree_roots" in given:
+        parents = np.arange(children.shape[1])
+        goes_on = np.array([given[f"nodes_{side}leafs"] for side in sides]) == 0
+    else:
+        # The older operators number the nodes anew in each tree.
+        trees = np.array(given["nodes_treeids"], np.int64) << 32
+        parents, children = trees + np.array(given["nodes_nodeids"], np.int64), trees + children
+        goes_on = np.array([[mode != b"LEAF" for mode in given["nodes_modes"]]] * 2, bool)
+    return np.array([np.broadcast_to(parents, children.shape)[goes_on], children[goes_on]])
 
 
 def _check_size(proto: ModelProto) -> None:

@@ -48,6 +48,31 @@ def test_a_graph_past_the_limit_is_refused_before_it_is_built(make, cause):
         read_model(make())
 
 
+def tree(operator, last):
+    """The links of three splits in a row. The third leads on to `last`, where 3 stands for a leaf."""
+    if operator == "TreeEnsemble":
+        nodes = {"nodes_truenodeids": [0, 0, 0], "nodes_trueleafs": [1, 1, 1], "tree_roots": [0]}
+        nodes |= {"nodes_falsenodeids": [1, 2, last % 3], "nodes_falseleafs": [0, 0, int(last == 3)]}
+    else:
+        nodes = {"nodes_truenodeids": [3, 3, 3, 0], "nodes_falsenodeids": [1, 2, last, 0]}
+        nodes |= {"nodes_treeids": [0] * 4, "nodes_nodeids": range(4)}
+        nodes |= {"nodes_modes": [*["BRANCH_LEQ"] * 3, "LEAF"]}
+    node = helper.make_node(operator, ["x"], ["y"], domain="ai.onnx.ml", **nodes)
+    return helper.make_model(helper.make_graph([node], "tree", [], []))
+
+
+@pytest.mark.parametrize("operator", ["TreeEnsembleRegressor", "TreeEnsembleClassifier", "TreeEnsemble"])
+def test_a_tree_that_leads_in_a_circle_is_refused_without_a_run(operator):
+    sound = tree(operator, last=3)
+    assert read_model(sound.SerializeToString()) == sound
+    for last in (0, 1, 2):
+        with pytest.raises(InputError, match="in a circle"):
+            read_model(tree(operator, last).SerializeToString())
+    sound.graph.node[0].attribute[0].ints.pop()
+    with pytest.raises(InputError, match="do not fit together"):
+        read_model(sound.SerializeToString())
+
+
 def test_a_damaged_file_is_refused_or_gives_probabilities():
     chance, schema, loaded = random.Random(0), Schema.from_json(FEATURES), 0
     for _ in range(300):
