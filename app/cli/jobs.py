@@ -1,11 +1,13 @@
 """`trex worker`, and how a command follows the job that it started."""
 
-import shutil
 import sys
 import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, TypeVar
 
 import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -13,6 +15,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from app.cli.client import Client, NoAnswer
 from app.cli.output import CommandFailed, console
 from app.cli.service import operating
+
+T = TypeVar("T")
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 POLL_SECONDS = 0.25
@@ -47,27 +51,33 @@ def follow_job(client: Client, job: dict[str, Any]) -> dict[str, Any]:
 
 
 def save_rows(client: Client, path: str, output: Path | None) -> None:
+    """Rows that break off neither pass for the whole nor replace an earlier file."""
     path += "?format=jsonl" if output and output.suffix.lower() in JSON_SUFFIXES else "?format=csv"
-    if output is None:
-        client.download(path, sys.stdout.buffer)
-        return
-    # Rows that break off must neither pass for the whole nor replace an earlier file.
     with TemporaryFile() as rows:
-        try:
+
+        def download() -> None:
+            rows.seek(0)
+            rows.truncate()
             client.download(path, rows)
-        except NoAnswer as error:
-            raise CommandFailed(f"{error} The rows can still be read at {path}.") from None
+
+        _through_outage(download, f"The rows can still be read at {path}.")
         rows.seek(0)
-        with output.open("wb") as file:
-            shutil.copyfileobj(rows, file)
+        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
+            file.writelines(rows)
 
 
 def _poll(client: Client, job_id: str) -> dict[str, Any]:
+    time.sleep(POLL_SECONDS)
+    read = partial(client.request, "GET", f"/v1/jobs/{job_id}")
+    return _through_outage(read, f"The job {job_id} goes on when the service does.")
+
+
+def _through_outage(call: Callable[[], T], advice: str) -> T:
     deadline = time.monotonic() + OUTAGE_SECONDS
     while True:
-        time.sleep(POLL_SECONDS)
         try:
-            return client.request("GET", f"/v1/jobs/{job_id}")
+            return call()
         except NoAnswer as error:
             if time.monotonic() > deadline:
-                raise CommandFailed(f"{error} The job {job_id} goes on when the service does.") from None
+                raise CommandFailed(f"{error} {advice}") from None
+        time.sleep(POLL_SECONDS)

@@ -128,15 +128,22 @@ def test_the_command_writes_the_advice_and_counts_it(embedded_service, trex, tmp
         assert status == 1 and cause in output
 
 
-def test_rows_that_break_off_leave_the_earlier_file(tmp_path):
+def test_rows_that_break_off_are_fetched_again_or_leave_the_earlier_file(tmp_path, monkeypatch):
+    pieces = [b"row\n0\n1\n", b"row\n0\n", b"row\n"]
+
     def download(path, file):
-        file.write(b"row,status\r\n")
-        raise NoAnswer("No answer.")
+        file.write(pieces.pop())
+        if pieces:
+            raise NoAnswer("No answer.")
 
     (target := tmp_path / "advice.csv").write_text("yesterday's")
-    with pytest.raises(CommandFailed, match="can still be read at /v1/batches/1/rows"):
-        save_rows(SimpleNamespace(download=download), "/v1/batches/1/rows", target)
+    arguments = SimpleNamespace(download=download), "/v1/batches/1/rows", target
+    with monkeypatch.context() as patch, pytest.raises(CommandFailed, match="read at /v1/batches/1/rows"):
+        patch.setattr("app.cli.jobs.OUTAGE_SECONDS", -1)
+        save_rows(*arguments)
     assert target.read_text() == "yesterday's"
+    save_rows(*arguments)
+    assert target.read_text() == "row\n0\n1\n"
 
 
 def test_no_text_becomes_a_formula_and_no_number_becomes_text():
