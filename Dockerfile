@@ -19,6 +19,7 @@ USER 10001
 WORKDIR /home/trex
 VOLUME /data
 EXPOSE 8000
+# Docker passes the host's HTTP_PROXY into containers, and the check must not go through it.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/health/ready', timeout=4)"]
+    CMD ["python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8000/health/ready', timeout=4)"]
 CMD ["trex", "serve", "--host", "0.0.0.0"]

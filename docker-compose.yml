@@ -12,13 +12,17 @@ services:
       - 127.0.0.1:${TREX_PORT:-8000}:8000
     networks: [default, storage]
     environment:
-      TREX_DATABASE_URL: postgresql://trex:${POSTGRES_PASSWORD:-trex}@postgres/trex
+      TREX_DATABASE_URL: postgresql://trex@postgres/trex
+      # Apart from the URL, so that it may hold any character.
+      PGPASSWORD: ${POSTGRES_PASSWORD:-trex}
       TREX_REDIS_URL: redis://redis:6379/0
       TREX_BROKER_URL: redis://redis:6379/1
       TREX_API_KEY: ${TREX_API_KEY:-}
       TREX_WORKERS: ${TREX_WORKERS:-}
       TREX_RATE_LIMIT: ${TREX_RATE_LIMIT:-}
       TREX_RETENTION_DAYS: ${TREX_RETENTION_DAYS:-}
+      TREX_LEASE_SECONDS: ${TREX_LEASE_SECONDS:-}
+      TREX_LOG_LEVEL: ${TREX_LOG_LEVEL:-}
     depends_on:
       postgres:
         condition: service_healthy
@@ -33,8 +37,10 @@ services:
     stop_grace_period: 30s
     networks: [storage]
     environment:
-      TREX_DATABASE_URL: postgresql://trex:${POSTGRES_PASSWORD:-trex}@postgres/trex
+      TREX_DATABASE_URL: postgresql://trex@postgres/trex
+      PGPASSWORD: ${POSTGRES_PASSWORD:-trex}
       TREX_BROKER_URL: redis://redis:6379/1
+      TREX_LEASE_SECONDS: ${TREX_LEASE_SECONDS:-}
       # One process a container, so that --scale gives the number of cores in use.
       TREX_WORKERS: 1
     # The image's check asks an HTTP port, which a worker does not have.
