@@ -29,7 +29,9 @@ def _check_fill(fill: Row, model: StoredModel, adviser: StoredModel) -> None:
     advised = {feature["name"] for feature in json.loads(adviser.definition)["features"]}
     for name, value in fill.items():
         with inside(f"fill.{name}"):
-            schema.features[schema.column(name)].position(value)
+            feature = schema.features[schema.column(name)]
+            require(not feature.derived, "", "Leave it out: the model derives it from other features.")
+            feature.position(value)
             require(
                 name not in advised, "", f"The advice of {adviser.id} has its own values for this feature."
             )

@@ -72,16 +72,16 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Ou
 
 
 def _scores(model: "Model", records: Sequence[Replayed], fill: Row) -> tuple[Array, Counter[Fault]]:
-    """Each counterfactual's score or NaN, and the causes of the NaNs."""
+    """Each counterfactual's score or NaN, and the causes of the NaNs. Derived features are computed anew."""
+    names = [feature.name for feature in model.schema.features if not feature.derived]
     points, faults = {}, Counter[Fault]()
     for index, record in enumerate(records):
         given = {**fill, **from_json(record.body)["counterfactual"]}
         try:
-            points[index] = model.schema.point(
-                {name: given[name] for name in model.schema.names if name in given}
-            )
+            points[index] = model.schema.point({name: given[name] for name in names if name in given})
         except InputError as error:
-            faults.update(f if f.field in given else Fault(f.field, NO_VALUE) for f in error.faults)
+            absent = set(names).difference(given)
+            faults.update(Fault(f.field, NO_VALUE) if f.field in absent else f for f in error.faults)
     scores = np.full(len(records), np.nan)
     scores[list(points)] = _probabilities(model, np.array(list(points.values())))
     faults[NO_SCORE] += int(np.isnan(scores[list(points)]).sum())

@@ -74,6 +74,17 @@ def test_a_model_with_other_features_audits_the_old_advice(embedded_service):
         refused(family.start("audits", **body, since=since), 422, "since")
 
 
+def test_the_audited_model_derives_features_in_its_own_way(embedded_service):
+    family, _ = advised(embedded_service)
+    derived = [{"name": name, "derived": {"product": ["x0", "k"]}} for name in ("x1", "x2")]
+    features = [*({"name": name, "min": 0, "max": 1, "model_input": False} for name in ("x0", "k")), *derived]
+    # The advice has x0 near 0.65, 0.71 and 0.87, and this model approves from 0.8.
+    newer = embedded_service.register(shifted(0, (15, 0)), features=features, cutoff=0.5)["id"]
+    body = {"model_id": newer, "variant": "base", "advice_model_id": family.id}
+    assert counts(family.run("audits", **body, fill={"k": 0.5})) == [3, 2, 0, 1 / 3]
+    refused(family.start("audits", **body, fill={"k": 0.5, "x2": 0.4}), 422, "fill.x2")
+
+
 def test_an_audit_of_several_stretches_counts_each_record_once(embedded_service):
     family = Family(embedded_service, harsh=-1.5)
     file_id = embedded_service.upload(applicants_csv(1001))
