@@ -153,14 +153,16 @@ def constants(graph: GraphProto) -> dict[str, TensorProto]:
 
 def score_tensor(graph: GraphProto, output: str) -> str:
     """The name of the tensor with the scores. Labels are ignored, and a ZipMap gives way to its input."""
-    makers = {name: node for node in graph.node for name in node.output}
+    zipped: dict[str, str] = {}
+    for node in graph.node:
+        if node.op_type == "ZipMap":
+            zipped[node.output[0]] = node.input[0]
+        elif node.op_type == "Identity" and node.input[0] in zipped:
+            zipped[node.output[0]] = zipped[node.input[0]]
     names = []
     for value in graph.output:
-        node = makers.get(value.name)
-        while node and node.op_type == "Identity":
-            node = makers.get(node.input[0])
-        if node and node.op_type == "ZipMap":
-            return node.input[0]
+        if value.name in zipped:
+            return zipped[value.name]
         if value.type.tensor_type.elem_type in SCORE_TYPES:
             names.append(value.name)
     require(names, "file_id", "The model has no probability output, only labels. Export its probabilities.")

@@ -73,6 +73,13 @@ def test_a_tree_that_leads_in_a_circle_is_refused_without_a_run(operator):
         read_model(sound.SerializeToString())
 
 
+def test_an_output_that_is_its_own_input_is_refused():
+    proto = onnx.load_model_from_string(chain([*DENSE, ("Identity",)]))
+    proto.graph.node[-1].input[0] = proto.graph.output[0].name
+    with pytest.raises(InputError, match="cannot load"):
+        Model(proto.SerializeToString(), Schema.from_json(FEATURES), "1")
+
+
 def test_a_damaged_file_is_refused_or_gives_probabilities():
     chance, schema, loaded = random.Random(0), Schema.from_json(FEATURES), 0
     for _ in range(300):
