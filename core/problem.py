@@ -12,7 +12,7 @@ from core.answers import Violation
 from core.errors import inside, require
 from core.features import Array, Direction, Mask, is_number, require_choice
 from core.rules import ROUNDING, condition_from_json
-from core.schema import Schema, differs
+from core.schema import Schema, Spots, differs
 from core.settings import Settings
 
 # The smallest change worth advising, as a share of the feature's scale or of its value.
@@ -45,6 +45,7 @@ class Limits:
                         "Must be above 0.",
                     )
                     weights[column] = constraint.weight
+        self.barred_spots = Spots(self.barred) if settings.constraints else schema.special_spots
         is_constant = (schema.low == schema.high) & ~schema.is_derived
         self.may_rise &= ~is_constant
         self.may_fall &= ~is_constant
@@ -83,6 +84,7 @@ class Problem:
     def __init__(self, limits: Limits, origin: Array) -> None:
         schema = self.schema = limits.schema
         self.settings, self.effort, self.barred = limits.settings, limits.effort, limits.barred
+        self._barred_spots = limits.barred_spots
         self.origin, self.tau = origin, np.full(len(origin), limits.settings.tau)
         # Where a changed value may lie. A derived feature that starts outside may stay as far outside.
         known = ~schema.is_unknown(origin)
@@ -119,14 +121,11 @@ class Problem:
         return rounded * self._grid / self._per + 0.0
 
     def is_barred(self, points: Array) -> Mask:
-        barred = np.zeros(points.shape, dtype=bool)
-        for column, positions in self.barred.items():
-            barred[..., column] = (points[..., column, None] == positions).any(-1)
-        return barred
+        return self._barred_spots.hold(points)
 
     def _unbarred(self, values: Array, toward: Array | int) -> Array:
         """The first position that is not barred, going one way along the grid."""
-        for _ in range(max(map(len, self.barred.values()), default=0)):
+        for _ in range(self._barred_spots.most):
             if not (barred := self.is_barred(values)).any():
                 break
             values = np.where(barred, self._round(values + toward * self.grid / 2, toward), values)

@@ -25,6 +25,25 @@ class Derivation(NamedTuple):
     sources: list[int]
 
 
+class Spots:
+    """Some positions of some features, given by column, among which any points can be looked up at once."""
+
+    def __init__(self, positions: Mapping[int, Sequence[float]]) -> None:
+        counts = {column: len(listed) for column, listed in positions.items() if listed}
+        self._owners, sizes = np.array(list(counts), dtype=np.intp), list(counts.values())
+        self._columns, self._starts = np.repeat(self._owners, sizes), np.cumsum([0, *sizes])[:-1]
+        self._positions = np.array([position for column in counts for position in positions[column]])
+        # Of one feature.
+        self.most = max(sizes, default=0)
+
+    def hold(self, points: Array) -> Mask:
+        found = np.zeros(points.shape, dtype=bool)
+        if self.most:
+            hits = points[..., self._columns] == self._positions
+            found[..., self._owners] = np.logical_or.reduceat(hits, self._starts, axis=-1)
+        return found
+
+
 class Schema:
     """The features in order and the rules between them, with their fields as arrays over the features."""
 
@@ -50,6 +69,7 @@ class Schema:
         fractions = [Fraction(s).limit_denominator(10**9) if s > 1e-6 else Fraction(s) for s in self.step]
         self.step_ratio = np.array([fraction.as_integer_ratio() for fraction in fractions], dtype=float).T
         self.specials = {c: f.special_positions for c, f in enumerate(features) if f.special_values}
+        self.special_spots = Spots(self.specials)
 
         self.rules: list[Rule] = []
         for number, fields in enumerate(rules):
@@ -150,11 +170,7 @@ class Schema:
 
     def is_unknown(self, points: Array) -> Mask:
         """Which values are missing or special."""
-        unknown = np.isnan(points)
-        for column, positions in self.specials.items():
-            for position in positions:
-                unknown[..., column] |= points[..., column] == position
-        return unknown
+        return np.isnan(points) | self.special_spots.hold(points) if self.specials else np.isnan(points)
 
     def examples(self, count: int, seed: int = 0) -> Array:
         """Synthetic points, uniform over the ranges, for trying a model file."""

@@ -39,6 +39,7 @@ class Branching:
         self.relaxation, self.problem, self.design = relaxation, relaxation.problem, relaxation.design
         schema = self.schema = self.problem.schema
         self.implications = [rule for rule in schema.rules if isinstance(rule, Implies)]
+        self.is_marked = self.design.is_marked(self.problem.origin[0])
         self.is_linked = np.zeros(len(schema), dtype=bool)
         for columns in [*(rule.columns for rule in schema.rules), *(d.sources for d in schema.derivations)]:
             self.is_linked[columns] = True
@@ -70,9 +71,7 @@ class Branching:
             is_change = self.relaxation.origin[marks] == 0
             mark = marks[(doubt * is_change).argmax()]
             return None, _by_nearness(node, mark, vector[mark], 0, 1)
-        point = np.where(
-            self.design.is_marked(problem.origin[0]), problem.origin[0], vector[: len(self.schema)]
-        )
+        point = np.where(self.is_marked, problem.origin[0], vector[: len(self.schema)])
         chosen = marks[vector[marks] > 0.5] - len(self.schema)
         point[self.design.columns[chosen]] = self.design.positions[chosen]
         for rule in self.implications:
