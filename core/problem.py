@@ -13,7 +13,7 @@ from core.errors import inside, require
 from core.features import Array, Direction, Mask, is_number, require_choice
 from core.rules import ROUNDING, condition_from_json
 from core.schema import Schema, Spots, differs
-from core.settings import Settings
+from core.settings import Settings, check_samples
 
 # The smallest change worth advising, as a share of the feature's scale or of its value.
 LEAST_CHANGE = 1e-4
@@ -28,6 +28,7 @@ class Limits:
     """The model's limits, narrowed by a request's constraints, as arrays over the features."""
 
     def __init__(self, schema: Schema, settings: Settings) -> None:
+        check_samples(settings, len(schema))
         self.schema, self.settings = schema, settings
         self.floor, self.ceiling = schema.low.copy(), schema.high.copy()
         self.may_rise = np.array([f.change in ("any", "increase") for f in schema.features])
@@ -120,13 +121,13 @@ class Problem:
         rounded = np.where(toward, toward * np.ceil(toward * steps - ON_GRID), np.rint(steps))
         return rounded * self._grid / self._per + 0.0
 
-    def is_barred(self, points: Array) -> Mask:
+    def _is_barred(self, points: Array) -> Mask:
         return self._barred_spots.hold(points)
 
     def _unbarred(self, values: Array, toward: Array | int) -> Array:
         """The first position that is not barred, going one way along the grid."""
         for _ in range(self._barred_spots.most):
-            if not (barred := self.is_barred(values)).any():
+            if not (barred := self._is_barred(values)).any():
                 break
             values = np.where(barred, self._round(values + toward * self.grid / 2, toward), values)
         return values
@@ -233,7 +234,7 @@ class Problem:
         outside = ~((points >= self.floor - slack) & (points <= self.ceiling + slack))
         yield None, differing & outside, "This change is outside the feature's allowed range or direction."
         if self.barred:
-            yield None, differing & self.is_barred(points), "Advice may not move the feature to this value."
+            yield None, differing & self._is_barred(points), "Advice may not move the feature to this value."
         if schema.step.any():
             steps = points * self._per / self._grid
             off_grid = (schema.step > 0) & (np.abs(steps - np.rint(steps)) > ON_GRID)

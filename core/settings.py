@@ -11,7 +11,7 @@ Source = Literal["neighborhood", "variants", "uniform", "truncated_gaussian"]
 Norm = Literal["l1", "l2", "linf"]
 Method = Literal["constrained", "stepwise"]
 
-MAX_SAMPLES = 100_000
+MAX_SAMPLES, MAX_SAMPLE_VALUES = 100_000, 5_000_000
 MAX_ALTERNATIVES = 10
 MAX_TIMEOUT_MS = 60_000
 
@@ -79,3 +79,9 @@ class Settings:
             name: Constraint(**limits) for name, limits in (fields.get("constraints") or {}).items()
         }
         return cls(**{**fields, "constraints": constraints})
+
+
+def check_samples(settings: Settings, features: int) -> None:
+    most = MAX_SAMPLE_VALUES // features
+    fits = settings.samples <= most or settings.source != "neighborhood"
+    require(fits, "samples", f"Must be at most {most} for a model with this many features.")

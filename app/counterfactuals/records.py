@@ -33,6 +33,7 @@ def make_record(order: Order, answer: Answer, reference: str | None) -> Advice:
         "model_id": lineup.model_id,
         "variant": lineup.variant,
         "file_id": lineup.file_id,
+        "hedged": [{"file_id": file_id, "weight": weight} for file_id, weight in lineup.hedged],
         "cutoff": order.cutoff,
         "engine_version": ENGINE_VERSION,
         **vars(answer),

@@ -35,6 +35,13 @@ class Promise(BaseModel):
     calibration_id: str
 
 
+class HedgedFile(BaseModel):
+    """A file whose score counted in the risk, where the source is `variants`."""
+
+    file_id: str
+    weight: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Counterfactual(Answer):
     """The answer for one applicant, and what it came from. `id` is null where it was not stored."""
@@ -45,6 +52,7 @@ class Counterfactual(Answer):
     model_id: str
     variant: str
     file_id: str
+    hedged: list[HedgedFile]
     cutoff: float
     engine_version: str
     promise: Promise | None

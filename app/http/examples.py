@@ -52,6 +52,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "variant": "base",
         "file_id": _FILE,
         "cutoff": 0.7,
+        "hedged": [],
         "engine_version": "1",
         "status": "robust",
         "message": "These changes get the applicant approved, with a risk below tau = 0.38.",

@@ -8,20 +8,18 @@ import torch
 from scipy.special import expit
 
 from core.answers import Notice
-from core.errors import require
 from core.features import Array
 from core.models.design import Design
 from core.models.model import Model
 from core.risk.entropic import effective_samples, entropic_risk
 from core.risk.source import Measured, RiskSource
 from core.risk.surrogate import NoisySurrogate, Surrogate
-from core.settings import Settings
+from core.settings import Settings, check_samples
 
 # Separate streams of the seed, so that no bound or check rests on samples that chose the point.
 CHECK_STREAM, SEARCH_STREAM, GUARANTEE_STREAM, WALK_STREAM = range(4)
 SURROGATE_SAMPLES = 48
 MAX_ESTIMATE_SAMPLES = 512
-MAX_SAMPLE_VALUES = 5_000_000
 # Noisy values held at once on the CPU, and noisy points on another device.
 BLOCK_VALUES, DEVICE_BLOCK_ROWS = 1 << 15, 1 << 20
 
@@ -36,10 +34,7 @@ class Neighborhood(RiskSource):
     def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
         super().__init__(model, settings, device)
         self.schema, self.seed, self.samples = model.schema, settings.seed, settings.samples
-        most = MAX_SAMPLE_VALUES // len(self.schema)
-        require(
-            self.samples <= most, "samples", f"Must be at most {most} for a model with this many features."
-        )
+        check_samples(settings, len(self.schema))
         self._search_offsets: dict[int, Array] = {}
         self.sigma = settings.sigma
         self.spread = settings.sigma * model.schema.noise

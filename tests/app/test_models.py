@@ -1,9 +1,11 @@
+import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
 
 from app.demo import lender
 from tests.app.harness import ok, probabilities, refused
+from tests.core.networks import dense, unit_features
 
 
 def test_a_model_is_registered_listed_and_deleted(service):
@@ -46,6 +48,12 @@ def test_a_change_of_defaults_takes_effect_at_once(service):
     refused(service.patch(path, json={"defaults": {"source": "uniform"}}), 422, "defaults.spread")
     assert ok(service.get(path)) == changed
     refused(service.patch("/v1/models/absent", json={"defaults": {}}), 404)
+
+
+def test_default_samples_that_every_request_would_refuse_are_refused(embedded_service):
+    fields = {"features": unit_features(60), "defaults": {"samples": 100_000}}
+    body = embedded_service.registration(dense([(np.ones((60, 1)), [0])]), **fields)
+    refused(embedded_service.post("/v1/models", json=body), 422, "defaults.samples")
 
 
 def test_reference_data_gives_defaults_unless_the_lender_sets_the_risk(embedded_service):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.features import Array, Mask
+from core.features import Array, Indices, Mask
 from core.rules import Condition, Implies
 from core.search.gradient.relaxation import Box, Relaxation
 
@@ -20,6 +20,8 @@ IMPROVING_NODES = 24
 GAP = 0.01
 # A step that costs less than this share of the advice is rounded, and not branched on.
 FINE_STEP = 0.004
+# Where more values than this lie between steps, half of them are rounded at once before any is branched on.
+MANY_STEPS = 12
 
 
 class Node(NamedTuple):
@@ -44,11 +46,11 @@ class Branching:
         for columns in [*(rule.columns for rule in schema.rules), *(d.sources for d in schema.derivations)]:
             self.is_linked[columns] = True
 
-    def best(self, gradient: Array) -> Leaf | None:
+    def best(self, gradient: Array, expired: Callable[[], bool]) -> Leaf | None:
         """The best `[F]` point of the linearized problem. Fine steps are rounded along `gradient`."""
         stack = [Node(self.relaxation.root, np.zeros(len(self.schema), dtype=bool))]
         leaf, cutoff, budget = None, np.inf, MAX_NODES
-        while stack and budget:
+        while stack and budget and not expired():
             node = stack.pop()
             if node.bound >= cutoff:
                 continue
@@ -105,7 +107,11 @@ class Branching:
             if is_tied_fine and self._has_equality:
                 return trials[1], []
         column = int(widths.argmax())
-        return None, _by_nearness(node, column, point[column], down[column], up[column])
+        children = _by_nearness(node, column, point[column], down[column], up[column])
+        coarse = np.flatnonzero(widths > FINE_STEP * self.relaxation.size)
+        if len(coarse) > MANY_STEPS:
+            children.insert(0, _half_rounded(node, coarse, point, down, up, gradient * (up - down)))
+        return None, children
 
     @property
     def _has_equality(self) -> bool:
@@ -184,6 +190,16 @@ def _narrowed(box: Box, entry: int, low: float, high: float) -> Box:
     narrowed = Box(box.low.copy(), box.high.copy())
     narrowed.low[entry], narrowed.high[entry] = max(box.low[entry], low), min(box.high[entry], high)
     return narrowed
+
+
+def _half_rounded(node: Node, columns: Indices, point: Array, down: Array, up: Array, gains: Array) -> Node:
+    """Round the half of the columns that lie nearest to a step. In ℓ∞ all tie, and their gains decide."""
+    leanings = ((point - down) / (up - down) - 0.5 + 1e-3 * gains / np.abs(gains[columns]).max())[columns]
+    surest = np.argsort(-np.abs(leanings))[: len(columns) // 2]
+    low, high, fixed = node.box.low.copy(), node.box.high.copy(), columns[surest]
+    values = np.where(leanings[surest] > 0, up[fixed], down[fixed])
+    low[fixed], high[fixed] = np.maximum(low[fixed], values), np.minimum(high[fixed], values)
+    return node._replace(box=Box(low, high))
 
 
 def _by_nearness(node: Node, entry: int, value: float, down: float, up: float) -> list[Node]:

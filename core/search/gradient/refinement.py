@@ -21,6 +21,8 @@ FIRST_AIM, AIM_GROWTH = 0.003, 1.6
 LEAST_SAVING = 0.015
 # The search gives up after this many linearizations in a row that cannot reach the margin and do not near it.
 PATIENCE = 2
+# Entries stay open after they have left the shortlist, which keeps the steps from cycling, up to this many.
+MOST_STALE = 32
 
 
 class Cuts:
@@ -54,7 +56,7 @@ def refine(problem: Problem, goal: Goal, surrogate: Surrogate, start: Array) -> 
         surrogate.device,
         goal.source.linearizer(problem.tau, softened=False),
     )
-    planner, point = Planner(problem, design), problem.complete(start[None].copy())[0]
+    planner, point = Planner(problem, design, goal), problem.complete(start[None].copy())[0]
     best, least_cost = np.full_like(point, np.nan), np.inf
     for attempt in range(ROUNDS):
         margin = goal.margin(point[None], problem.tau)[0] - LEAST_MARGIN
@@ -73,10 +75,10 @@ def refine(problem: Problem, goal: Goal, surrogate: Surrogate, start: Array) -> 
 class Planner:
     """Turns what has been measured so far into the next point to try."""
 
-    def __init__(self, problem: Problem, design: Design) -> None:
+    def __init__(self, problem: Problem, design: Design, goal: Goal) -> None:
         self._problem, self._design, self._origin = problem, design, design.encode(problem.origin[0])
-        self._cuts, self._stalls = Cuts(), 0
-        self._open = np.zeros(len(problem.schema), dtype=bool)
+        self._goal, self._cuts, self._stalls = goal, Cuts(), 0
+        self._open = np.zeros(design.width, dtype=bool)
         self._relaxation: Relaxation | None = None
 
     def next_point(self, point: Array, margin: float, gradient: Array, budget: float) -> Array | None:
@@ -87,11 +89,12 @@ class Planner:
         cuts.add(vector, margin, gradient)
         failures = sum(seen < 0 for seen in cuts.margins)
         aim = FIRST_AIM * AIM_GROWTH**failures * abs(float(gradient @ (vector - self._origin)))
-        wanted = self._open | shortlist(self._problem, self._design, point, gradient)
+        fresh = shortlist(self._problem, self._design, point, gradient)
+        wanted = self._open | fresh if (self._open & ~fresh).sum() <= MOST_STALE else fresh
         if self._relaxation is None or (wanted != self._open).any():
-            self._open, self._relaxation = wanted, Relaxation(self._problem.freezing(~wanted), self._design)
+            self._open, self._relaxation = wanted, Relaxation(self._problem, self._design, wanted)
         self._relaxation.linearize(point, *cuts.demanding(aim), damping)
-        leaf = Branching(self._relaxation).best(gradient)
+        leaf = Branching(self._relaxation).best(gradient, self._goal.expired)
         if leaf is None or self._problem.cost(leaf.point[None])[0] > budget:
             return None
         self._stalls = self._stalls + 1 if leaf.shortfall > 2 * aim and not is_nearer else 0

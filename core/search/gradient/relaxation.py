@@ -10,7 +10,7 @@ from typing import NamedTuple
 import daqp
 import numpy as np
 
-from core.features import Array
+from core.features import Array, Mask
 from core.models.design import Design
 from core.problem import Problem
 from core.rules import Linear
@@ -36,11 +36,12 @@ class Solution(NamedTuple):
 
 
 class Relaxation:
-    def __init__(self, problem: Problem, design: Design) -> None:
-        self.problem, self.design = problem, design
+    def __init__(self, problem: Problem, design: Design, wanted: Mask) -> None:
+        """Only the `wanted` entries of the design vector may move."""
         schema, origin = problem.schema, problem.origin[0]
+        self.problem, self.design = problem.freezing(~wanted[: len(schema)]), design
         self.origin = design.encode(origin)
-        self.root = self._root_box()
+        self.root = self._root_box(wanted[len(schema) :])
         count, is_open = len(schema), self.root.low < self.root.high
         self.numbers = np.flatnonzero(is_open[:count] & ~schema.is_derived)
         self.derived = np.flatnonzero(schema.is_derived & ~schema.is_unknown(origin))
@@ -57,20 +58,18 @@ class Relaxation:
         self._rule_rows = np.array([self._rule_row(rule) for rule in rules]).reshape(-1, design.width)
         self._rule_room = np.array([rule.room(origin) for rule in rules]).reshape(-1, 2).T
 
-    def _root_box(self) -> Box:
+    def _root_box(self, wanted_marks: Mask) -> Box:
         problem, design, schema = self.problem, self.design, self.problem.schema
-        origin, is_marked = problem.origin[0], design.is_marked(problem.origin[0])
+        is_marked = design.is_marked(problem.origin[0])
         low, high = (
             np.where(is_marked, 0, np.where(schema.is_derived, limit[0], end[0]))
             for limit, end in ((problem.floor, problem.low), (problem.ceiling, problem.high))
         )
         columns, levels = design.columns, design.positions
-        trial = np.tile(origin, (len(columns), 1))
-        trial[np.arange(len(columns)), columns] = levels
         falls = (levels >= problem.low[0, columns]) & (levels <= problem.below[0, columns])
         rises = (levels >= problem.above[0, columns]) & (levels <= problem.high[0, columns])
         is_open = (problem.movable[0] & schema.has_levels)[columns]
-        is_allowed = (falls | rises) & ~problem.is_barred(trial)[np.arange(len(columns)), columns]
+        is_allowed = (falls | rises) & wanted_marks
         own = self.origin[len(schema) :]
         return Box(np.append(low, own * ~is_open), np.append(high, np.maximum(own, is_open & is_allowed)))
 

@@ -1,4 +1,4 @@
-"""Which features with levels are worth branching on."""
+"""Which features and levels the quadratic program may move. Its time grows with the cube of their number."""
 
 import numpy as np
 
@@ -6,28 +6,80 @@ from core.features import Array, Mask
 from core.models.design import Design
 from core.problem import Problem
 
-# Features kept for the most gain per cost, and for the most gain.
+# Features with levels that are kept for the most gain per cost, and for the most gain.
 BEST_BUYS, LARGEST_GAINS = 3, 2
+# A feature with more than twice so many levels keeps this many by each of those two measures.
+LEVELS = 6
+# Up to so many numbers are all kept. Of more, an ℓ1 answer needs few, and other norms spread over many.
+NUMBERS = {"l1": 32, "l2": 64, "linf": 64}
 
 
 def shortlist(problem: Problem, design: Design, point: Array, gradient: Array) -> Mask:
-    """The features that may move next: numbers, those in rules or changed, and the best of the others."""
-    schema, columns = problem.schema, design.columns
-    kept = ~schema.has_levels | problem.changed(point[None])[0]
+    """The entries of the design vector that may move next. A mark counts only if its feature's entry does."""
+    schema = problem.schema
+    is_ruled = np.zeros(len(schema), dtype=bool)
     for rule in schema.rules:
-        kept[rule.columns] = True
-    slopes, own = gradient[len(schema) :], design.positions == point[columns]
+        is_ruled[schema.underlying(rule.columns)] = True
+    is_changed = problem.changed(point[None])[0]
+    is_allowed = ~_barred_marks(problem, design)
+    merits = [merit * is_allowed for merit in _level_merits(problem, design, point, gradient[len(schema) :])]
+    with_levels = is_ruled | is_changed
+    with_levels |= _best_features(design, [merit * ~with_levels[design.columns] for merit in merits])
+    numbers = _best_numbers(problem, gradient[: len(schema)], is_changed, is_ruled)
+    marks = _best_levels(design, point, merits) & is_allowed
+    return np.append(np.where(schema.has_levels, with_levels, numbers), marks)
+
+
+def _barred_marks(problem: Problem, design: Design) -> Mask:
+    is_barred = np.zeros(len(design.columns), dtype=bool)
+    for column in filter(problem.schema.has_levels.__getitem__, problem.barred):
+        is_barred |= (design.columns == column) & np.isin(design.positions, problem.barred[column])
+    return is_barred
+
+
+def _best_numbers(problem: Problem, slopes: Array, is_changed: Mask, is_ruled: Mask) -> Mask:
+    is_free, count = problem.movable[0] & ~problem.schema.has_levels, NUMBERS[problem.settings.norm]
+    if is_free.sum() <= count:
+        return np.ones(len(slopes), dtype=bool)
+    origin, buys = problem.origin[0], np.abs(slopes) / np.fmax(problem.effort, 1e-30)
+    has_room = is_free & np.where(slopes > 0, problem.high[0] > origin, problem.low[0] < origin)
+    kept = _leaders(buys * has_room, count) | _leaders(buys * is_changed, 2 * count)
+    # A rule may have to be kept by a move that gains nothing, so those that harm least are wanted too.
+    return kept | _leaders((is_ruled & is_free) / (buys + 1e-30), count // 2)
+
+
+def _level_merits(problem: Problem, design: Design, point: Array, slopes: Array) -> list[Array]:
+    """What a move to each mark would gain per cost, and in all."""
+    schema, columns = problem.schema, design.columns
+    own = design.positions == point[columns]
     present = np.bincount(columns[own], slopes[own], len(schema))
-    is_open = ~kept[columns] & problem.movable[0, columns]
+    is_open = schema.has_levels[columns] & problem.movable[0, columns]
     is_open &= (design.positions >= problem.low[0, columns]) & (design.positions <= problem.high[0, columns])
     gains = np.where(is_open, slopes - present[columns], 0)
     distances = np.where(schema.is_category[columns], 1, np.abs(design.positions - point[columns]))
-    for merits, count in (
-        (gains / np.fmax(distances * problem.effort[columns], 1e-30), BEST_BUYS),
-        (gains, LARGEST_GAINS),
-    ):
-        best = np.zeros(len(schema))
-        np.maximum.at(best, columns, merits)
-        leaders = np.argsort(-best)[:count]
-        kept[leaders[best[leaders] > 0]] = True
+    return [gains / np.fmax(distances * problem.effort[columns], 1e-30), gains]
+
+
+def _best_features(design: Design, merits: list[Array]) -> Mask:
+    kept = np.zeros(len(design.schema), dtype=bool)
+    for merit, count in zip(merits, (BEST_BUYS, LARGEST_GAINS), strict=True):
+        best = np.zeros(len(kept))
+        np.maximum.at(best, design.columns, merit)
+        kept |= _leaders(best, count)
     return kept
+
+
+def _best_levels(design: Design, point: Array, merits: list[Array]) -> Mask:
+    kept = np.ones(len(design.columns), dtype=bool)
+    for column in np.flatnonzero(np.bincount(design.columns) > 2 * LEVELS):
+        marks = design.columns == column
+        by_buy, by_gain = (_leaders(merit[marks], LEVELS) for merit in merits)
+        kept[marks] = by_buy | by_gain | (design.positions[marks] == point[column])
+    return kept
+
+
+def _leaders(merits: Array, count: int) -> Mask:
+    """The largest that are above 0."""
+    chosen = np.zeros(len(merits), dtype=bool)
+    chosen[np.argsort(-merits)[:count]] = True
+    return chosen & (merits > 0)

@@ -56,6 +56,14 @@ def test_advice_keeps_its_file_and_the_applicant_is_checked_by_both(service):
     assert refused(service.delete(f"{family.variants}/harsh"), 409)["code"] == "variant_is_live"
 
 
+def test_advice_names_the_files_that_it_was_hedged_against(embedded_service):
+    family = Family(embedded_service, harsh=-1)
+    ok(family.add("candidate", shifted(3), weight=0), 201)
+    hedged = {entry["file_id"]: entry["weight"] for entry in ok(family.ask(source="variants"))["hedged"]}
+    assert hedged == {embedded_service.upload(shifted(shift)): 1 for shift in (0, -1)}
+    assert ok(family.ask())["hedged"] == []
+
+
 def test_what_does_not_fit_is_refused_and_a_repeat_is_not(embedded_service):
     service, family = embedded_service, Family(embedded_service, a=1)
     wide = refused(family.add("wide", shifted(0, (1, 1, 1))), 422, "file_id")

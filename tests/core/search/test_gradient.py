@@ -1,6 +1,7 @@
 import csv
 import json
 
+import daqp
 import numpy as np
 import onnxruntime
 import pytest
@@ -82,6 +83,22 @@ def test_small_discrete_problems_get_the_optimum_of_brute_force(kind):
         assert (answer.cost is None) == (optimum is None)
         ratios += [answer.cost / optimum] if optimum else []
     assert 1 - 1e-9 <= min(ratios) <= np.mean(ratios) < 1.02
+
+
+@pytest.mark.parametrize("norm", DUAL_ORDER)
+def test_hundreds_of_whole_numbers_and_levels_get_the_optimum_from_small_programs(norm, monkeypatch):
+    solve, sizes = daqp.solve, []
+    monkeypatch.setattr(daqp, "solve", lambda *args, **kw: sizes.append(len(args[1])) or solve(*args, **kw))
+    slopes = np.random.default_rng(0).uniform(0.01, 0.1, 400)
+    features = [{"name": f"x{i}", "kind": "integer", "min": 0, "max": 1} for i in range(400)]
+    features.append({"name": "region", "kind": "category", "values": list(range(500)), "weight": 0.5})
+    model = linear(features, [*slopes, *np.linspace(0, 0.3, 500)], -2.3)
+    answer = Explainer(model).explain(
+        dict.fromkeys(model.schema.names, 0), Settings(tau=1, norm=norm, timeout_ms=None)
+    )
+    ones = 1 + np.searchsorted(np.sort(slopes)[::-1].cumsum(), 2)
+    assert answer.cost == pytest.approx({"l1": ones + 0.5, "l2": (ones + 0.25) ** 0.5, "linf": 1}[norm])
+    assert max(sizes) < 350
 
 
 def test_a_long_move_that_the_slopes_hide_is_found():
