@@ -71,8 +71,7 @@ class Branching:
         doubt = np.minimum(vector[marks], 1 - vector[marks])
         if doubt.max(initial=0) > 1e-6:
             is_change = self.relaxation.origin[marks] == 0
-            mark = marks[(doubt * is_change).argmax()]
-            return None, _by_nearness(node, mark, vector[mark], 0, 1)
+            return None, self._by_level(node, vector, marks[(doubt * is_change).argmax()])
         point = np.where(self.is_marked, problem.origin[0], vector[: len(self.schema)])
         chosen = marks[vector[marks] > 0.5] - len(self.schema)
         point[self.design.columns[chosen]] = self.design.positions[chosen]
@@ -89,6 +88,17 @@ class Branching:
             np.add.at(gains, owners, (vector - self.relaxation.origin) * gradient)
             return None, list(self._fewer(node, np.where(changed & ~node.committed, gains, -np.inf)))
         return self._round(node, point, gradient[: len(self.schema)])
+
+    def _by_level(self, node: Node, vector: Array, mark: int) -> list[Node]:
+        """A category takes the level or not. An ordinal lies above its mixture's mean, or not."""
+        count = len(self.schema)
+        column = self.design.columns[mark - count]
+        if self.schema.is_category[column]:
+            return _by_nearness(node, mark, vector[mark], 0, 1)
+        own = self.relaxation.marks[self.relaxation.owners == column]
+        mean = np.average(self.design.positions[own - count], weights=vector[own])
+        sides = (lambda levels: levels > mean, lambda levels: levels <= mean)
+        return [node._replace(box=self._keeping_levels(node.box, column, side)) for side in sides]
 
     def _round(self, node: Node, point: Array, gradient: Array) -> tuple[Array | None, list[Node]]:
         problem = self.problem

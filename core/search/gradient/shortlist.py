@@ -5,11 +5,14 @@ import numpy as np
 from core.features import Array, Mask
 from core.models.design import Design
 from core.problem import Problem
+from core.rules import Implies
 
 # Features with levels that are kept for the most gain per cost, and for the most gain.
 BEST_BUYS, LARGEST_GAINS = 3, 2
 # A feature with more than twice so many levels keeps this many by each of those two measures.
 LEVELS = 6
+# An ordinal also keeps the levels at these distances either way, so that the rounds can close in on any.
+RUNGS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 230, 350, 500)
 # Up to so many numbers are all kept. Of more, an ℓ1 answer needs few, and other norms spread over many.
 NUMBERS = {"l1": 32, "l2": 64, "linf": 64}
 
@@ -21,20 +24,24 @@ def shortlist(problem: Problem, design: Design, point: Array, gradient: Array) -
     for rule in schema.rules:
         is_ruled[schema.underlying(rule.columns)] = True
     is_changed = problem.changed(point[None])[0]
-    is_allowed = ~_barred_marks(problem, design)
+    is_allowed = _allowed_marks(problem, design)
     merits = [merit * is_allowed for merit in _level_merits(problem, design, point, gradient[len(schema) :])]
     with_levels = is_ruled | is_changed
     with_levels |= _best_features(design, [merit * ~with_levels[design.columns] for merit in merits])
     numbers = _best_numbers(problem, gradient[: len(schema)], is_changed, is_ruled)
-    marks = _best_levels(design, point, merits) & is_allowed
-    return np.append(np.where(schema.has_levels, with_levels, numbers), marks)
+    marks = _best_levels(design, point, merits)
+    if not marks.all():
+        marks |= _rungs(design, point) | _obeying_levels(design, point, merits[1], is_allowed)
+    return np.append(np.where(schema.has_levels, with_levels, numbers), marks & is_allowed)
 
 
-def _barred_marks(problem: Problem, design: Design) -> Mask:
-    is_barred = np.zeros(len(design.columns), dtype=bool)
+def _allowed_marks(problem: Problem, design: Design) -> Mask:
+    columns, levels = design.columns, design.positions
+    is_allowed = (problem.schema.has_levels & problem.movable[0])[columns]
+    is_allowed &= (levels >= problem.low[0, columns]) & (levels <= problem.high[0, columns])
     for column in filter(problem.schema.has_levels.__getitem__, problem.barred):
-        is_barred |= (design.columns == column) & np.isin(design.positions, problem.barred[column])
-    return is_barred
+        is_allowed &= (columns != column) | ~np.isin(levels, problem.barred[column])
+    return is_allowed
 
 
 def _best_numbers(problem: Problem, slopes: Array, is_changed: Mask, is_ruled: Mask) -> Mask:
@@ -53,9 +60,7 @@ def _level_merits(problem: Problem, design: Design, point: Array, slopes: Array)
     schema, columns = problem.schema, design.columns
     own = design.positions == point[columns]
     present = np.bincount(columns[own], slopes[own], len(schema))
-    is_open = schema.has_levels[columns] & problem.movable[0, columns]
-    is_open &= (design.positions >= problem.low[0, columns]) & (design.positions <= problem.high[0, columns])
-    gains = np.where(is_open, slopes - present[columns], 0)
+    gains = slopes - present[columns]
     distances = np.where(schema.is_category[columns], 1, np.abs(design.positions - point[columns]))
     return [gains / np.fmax(distances * problem.effort[columns], 1e-30), gains]
 
@@ -75,6 +80,23 @@ def _best_levels(design: Design, point: Array, merits: list[Array]) -> Mask:
         marks = design.columns == column
         by_buy, by_gain = (_leaders(merit[marks], LEVELS) for merit in merits)
         kept[marks] = by_buy | by_gain | (design.positions[marks] == point[column])
+    return kept
+
+
+def _rungs(design: Design, point: Array) -> Mask:
+    distances = np.abs(design.positions - point[design.columns])
+    return np.isin(distances, RUNGS) & ~design.schema.is_category[design.columns]
+
+
+def _obeying_levels(design: Design, point: Array, gains: Array, is_allowed: Mask) -> Mask:
+    """The best and the nearest level on each side of a rule's condition, even if they gain nothing."""
+    kept, nearness = np.zeros(len(gains), dtype=bool), -np.abs(design.positions - point[design.columns])
+    implications = (rule for rule in design.schema.rules if isinstance(rule, Implies))
+    for condition in (condition for rule in implications for condition in rule.when + rule.then):
+        marks = np.flatnonzero((design.columns == condition.column) & is_allowed)
+        is_admitted = condition.admits(design.positions[marks])
+        for side in filter(len, (marks[is_admitted], marks[~is_admitted])):
+            kept[side[[gains[side].argmax(), nearness[side].argmax()]]] = True
     return kept
 
 

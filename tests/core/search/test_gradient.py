@@ -101,6 +101,31 @@ def test_hundreds_of_whole_numbers_and_levels_get_the_optimum_from_small_program
     assert max(sizes) < 350
 
 
+@pytest.mark.parametrize(("levels", "needed"), [(41, 21), (400, 137)])
+def test_an_ordinal_with_many_levels_moves_only_as_far_as_it_must(levels, needed):
+    features = [{"name": "grade", "kind": "ordinal", "values": list(range(levels))}, *unit_features(1)]
+    model = linear(features, [10 / levels, 0.001], -10 * (needed - 0.5) / levels)
+    answer = Explainer(model).explain({"grade": 0, "x0": 0}, Settings(tau=1, timeout_ms=None))
+    assert answer.counterfactual == {"grade": pytest.approx(needed, rel=0.015), "x0": 0}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"when": {"x0": {"min": 0.1}}, "then": {"region": {"values": [3]}}},
+        {"when": {"region": {"values": [*range(3), *range(4, 30)]}}, "then": {"x0": {"max": 0.1}}},
+    ],
+    ids=["then", "when"],
+)
+def test_a_level_that_gains_nothing_is_taken_where_a_rule_calls_for_it(rule):
+    region = {"name": "region", "kind": "category", "values": list(range(30)), "weight": 0.05}
+    slopes = [*np.arange(30) / 1000, 10, 5]
+    model = linear([region, *unit_features(2)], slopes, -5, rules=[{"kind": "implies", **rule}])
+    answer = Explainer(model).explain({"region": 10, "x0": 0, "x1": 0}, Settings(tau=1, timeout_ms=None))
+    assert answer.counterfactual["region"] == 3
+    assert answer.cost == pytest.approx(0.55, abs=0.01)
+
+
 def test_a_long_move_that_the_slopes_hide_is_found():
     ramps = dense([([[1, 0, 0], [0, 1, 0], [0, 0, 1]], [0, -0.2, 0]), ([[3], [60], [0.1]], [-2.5])])
     features = [{"name": "x0", "min": 0, "max": 1, "step": 0.05}, *unit_features(3)[1:]]
