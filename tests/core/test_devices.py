@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 from core import Explainer, Settings
 from core.advice import advise
@@ -11,6 +12,8 @@ FEATURES = [
     {"name": "late", "kind": "integer", "min": 0, "max": 9, "special_values": [-9]},
     {"name": "housing", "kind": "category", "values": ["rent", "own"]},
     {"name": "both", "derived": {"product": ["x0", "x1"]}},
+    {"name": "share", "derived": {"ratio": ["x2", "sum"]}},
+    {"name": "sum", "derived": {"linear": {"x2": 1, "x3": 2}}},
 ]
 REQUESTS = [
     {"norm": "l1"},
@@ -22,13 +25,22 @@ REQUESTS = [
 ]
 
 
+class NoHostArrays(TorchFunctionMode):
+    """A tensor on the CPU mixes with numpy's arrays, and one on a GPU does not."""
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        has_array = any(isinstance(value, np.ndarray) for value in args)
+        assert func is torch.as_tensor or not (has_array or func is torch.Tensor.__array__), func
+        return func(*args, **(kwargs or {}))
+
+
 def assert_agrees_with_cpu(device, request, features):
     model = network_model(features)
     variants, rows = with_variants(model, 4), declined(model, 4)
     settings = Settings(**{"tau": 0.35, "timeout_ms": None, **request})
     expected = Explainer(model, variants).explain_batch(rows, settings)
     # Under this default, a tensor made without a device cannot meet the others.
-    with torch.device("meta"):
+    with torch.device("meta"), NoHostArrays():
         answers = Explainer(model, variants, device=device).explain_batch(rows, settings)
     assert [answer.status for answer in answers] == [answer.status for answer in expected]
     assert np.allclose([answer.cost for answer in answers], [answer.cost for answer in expected], rtol=0.02)
