@@ -117,6 +117,22 @@ def test_a_dragged_slider_sends_no_queue_and_shows_no_stale_answer(page, embedde
     expect(status).to_contain_text("tau = 1")
 
 
+def test_an_alternative_that_takes_the_lead_is_listed_and_the_advice_is_not(page, embedded_service):
+    answer = embedded_service.explain(store=False, alternatives=2)
+    first, second = answer["alternatives"]
+    overtaken = answer | first | {"alternatives": [answer, second]}
+    page.route(
+        ADVICE,
+        lambda route: route.fulfill(
+            json=overtaken if route.request.post_data_json["alternatives"] else answer
+        ),
+    )
+    visit(page, embedded_service, "explain?model=demo")
+    expect(card(page, "Alternatives").get_by_role("listitem")).to_have_text(
+        [change["text"] for plan in (first, second) for change in plan["changes"]]
+    )
+
+
 def test_a_picked_point_becomes_a_promise_on_the_typed_applicant(page, embedded_service):
     (calibration,) = ok(embedded_service.get("/v1/models/demo/calibrations"))["items"]
     point = max(calibration["result"]["points"], key=lambda point: point["validity_lower_bound"])

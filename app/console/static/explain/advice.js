@@ -81,7 +81,13 @@ export function reasons(model, answer) {
   return [note("What each takes from a barely approved score."), h("ol.reasons", answer.reasons.map(item))];
 }
 
-export function alternatives({ alternatives: plans, cutoff }) {
+/** The plans of a wider search, less the one that is `shown`. A cheaper plan may have taken its lead. */
+export function alternatives(wider, shown) {
+  const { cutoff } = wider;
+  const featuresOf = ({ changes }) => JSON.stringify(changes.map(({ feature }) => feature));
+  const plans = [wider, ...wider.alternatives].filter(
+    (plan) => plan.changes.length && featuresOf(plan) !== featuresOf(shown),
+  );
   if (!plans.length) return note("No other set of features was found that gets this applicant approved.");
   const columns = [
     [

@@ -50,7 +50,7 @@ class Explanation {
     ),
   );
   #askForAlternatives = latest(() =>
-    this.#complete("alternatives", async () => alternatives(await this.#ask(ALTERNATIVES))),
+    this.#complete("alternatives", async (answer) => alternatives(await this.#ask(ALTERNATIVES), answer)),
   );
 
   constructor(model, calibration, promise, signal) {
