@@ -18,8 +18,8 @@ from model_store.tables import now
 from model_store.variants import add_variant
 
 RETRAINS, APPLICANTS = 9, 60
-# A job would choose its own, and try about twenty.
-TAUS = (0.4, 0.35, 0.3)
+# From approval alone to the most that so few applicants can promise. A job would try about twenty.
+TAUS = (1.0, 0.45, 0.4, 0.3)
 
 
 def retrain_and_calibrate(workspace: Workspace, model: StoredModel) -> None:
