@@ -17,7 +17,7 @@ from core.settings import Norm
 TAUS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6)
 THRESHOLDS = tuple(1 - tau for tau in TAUS)
 # The paper's walk slows with the risk's gradient, so its steps grow as 1/τ.
-STEPWISE_TAUS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.02)
+STEPWISE_TAUS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02)
 RADII = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 1.0, 1.25, 1.5, 2.0, 3.0)
 DELTAS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0)
 PRICES = (3.0, 2.0, 1.0, 0.5, 0.2, 0.1, 0.03, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)

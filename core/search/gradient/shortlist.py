@@ -46,6 +46,8 @@ def _allowed_marks(problem: Problem, design: Design) -> Mask:
 
 def _best_numbers(problem: Problem, slopes: Array, is_changed: Mask, is_ruled: Mask) -> Mask:
     is_free, count = problem.movable[0] & ~problem.schema.has_levels, NUMBERS[problem.settings.norm]
+    # Numbers without a step need no branching, which leaves time for more of them.
+    count *= 1 if (is_free & (problem.schema.step > 0)).any() else 2
     if is_free.sum() <= count:
         return np.ones(len(slopes), dtype=bool)
     origin, buys = problem.origin[0], np.abs(slopes) / np.fmax(problem.effort, 1e-30)
