@@ -11,12 +11,20 @@ from torch import Tensor
 
 from core.models.activations import ACTIVATIONS
 
-# From this many multiplications on, oneDNN repays its cost per call. On AMD it is twice as fast as MKL.
-ONEDNN_LEAST_WORK = 2_000_000 if hasattr(torch.ops.mkldnn, "_linear_pointwise") else math.inf
+# On AMD, oneDNN multiplies twice as fast as MKL. It compiles and keeps a kernel for every shape that it
+# meets, so it gets blocks of this one height.
+BLOCK_ROWS = 512
+HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def _suits_onednn(rows: Tensor, weight: Tensor) -> bool:
-    return len(rows) * weight.numel() >= ONEDNN_LEAST_WORK and weight.dim() == 2 and weight.is_cpu
+    return (
+        len(rows) == BLOCK_ROWS
+        and HAS_ONEDNN
+        and weight.dim() == 2
+        and weight.is_cpu
+        and 1 not in weight.shape
+    )
 
 
 def _onednn_linear(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -80,6 +88,8 @@ class Network:
         The second result takes a gradient by the logits to the `[n, D]` gradient by the vectors.
         """
         is_stack = self.head.bias.dim() == 3
+        if len(vectors) > BLOCK_ROWS and vectors.is_cpu and not is_stack:
+            return self._logits_by_blocks(vectors)
         values = [vectors.expand(len(self.head.bias), -1, -1) if is_stack else vectors]
         inputs = []
         for layer in self.layers:
@@ -98,6 +108,15 @@ class Network:
             return gradients[0].sum(0) if is_stack else gradients[0]
 
         return self.head(values), pull_back
+
+    def _logits_by_blocks(self, vectors: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        logits, ways_back = zip(*map(self.logits, vectors.split(BLOCK_ROWS)), strict=True)
+
+        def pull_back(gradient: Tensor) -> Tensor:
+            parts = zip(ways_back, gradient.split(BLOCK_ROWS), strict=True)
+            return torch.cat([back(part) for back, part in parts])
+
+        return torch.cat(logits), pull_back
 
     def lipschitz(self, units: Tensor) -> float:
         """A bound on the logit's ℓ2 slope when the design vector is measured in `units`.

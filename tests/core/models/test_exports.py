@@ -37,15 +37,14 @@ def test_a_lowered_network_has_onnxruntimes_scores_and_slopes(name):
     assert np.quantile(errors, 0.9) < 0.01 * np.abs(slopes).mean()
 
 
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="This torch has no oneDNN.")
 @pytest.mark.parametrize("name", exporters.NETWORKS)
-def test_onednn_gives_the_same_logits_and_slopes(name, monkeypatch):
+def test_rows_in_blocks_get_the_logits_and_slopes_that_they_get_together(name, monkeypatch):
     model = (exported := exporters.NETWORKS[name]()).model()
     vectors, results = torch.tensor(Design(model.schema).encode(exported.points())).float(), []
-    for least in (0, np.inf):
-        monkeypatch.setattr("core.models.network.ONEDNN_LEAST_WORK", least)
+    for height in (len(vectors) // 2 - 1, 2 * len(vectors)):
+        monkeypatch.setattr("core.models.network.BLOCK_ROWS", height)
         logits, pull_back = model.network.logits(vectors)
-        results.append((logits, pull_back(torch.ones_like(logits))))
+        results.append((logits, pull_back(torch.linspace(0, 1, len(vectors))[:, None])))
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
 
 
