@@ -24,7 +24,7 @@ def advise(
     points = _proposals(applicants, problem, goal)
     plans: list[Plan | None] = [None] * len(applicants)
     if found := np.flatnonzero(is_found(points)).tolist():
-        verified = verify(problem.take(found), goal, [applicants[row].row for row in found], points[found])
+        verified = verify(problem.among(found), goal, [applicants[row].row for row in found], points[found])
         for row, plan in zip(found, verified, strict=True):
             plans[row] = plan
 
@@ -69,7 +69,7 @@ def _proposals(applicants: Sequence[Applicant], problem: Problem, goal: Goal) ->
     points = np.where(is_approved[:, None], problem.origin, np.nan)
     is_hopeless = np.array([bool(contradiction(problem.schema, origin)) for origin in problem.origin])
     if rows := np.flatnonzero(~is_approved & ~is_hopeless & problem.movable.any(1)).tolist():
-        part, starts = problem.take(rows), [applicants[row].start for row in rows]
+        part, starts = problem.among(rows), [applicants[row].start for row in rows]
         points[rows] = propose(part, goal, None if starts[0] is None else part.nearest(np.array(starts)))
     return points
 

@@ -142,6 +142,10 @@ class Problem:
             setattr(taken, name, getattr(self, name)[index])
         return taken
 
+    def among(self, rows: Sequence[int] | NDArray[np.intp]) -> Self:
+        """Like `take` for rising rows, but no copy where they are all."""
+        return self if len(rows) == len(self) else self.take(rows)
+
     def with_tau(self, tau: Array | float) -> Self:
         other = copy.copy(self)
         other.tau = np.broadcast_to(tau, len(self)).astype(float)

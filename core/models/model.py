@@ -118,6 +118,8 @@ class Model:
                 table = expit(table) if table.shape[1] == 1 else softmax(table, axis=1)
             scores = table[:, self._column] if table.shape[1] > 1 else table[:, 0]
             scores = scores if table.shape[1] > 1 or self._column else 1 - scores
+            if scores.min() >= 0 and scores.max() <= 1:
+                return scores
             return np.where(np.abs(scores - 0.5) <= 0.5 + PROBABILITY_SLACK, scores.clip(0, 1), np.nan)
 
     def score(self, points: Array) -> Array:

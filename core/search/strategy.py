@@ -67,7 +67,7 @@ def _finished(problem: Problem, goal: Goal, points: Array) -> Array:
     """Without needless changes in ℓ1, and without the points that cost more than `max_cost`."""
     rows = np.flatnonzero(is_found(points))
     if problem.settings.norm == "l1" and len(rows):
-        points[rows] = prune(problem.take(rows).uncapped(), goal, points[rows])
+        points[rows] = prune(problem.among(rows).uncapped(), goal, points[rows])
     if problem.settings.max_cost is not None:
         points[~problem.permits(points)] = np.nan
     return points

@@ -22,7 +22,7 @@ LEAST_MARGIN = 1e-4
 
 def land(problem: Problem, goal: Goal, relaxed: Relaxed) -> Array:
     """The cheapest permitted point on each line that passes the check, or a row of NaN."""
-    moves = np.nan_to_num(relaxed.points - problem.origin)
+    moves = np.where(problem.movable, relaxed.points - problem.origin, 0)
     whole_gain = (moves * relaxed.gradient).sum(1)
     # A feature at the end of its range is the best buy, and stays there while others can give.
     is_inside = np.minimum(relaxed.points - problem.low, problem.high - relaxed.points) > problem.grid / 2
@@ -56,6 +56,6 @@ def land(problem: Problem, goal: Goal, relaxed: Relaxed) -> Array:
         rows, at, short, past, last_at, last_margin = (values[goes_on] for values in state)
         if not len(rows):
             break
-        part = part if goes_on.all() else problem.take(rows)
+        part = problem.among(rows)
     found[~problem.permits(found)] = np.nan
     return found

@@ -22,8 +22,7 @@ def search(problem: Problem, goal: Goal, start: Array | None = None) -> Array:
     found = np.full_like(relaxed.points, np.nan)
     plain = np.flatnonzero(_is_plain(problem, relaxed))
     if len(plain):
-        part = problem if len(plain) == len(problem) else problem.take(plain)
-        found[plain] = land(part, goal, relaxed.take(plain))
+        found[plain] = land(problem.among(plain), goal, relaxed.take(plain))
     open_rows = np.flatnonzero(np.isnan(found).all(1) | relaxed.is_rough).tolist()
     for row, point in [
         *zip(open_rows, relaxed.points[open_rows], strict=True),
