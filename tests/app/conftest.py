@@ -34,14 +34,14 @@ def service(request):
 
 
 @pytest.fixture
-def trex(monkeypatch, capfd):
+def trex(monkeypatch, capsys):
     """Runs a command in this process, and gives its exit status with all that it printed."""
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["trex", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
-        return stop.value.code, "".join(capfd.readouterr())
+        return stop.value.code, "".join(capsys.readouterr())
 
     for variable in ("TREX_URL", "TREX_API_KEY", "TREX_DATABASE_URL", "TREX_REDIS_URL"):
         monkeypatch.delenv(variable, raising=False)

@@ -94,8 +94,10 @@ def test_the_key_comes_from_the_environment(files, trex, deployed_service, monke
 
 def test_an_operators_mistake_gets_a_plain_message(trex, monkeypatch, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        status, output = trex("serve", "--port", taken.getsockname()[1])
-    assert status == 1 and "Choose another --host or --port" in output
+        # In a process of its own, since a service takes over the logging.
+        command = [*TREX, "serve", "--port", str(taken.getsockname()[1])]
+        result = subprocess.run(command, env=environment(data_dir=tmp_path), capture_output=True, text=True)
+    assert result.returncode == 1 and "Choose another --host or --port" in result.stderr
     (tmp_path / "notes.txt").write_text("No database. " * 100)
     for url in (
         "mysql://user:secret@host/name",
