@@ -121,13 +121,10 @@ class Problem:
         rounded = np.where(toward, toward * np.ceil(toward * steps - ON_GRID), np.rint(steps))
         return rounded * self._grid / self._per + 0.0
 
-    def _is_barred(self, points: Array) -> Mask:
-        return self._barred_spots.hold(points)
-
     def _unbarred(self, values: Array, toward: Array | int) -> Array:
         """The first position that is not barred, going one way along the grid."""
         for _ in range(self._barred_spots.most):
-            if not (barred := self._is_barred(values)).any():
+            if not (barred := self._barred_spots.hold(values)).any():
                 break
             values = np.where(barred, self._round(values + toward * self.grid / 2, toward), values)
         return values
@@ -238,7 +235,11 @@ class Problem:
         outside = ~((points >= self.floor - slack) & (points <= self.ceiling + slack))
         yield None, differing & outside, "This change is outside the feature's allowed range or direction."
         if self.barred:
-            yield None, differing & self._is_barred(points), "Advice may not move the feature to this value."
+            yield (
+                None,
+                differing & self._barred_spots.hold(points),
+                "Advice may not move the feature to this value.",
+            )
         if schema.step.any():
             steps = points * self._per / self._grid
             off_grid = (schema.step > 0) & (np.abs(steps - np.rint(steps)) > ON_GRID)

@@ -75,6 +75,9 @@ class Schema:
         for number, fields in enumerate(rules):
             with inside(f"rules.{number}"):
                 self.rules.append(rule_from_json(fields, self))
+        # The features that a rule mentions, and all that they are derived from.
+        self.is_ruled = np.zeros(len(features), dtype=bool)
+        self.is_ruled[self._underlying([column for rule in self.rules for column in rule.columns])] = True
 
     @classmethod
     def from_json(
@@ -160,7 +163,7 @@ class Schema:
             points[..., derivation.column] = np.where(moved, derived_values(derivation, points), kept)
         return points
 
-    def underlying(self, columns: Sequence[int]) -> list[int]:
+    def _underlying(self, columns: Sequence[int]) -> list[int]:
         """The columns, and all that they are derived from."""
         found = set(columns)
         for derivation in reversed(self.derivations):

@@ -4,11 +4,11 @@ import json
 from app.audits.orders import KIND, AuditOrder
 from app.audits.schemas import AuditRequest
 from app.jobs.starting import start_job
+from app.models.definitions import schema_of
 from app.models.lineup import lineup_of
 from app.services import Services
 from core.errors import inside, require
 from core.features import Row
-from core.schema import Schema
 from model_store.audits import Selection
 from model_store.jobs import StoredJob
 from model_store.models import StoredModel, find_model
@@ -25,7 +25,7 @@ async def start_audit(services: Services, request: AuditRequest) -> StoredJob:
 
 
 def _check_fill(fill: Row, model: StoredModel, adviser: StoredModel) -> None:
-    schema = Schema.from_json(json.loads(model.definition)["features"])
+    schema = schema_of(model.definition)
     advised = {feature["name"] for feature in json.loads(adviser.definition)["features"]}
     for name, value in fill.items():
         with inside(f"fill.{name}"):

@@ -1,6 +1,5 @@
 """The steps of a batch. A chunk is a JSON list of entries, so that no turn reads the file again."""
 
-import json
 import logging
 import re
 from collections import Counter
@@ -16,11 +15,11 @@ from app.counterfactuals.records import Order, make_record
 from app.encoding import decode, encode, merged
 from app.jobs.kinds import Outcome, Plan, Progress
 from app.jobs.slicing import for_one_turn
+from app.models.definitions import schema_of
 from app.pool.workspace import Workspace
 from core.answers import Answer
 from core.errors import Fault, InputError
 from core.features import Row
-from core.schema import Schema
 from core.settings import Settings
 from core.tables import Record, Records
 from model_store.advice import Advice, add_advice
@@ -61,8 +60,7 @@ class Result(NamedTuple):
 def plan(workspace: Workspace, job: StoredJob) -> Plan:
     order = decode(BatchOrder, job.order)
     lineup = order.advice.lineup
-    fields = json.loads(workspace.database.read(read_definition, lineup.model_id, lineup.fingerprint)[0])
-    schema = Schema.from_json(fields["features"], fields["rules"])
+    schema = schema_of(workspace.database.read(read_definition, lineup.model_id, lineup.fingerprint)[0])
     records = Records(open_file(workspace.database, order.file_id), schema)
     column = order.reference_column and records.extra_name(order.reference_column, "reference_column")
     entries = (_entry(record, column) for record in records)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from app.cli.arguments import ModelId, check_output, parse_settings
-from app.cli.client import DEFAULT_URL, Client, Url
+from app.cli.client import DEFAULT_URL, Client, Url, url_option
 from app.cli.jobs import follow_job, save_rows
 from app.cli.output import CommandFailed, percent, say, warn
 
@@ -50,9 +50,8 @@ def audit(
         raise CommandFailed("The audit checked no advice, so it cannot pass.")
     if result["validity"] < min_validity:
         raise CommandFailed(f"The validity is below {min_validity:g}.")
-    gate = f"--audit {job['id']} --min-validity {min_validity}"
-    at = "" if url == DEFAULT_URL else f" --url {shlex.quote(url)}"
-    say(f"Passed. Next: trex variants promote {model_id} {variant} {gate}{at}")
+    gate = ["--audit", job["id"], "--min-validity", str(min_validity), *url_option(url)]
+    say(f"Passed. Next: {shlex.join(['trex', 'variants', 'promote', model_id, variant, *gate])}")
 
 
 def _show(audit_id: str, result: Mapping[str, Any]) -> None:

@@ -17,6 +17,11 @@ BUSY = (429, 502, 503, 504)
 Url = Annotated[str, typer.Option(envvar="TREX_URL", help="The service. Its key is read from TREX_API_KEY.")]
 
 
+def url_option(url: str) -> list[str]:
+    """What a suggested command needs to reach the same service."""
+    return [] if url == DEFAULT_URL else ["--url", url]
+
+
 class NoAnswer(CommandFailed):
     """The service is away or busy, and may be back soon."""
 

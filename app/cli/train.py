@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from typer import Argument, Option
 
 from app.cli.arguments import name_from, parse_object, parse_settings
-from app.cli.client import DEFAULT_URL, Client, Url
+from app.cli.client import DEFAULT_URL, Client, Url, url_option
 from app.cli.jobs import follow_job
 from app.cli.output import CommandFailed, console, percent, say, warn
 
@@ -98,18 +98,16 @@ def train(
     if calibrate and result["variants"] and (validity := _calibrate(client, model_id, result)):
         explain += ["--set", f"source={SOURCE}", "--target-validity", f"{validity:g}"]
     elif result["variants"]:
-        command = shlex.join(["trex", "calibrate", model_id, "APPLICANTS.csv", "--source", SOURCE, *_at(url)])
+        command = shlex.join(
+            ["trex", "calibrate", model_id, "APPLICANTS.csv", "--source", SOURCE, *url_option(url)]
+        )
         say(f"For a promise: {command}")
-    say(f"Next: {shlex.join([*explain, *_at(url)])}")
+    say(f"Next: {shlex.join([*explain, *url_option(url)])}")
 
 
 def _as_typed(message: str) -> str:
     """Only where a field is blamed or advised, since `leave_out` is also a variation."""
     return re.sub(rf"(?:^|(?<=give ))({'|'.join(OPTIONS)})\b", lambda found: OPTIONS[found[1]], message)
-
-
-def _at(url: str) -> list[str]:
-    return [] if url == DEFAULT_URL else ["--url", url]
 
 
 def _read_spec(spec: Path) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """From a request's fields to what its answers are computed with."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 from app.calibrations.promises import Target, find_target
 from app.counterfactuals.records import Order
 from app.counterfactuals.settings import core_settings, overlay
+from app.models.definitions import schema_of
 from app.models.lineup import lineup_of
 from core.problem import Limits
-from core.schema import Schema
 from core.settings import Settings
 from model_store.models import StoredModel
 
@@ -35,5 +34,4 @@ def order_for(model: StoredModel, given: Mapping[str, Any]) -> Order:
 
 def check_constraints(definition: str, settings: Settings) -> None:
     """Refuse at a job's start what would fail every row."""
-    fields = json.loads(definition)
-    Limits(Schema.from_json(fields["features"], fields["rules"]), settings)
+    Limits(schema_of(definition), settings)

@@ -1,15 +1,14 @@
 """A model's own settings for requests that leave them out."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
 from app.counterfactuals.settings import core_settings, overlay
+from app.models.definitions import schema_of
 from core.errors import inside
 from core.problem import Limits
-from core.schema import Schema
 from model_store.models import StoredModel, revise
 
 # Derived values suit the service's θ and source, and only each other. So any of these rules them out.
@@ -22,8 +21,7 @@ def sets_the_risk(defaults: Mapping[str, Any]) -> bool:
 
 def check_defaults(defaults: Mapping[str, Any], definition: str) -> None:
     """Refuse now what would fail every request."""
-    fields = json.loads(definition)
-    schema = Schema.from_json(fields["features"], fields["rules"])
+    schema = schema_of(definition)
     with inside("defaults"):
         Limits(schema, core_settings(defaults))
 

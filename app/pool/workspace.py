@@ -10,6 +10,7 @@ import numpy as np
 from cachetools import LRUCache
 
 import core
+from app.models.definitions import schema_of
 from app.models.lineup import Lineup
 from app.pool.messages import Report
 from core.schema import Schema
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 def build_model(content: bytes, definition: str, schema: Schema | None = None) -> "Model":
     """A file as a model of a stored definition. The variants of one model share its `schema`."""
     fields = json.loads(definition)
-    schema = schema or Schema.from_json(fields["features"], fields["rules"])
+    schema = schema or schema_of(definition)
     return core.Model(content, schema, fields["favorable_class"], fields["cutoff"], fields["output"])
 
 

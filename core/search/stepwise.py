@@ -5,7 +5,7 @@ import numpy as np
 from core.features import Array, Mask
 from core.goal import Goal
 from core.problem import Problem
-from core.schema import Schema, differs
+from core.schema import differs
 
 # The paper's η, for features scaled to [0, 1].
 STEP_SIZE = 0.01
@@ -21,7 +21,7 @@ def walk(problem: Problem, goal: Goal, start: Array) -> Array:
     assert surrogate
     rates = STEP_SIZE * problem.schema.unit**2 * _may_walk(problem, start)
     points, ends, rows = start.copy(), start.copy(), np.arange(len(start))
-    tau, is_ruled = source.surrogate_tau(problem.tau), _in_rules(problem.schema)
+    tau = source.surrogate_tau(problem.tau)
     for step in range(MAX_STEPS):
         fresh = source.resampled(surrogate, step)
         risk, gradient = map(source.device.fetch, fresh.risk(surrogate.vectors(points[rows])))
@@ -35,7 +35,7 @@ def walk(problem: Problem, goal: Goal, start: Array) -> Array:
         moves = rates[rows] * np.nan_to_num(gradient[:, :count], posinf=0, neginf=0)
         following = _stepped(part, points[rows], moves)
         if problem.schema.rules:
-            held = _stepped(part, points[rows], moves * ~is_ruled)
+            held = _stepped(part, points[rows], moves * ~problem.schema.is_ruled)
             following = np.where(part.uncapped().permits(part.snap(following))[:, None], following, held)
         is_done |= ~differs(following, points[rows]).any(1)
         points[rows] = following
@@ -52,10 +52,3 @@ def _stepped(problem: Problem, points: Array, moves: Array) -> Array:
 def _may_walk(problem: Problem, start: Array) -> Mask:
     free = problem.movable & ~problem.schema.has_levels
     return free if problem.settings.max_changes is None else free & problem.changed(start)
-
-
-def _in_rules(schema: Schema) -> Mask:
-    is_ruled = np.zeros(len(schema), dtype=bool)
-    for rule in schema.rules:
-        is_ruled[schema.underlying(rule.columns)] = True
-    return is_ruled

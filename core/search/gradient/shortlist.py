@@ -20,15 +20,12 @@ NUMBERS = {"l1": 32, "l2": 64, "linf": 64}
 def shortlist(problem: Problem, design: Design, point: Array, gradient: Array) -> Mask:
     """The entries of the design vector that may move next. A mark counts only if its feature's entry does."""
     schema = problem.schema
-    is_ruled = np.zeros(len(schema), dtype=bool)
-    for rule in schema.rules:
-        is_ruled[schema.underlying(rule.columns)] = True
     is_changed = problem.changed(point[None])[0]
     is_allowed = _allowed_marks(problem, design)
     merits = [merit * is_allowed for merit in _level_merits(problem, design, point, gradient[len(schema) :])]
-    with_levels = is_ruled | is_changed
+    with_levels = schema.is_ruled | is_changed
     with_levels |= _best_features(design, [merit * ~with_levels[design.columns] for merit in merits])
-    numbers = _best_numbers(problem, gradient[: len(schema)], is_changed, is_ruled)
+    numbers = _best_numbers(problem, gradient[: len(schema)], is_changed)
     marks = _best_levels(design, point, merits)
     if not marks.all():
         marks |= _rungs(design, point) | _obeying_levels(design, point, merits[1], is_allowed)
@@ -44,7 +41,7 @@ def _allowed_marks(problem: Problem, design: Design) -> Mask:
     return is_allowed
 
 
-def _best_numbers(problem: Problem, slopes: Array, is_changed: Mask, is_ruled: Mask) -> Mask:
+def _best_numbers(problem: Problem, slopes: Array, is_changed: Mask) -> Mask:
     is_free, count = problem.movable[0] & ~problem.schema.has_levels, NUMBERS[problem.settings.norm]
     # Numbers without a step need no branching, which leaves time for more of them.
     count *= 1 if (is_free & (problem.schema.step > 0)).any() else 2
@@ -54,7 +51,7 @@ def _best_numbers(problem: Problem, slopes: Array, is_changed: Mask, is_ruled: M
     has_room = is_free & np.where(slopes > 0, problem.high[0] > origin, problem.low[0] < origin)
     kept = _leaders(buys * has_room, count) | _leaders(buys * is_changed, 2 * count)
     # A rule may have to be kept by a move that gains nothing, so those that harm least are wanted too.
-    return kept | _leaders((is_ruled & is_free) / (buys + 1e-30), count // 2)
+    return kept | _leaders((problem.schema.is_ruled & is_free) / (buys + 1e-30), count // 2)
 
 
 def _level_merits(problem: Problem, design: Design, point: Array, slopes: Array) -> list[Array]:
