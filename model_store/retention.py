@@ -23,7 +23,8 @@ def erase_applicant(database: Database, model_id: str | None, reference: str, cl
 
     database.transact(erase)
     if database.is_sqlite:
-        # The write-ahead log still holds the pages as they were.
+        # The write-ahead log still holds the pages as they were. Stray copies in pages' spare room stay:
+        # only VACUUM removes those, and it holds up every writer while it rewrites the file.
         database.write(sa.Connection.exec_driver_sql, "PRAGMA wal_checkpoint(TRUNCATE)").close()
 
 

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import secrets
+import sqlite3
 from contextlib import closing
 from datetime import timedelta
 
@@ -11,6 +12,7 @@ from app.housekeeping import tidy
 from app.storage import Storage
 from model_store import advice, files, job_rows, jobs, models, retention
 from model_store.database import Database
+from model_store.migrate import migrate
 from model_store.tables import metadata, now
 from tests.app.harness import ok
 from tests.model_store.test_storage import stored_model
@@ -22,10 +24,17 @@ def finished(service, path, body):
     return f"{path}/{job['id']}/rows"
 
 
+def bytes_of_sqlite(path):
+    return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
+
+
 def everything_stored(service):
-    """All rows of all tables. For SQLite, the very bytes on the disk."""
+    """All rows of all tables. For SQLite, the very bytes on the disk after the documented vacuum."""
     if "database_url" not in service.variables:
-        return b"".join(file.read_bytes() for file in service.variables["data_dir"].glob("trex.db*"))
+        path = service.variables["data_dir"] / "trex.db"
+        with closing(sqlite3.connect(path, timeout=30)) as connection:
+            connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        return bytes_of_sqlite(path)
     with closing(Database(service.variables["database_url"])) as database:
         tables = metadata.tables.values()
         rows = database.read(lambda connection: [connection.execute(t.select()).all() for t in tables])
@@ -56,6 +65,21 @@ def test_erasure_leaves_nothing_of_the_applicant_and_all_of_the_others(service):
     assert references() == [[kept]] * 3
     stored = everything_stored(service)
     assert kept.encode() in stored and gone.encode() not in stored and b"20987.654" not in stored
+
+
+def test_without_a_vacuum_sqlite_overwrites_an_erased_row_and_empties_its_log(tmp_path):
+    path = tmp_path / "trex.db"
+    with closing(Database(f"sqlite:///{path}")) as database:
+        migrate(database)
+        file_id = files.store_file(database, b"model").id
+        database.transact(models.add_model, stored_model(file_id), None)
+        for number, name in enumerate(["A-erased", "A-kept"]):
+            record = advice.Advice(str(number), "cards", "base", file_id, name, "robust", now(), name)
+            database.write(advice.add_advice, [record])
+        assert b"A-erased" in bytes_of_sqlite(path)
+        retention.erase_applicant(database, None, "A-erased", None)
+        stored = bytes_of_sqlite(path)
+    assert b"A-kept" in stored and b"A-erased" not in stored
 
 
 def test_records_are_kept_for_ever_or_until_their_retention_ends(database, monkeypatch):
