@@ -20,7 +20,7 @@ from core.models.formats.booster import Booster
 from core.models.formats.fields import Field, draft_feature, plain
 from core.models.formats.file import ModelFile
 from core.models.formats.matching import NULL_DUMMIES, listed
-from core.models.graph import read_model, real_inputs
+from core.models.onnx.graph import read_model, real_inputs
 
 
 class SavedModel:

@@ -8,10 +8,10 @@ from scipy.special import expit
 from core.arrays import Array
 from core.decision import finite_logit
 from core.features.schema import Schema
-from core.models.design import Design
-from core.models.flat_trees import FlatTrees
-from core.models.network import Network
-from core.models.scores import Scores
+from core.models.networks.design import Design
+from core.models.networks.network import Network
+from core.models.onnx.scores import Scores
+from core.models.trees.flat_trees import FlatTrees
 
 PROBES = 384
 # The error of a total is taken to be this many times the largest that the probes show, and this at least.

@@ -7,12 +7,12 @@ from onnx import NodeProto, TensorProto, helper
 
 from core.arrays import Array, Indices
 from core.features.schema import Schema
-from core.models.cuts import MAX_CUTS, find_cuts, influence
-from core.models.ensemble import Ensemble
-from core.models.graph import ENSEMBLES, attributes, with_outputs
-from core.models.scores import Scores
-from core.models.session import Session
-from core.models.structure import thresholds_of
+from core.models.onnx.cuts import MAX_CUTS, find_cuts, influence
+from core.models.onnx.graph import ENSEMBLES, attributes, with_outputs
+from core.models.onnx.scores import Scores
+from core.models.onnx.session import Session
+from core.models.onnx.structure import thresholds_of
+from core.models.trees.ensemble import Ensemble
 
 
 class Cells(NamedTuple):

@@ -7,11 +7,11 @@ import numpy as np
 from core.answers import Notice
 from core.arrays import Array
 from core.features.schema import Schema
-from core.models.editing import nodes_of
-from core.models.graph import ENSEMBLES, attribute
-from core.models.mismatches import is_lightgbm
 from core.models.model import Model
-from core.models.validation import are_probabilities
+from core.models.onnx.editing import nodes_of
+from core.models.onnx.graph import ENSEMBLES, attribute
+from core.models.onnx.mismatches import is_lightgbm
+from core.models.onnx.validation import are_probabilities
 
 # A logit of 10 stands for odds of 22,000 to 1, and one of 20 for 500 million to 1.
 HIGH_LOGIT = 10.0

@@ -21,16 +21,22 @@ from core.models.additive import Additive, read_additive
 from core.models.cells import find_cells
 from core.models.formats import Format
 from core.models.formats.conversion import as_onnx
-from core.models.graph import Output, read_model
-from core.models.lowering import LoweringError, lower
-from core.models.mismatches import mismatch_causes
-from core.models.network import Network
-from core.models.packing import pack, stack_trees
+from core.models.networks.lowering import LoweringError, lower
+from core.models.networks.network import Network
+from core.models.onnx.graph import Output, read_model
+from core.models.onnx.mismatches import mismatch_causes
+from core.models.onnx.scores import (
+    ScoredClasses,
+    Scores,
+    read_native_scores,
+    read_scores,
+    read_scores_literally,
+)
+from core.models.onnx.structure import BLANKING, before_link, is_plain
 from core.models.rounding import Rounding
-from core.models.scores import ScoredClasses, Scores, read_native_scores, read_scores, read_scores_literally
-from core.models.stacked_trees import StackedTrees
-from core.models.structure import BLANKING, before_link, is_plain
-from core.models.trees import Trees, read_trees
+from core.models.trees.packing import pack, stack_trees
+from core.models.trees.stacked_trees import StackedTrees
+from core.models.trees.trees import Trees, read_trees
 from core.models.worst_case.bound import BackedBound, Bound
 from core.models.worst_case.cells import CellBound
 from core.models.worst_case.network import CURVATURES, NetworkBound, can_relax

@@ -16,10 +16,10 @@ from onnx import ModelProto, NodeProto, TensorProto, helper
 from core.arrays import Array, Mask
 from core.errors import InputError
 from core.features.schema import Schema
-from core.models.editing import insert_node, nodes_of
-from core.models.graph import ENSEMBLES, attributes, real_inputs, with_outputs
-from core.models.scores import Scores
-from core.models.session import Session
+from core.models.onnx.editing import insert_node, nodes_of
+from core.models.onnx.graph import ENSEMBLES, attributes, real_inputs, with_outputs
+from core.models.onnx.scores import Scores
+from core.models.onnx.session import Session
 
 # Two units in the last place of a float32, as a share of the value.
 RELATIVE_ERROR = 2.0**-22

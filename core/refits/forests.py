@@ -10,7 +10,7 @@ import numpy as np
 from core.arrays import Array
 from core.models.formats.builder import GraphBuilder
 from core.models.formats.tree_ensemble import Condition, Node, Split, TreeEnsemble
-from core.models.inputs import matrix
+from core.models.onnx.inputs import matrix
 from core.refits.family import Fit, Recipe, Scaling
 from core.refits.trees import Trees
 

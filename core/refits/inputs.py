@@ -6,10 +6,10 @@ import numpy as np
 from onnx import TensorProto
 
 from core.arrays import Array, Indices
-from core.models.design import Design
 from core.models.formats.builder import GraphBuilder, Levels
-from core.models.inputs import matrix
-from core.models.network import Network
+from core.models.networks.design import Design
+from core.models.networks.network import Network
+from core.models.onnx.inputs import matrix
 from core.refits.loans import Loans
 
 # Relative to their size, how far weights may lie from a pattern that they are taken to follow.

@@ -8,7 +8,7 @@ import numpy as np
 
 from core.arrays import Array, Mask
 from core.features.schema import Schema
-from core.models.inputs import matrix
+from core.models.onnx.inputs import matrix
 
 # A larger table is sampled, so that the time and the memory of a fit are bounded.
 MAX_ROWS, MAX_CELLS, MIN_ROWS = 200_000, 4_000_000, 2000

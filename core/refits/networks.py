@@ -10,8 +10,8 @@ import numpy as np
 from onnx import TensorProto
 
 from core.arrays import Array, Indices
-from core.models.design import Design
 from core.models.formats.builder import GraphBuilder
+from core.models.networks.design import Design
 from core.refits.backpropagation import Training, forward
 from core.refits.family import Family, Fit, Recipe, Scaling
 from core.refits.inputs import Inputs, add_first_layer

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array, Indices
-from core.models.cuts import along
 from core.models.formats.builder import GraphBuilder, Levels
 from core.models.formats.piecewise import Cases
 from core.models.formats.sums import Term, add_sum
+from core.models.onnx.cuts import along
 from core.refits.family import Family, Fit, Recipe, Scaling
 from core.refits.logistic import fit_logistic
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.features.schema import Schema
-from core.models.flat_trees import Bins
+from core.models.trees.flat_trees import Bins
 
 Side = Literal["lower", "halfway", "upper"]
 # A column with more values than this has gaps too narrow to tell.

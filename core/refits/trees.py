@@ -11,10 +11,10 @@ import numpy as np
 from core.arrays import Array, Indices
 from core.errors import InputError
 from core.features.schema import Schema
-from core.models.flat_trees import FlatTrees
 from core.models.formats.builder import GraphBuilder
 from core.models.formats.tree_ensemble import Condition, Node, Split, TreeEnsemble
-from core.models.inputs import matrix, matrix_parts
+from core.models.onnx.inputs import matrix, matrix_parts
+from core.models.trees.flat_trees import FlatTrees
 from core.refits.family import Family, Fit, Recipe, Scaling
 from core.refits.logistic import fit_logistic
 from core.refits.thresholds import Placement, distinct, usual_side

@@ -12,8 +12,8 @@ import torch
 from core.answers import Notice
 from core.arrays import Array
 from core.device import Values
-from core.models.design import Design
 from core.models.model import Model
+from core.models.networks.design import Design
 from core.risk.entropic import effective_samples, entropic_risk
 from core.risk.source import Measured, RiskSource, tree_losses
 from core.risk.surrogate import NoisySurrogate, Surrogate

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from core.device import Device, Values
-from core.models.network import Network, stack
-from core.models.relu_networks import ReluNetworks, is_relu_network
+from core.models.networks.network import Network, stack
+from core.models.networks.relu_networks import ReluNetworks, is_relu_network
 
 PullBack = Callable[[Values], Values]
 

@@ -13,8 +13,8 @@ from core.arrays import Array
 from core.decision import Decision
 from core.device import Device, Values
 from core.models.model import Model
-from core.models.network import Network
-from core.models.stacked_trees import StackedTrees
+from core.models.networks.network import Network
+from core.models.trees.stacked_trees import StackedTrees
 from core.risk.surrogate import Surrogate
 from core.settings import Settings
 from core.timing import cpu_seconds

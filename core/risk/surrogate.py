@@ -13,9 +13,9 @@ from core.arrays import Array
 from core.compiling import Matrix, Vector, precompiled
 from core.decision import Decision
 from core.device import Device, Values
-from core.models.design import Design
 from core.models.model import Model
-from core.models.network import Network
+from core.models.networks.design import Design
+from core.models.networks.network import Network
 from core.risk.networks import Networks, PullBack, on_device
 
 # In logits, the width of the zone in which both the risk and the approval steer.

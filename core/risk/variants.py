@@ -10,7 +10,7 @@ from scipy.special import expit
 from core.answers import Notice
 from core.arrays import Array
 from core.models.model import Model
-from core.models.stacked_trees import StackedTrees
+from core.models.trees.stacked_trees import StackedTrees
 from core.risk.entropic import entropic_risk
 from core.risk.source import Measured, RiskSource, exact, tree_losses
 from core.risk.surrogate import Surrogate

@@ -10,7 +10,7 @@ from core.arrays import Array, Indices, Mask
 from core.errors import require
 from core.features.feature import Feature
 from core.features.schema import Schema
-from core.models.inputs import matrix
+from core.models.onnx.inputs import matrix
 from core.training.generator import Limits
 from core.training.network import Floats
 

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from core import Model, Schema
-from core.models.inputs import matrix
+from core.models.onnx.inputs import matrix
 
 
 def dense(layers):

@@ -6,8 +6,8 @@ import torch
 
 from core import Explainer, Model, Schema, Settings
 from core.device import Device
-from core.models.network import Affine, Layer, Network
-from core.models.relu_networks import ReluNetworks, is_relu_network
+from core.models.networks.network import Affine, Layer, Network
+from core.models.networks.relu_networks import ReluNetworks, is_relu_network
 from core.problem.box_step import BoxStep
 from core.risk.neighborhood import Neighborhood
 from core.risk.surrogate import Surrogate

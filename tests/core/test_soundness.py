@@ -9,7 +9,7 @@ from app.tables.table import read_table
 from core import Explainer, Model, Schema, Settings
 from core.drafting import draft_features
 from core.drafting.roles import CAPS
-from core.models.inputs import matrix
+from core.models.onnx.inputs import matrix
 from tests.core import exporters, oracle
 from tests.core.networks import declined, random_network
 

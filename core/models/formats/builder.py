@@ -10,8 +10,8 @@ from onnx import NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
 from core.errors import require
 from core.features.schema import Schema
-from core.models.graph import MAX_OPERATORS
-from core.models.inputs import matrix_parts
+from core.models.onnx.graph import MAX_OPERATORS
+from core.models.onnx.inputs import matrix_parts
 
 INPUT = "features"
 OPSETS = {"": 21, "ai.onnx.ml": 5}

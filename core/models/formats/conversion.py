@@ -6,7 +6,7 @@ from core.features.schema import Schema
 from core.models.formats import Format, check_format, read
 from core.models.formats.file import ModelFile
 from core.models.formats.matching import match_by_name
-from core.models.graph import Output
+from core.models.onnx.graph import Output
 
 
 def as_onnx(

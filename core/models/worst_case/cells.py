@@ -11,8 +11,8 @@ import numpy as np
 from core.arrays import Array, Mask
 from core.features.schema import Schema
 from core.models.cells import Cells
+from core.models.onnx.scores import Scores
 from core.models.rounding import Rounding
-from core.models.scores import Scores
 from core.models.worst_case.bound import Bound, Boxes
 
 # The most points that one call scores.

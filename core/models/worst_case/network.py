@@ -13,10 +13,10 @@ import torch
 
 from core.arrays import Array, Indices
 from core.features.schema import Schema
-from core.models.activations import ACTIVATIONS
-from core.models.design import Design
-from core.models.network import Affine, Layer, Network
-from core.models.scores import Scores
+from core.models.networks.activations import ACTIVATIONS
+from core.models.networks.design import Design
+from core.models.networks.network import Affine, Layer, Network
+from core.models.onnx.scores import Scores
 from core.models.worst_case.bound import Bound, Boxes
 from core.models.worst_case.zonotope import Zonotope
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from core.arrays import Array
 from core.features.schema import Schema
+from core.models.onnx.scores import Scores
 from core.models.rounding import Rounding
-from core.models.scores import Scores
 from core.models.worst_case.bound import Bound, Boxes
 
 # In a box with more sides than this, each side is tried at its ends alone.

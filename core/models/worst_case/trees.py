@@ -7,9 +7,9 @@ from core.arrays import Array
 from core.compiling import compiled
 from core.decision import finite_logit
 from core.features.schema import Schema
-from core.models.lowest_total import lowest_total
 from core.models.rounding import Rounding
-from core.models.stacked_trees import StackedTrees
+from core.models.trees.lowest_total import lowest_total
+from core.models.trees.stacked_trees import StackedTrees
 from core.models.worst_case.bound import Bound, Boxes
 
 # In logits, how far a sum of leaves may fall short by rounding. It lets whole points end on the cutoff.

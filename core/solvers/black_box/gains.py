@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Array
-from core.models.leaves import Leaves
+from core.models.trees.leaves import Leaves
 from core.problem.problem import Problem
 from core.risk.neighborhood import Neighborhood
 from core.solvers.options import BLACK_BOX as OPTIONS

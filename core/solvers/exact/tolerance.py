@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.arrays import Array
-from core.models.cuts import along
-from core.models.flat_trees import FlatTrees
+from core.models.onnx.cuts import along
+from core.models.trees.flat_trees import FlatTrees
 from core.problem.problem import Problem
 from core.problem.tolerance import tolerated
 from core.solvers.exact.choice import Choice

@@ -11,8 +11,8 @@ import numpy as np
 
 from core.arrays import Array
 from core.models.additive import Additive
-from core.models.design import Design
-from core.models.flat_trees import FlatTrees
+from core.models.networks.design import Design
+from core.models.trees.flat_trees import FlatTrees
 from core.problem.problem import Problem
 from core.solvers.exact.choice import Choice, as_bits
 from core.solvers.exact.program import Program, Sum

@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Array
-from core.models.design import Design
+from core.models.networks.design import Design
 from core.problem.problem import Problem
 from core.risk.surrogate import Surrogate
 from core.solvers.gradient.branching import Branching

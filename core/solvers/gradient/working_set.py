@@ -4,7 +4,7 @@ import numpy as np
 
 from core.arrays import Array, Mask
 from core.features.rules import Implies
-from core.models.design import Design
+from core.models.networks.design import Design
 from core.problem.problem import Problem
 from core.solvers.options import GRADIENT as OPTIONS
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from core.arrays import Array, Indices
 from core.compiling import Records, allocating, internal
-from core.models.stacked_trees import BinNumbers, NodeNumbers, StackedTrees, next_node
+from core.models.trees.stacked_trees import BinNumbers, NodeNumbers, StackedTrees, next_node
 
 # The bins of `feature` from `low` to before `stop` have got to `node`, in the block's tree number `tree`.
 FORK = np.dtype([("node", "u4"), ("feature", "u4"), ("low", "i4"), ("stop", "i4"), ("tree", "u4")])

@@ -8,8 +8,8 @@ from core.arrays import Array
 from core.compiling import Records
 from core.features.rules import Condition, Implies, Linear
 from core.features.schema import Schema
-from core.models.flat_trees import Bins
 from core.models.model import Model
+from core.models.trees.flat_trees import Bins
 from core.problem.problem import Problem
 from core.solvers.trees import arrays
 from core.solvers.trees.arrays import APPLICANT_FIELDS, FEATURE, FORMULA, TERM, Formulas, Space

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.arrays import Array, Indices
 from core.compiling import allocating, internal
-from core.models.stacked_trees import LEAF, StackedTrees, bin_of, find_bins, totals
+from core.models.trees.stacked_trees import LEAF, StackedTrees, bin_of, find_bins, totals
 from core.solvers.options import TreeOptions
 from core.solvers.trees.arrays import Formulas, Moves, Space, Target
 from core.solvers.trees.changes import add_changes

@@ -8,8 +8,8 @@ from core.arrays import Array, Mask
 from core.compiling import Record, Records, allocating, internal
 from core.decision import TINY
 from core.features.feature import FLOAT32_MAX
-from core.models.lowest_total import lowest_total
-from core.models.stacked_trees import StackedTrees, find_bins, total, totals
+from core.models.trees.lowest_total import lowest_total
+from core.models.trees.stacked_trees import StackedTrees, find_bins, total, totals
 from core.problem.grid import ON_GRID
 from core.solvers.trees.arrays import RATIO, SUM, Formulas, Target
 from core.solvers.trees.moves import differs

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.compiling import Records, allocating, compiled, now
-from core.models.stacked_trees import StackedTrees
+from core.models.trees.stacked_trees import StackedTrees
 from core.solvers.options import TreeOptions
 from core.solvers.trees.arrays import Formulas, Moves, Space, Target
 from core.solvers.trees.derived import propose_crossings

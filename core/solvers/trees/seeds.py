@@ -4,7 +4,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.compiling import allocating
-from core.models.stacked_trees import LEAF, StackedTrees, bin_of, find_bins, next_node
+from core.models.trees.stacked_trees import LEAF, StackedTrees, bin_of, find_bins, next_node
 from core.solvers.options import TreeOptions
 from core.solvers.trees.arrays import Moves, Space
 

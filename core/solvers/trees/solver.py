@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from core.arrays import Array
-from core.models.flat_trees import Bins, FlatTrees
-from core.models.packing import pack
+from core.models.trees.flat_trees import Bins, FlatTrees
+from core.models.trees.packing import pack
 from core.models.worst_case.trees import count_above, lowest_totals
 from core.problem.evaluator import risk_margin
 from core.problem.problem import Problem

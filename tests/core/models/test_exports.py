@@ -3,8 +3,8 @@ import pytest
 import torch
 from scipy.special import expit, logit
 
-from core.models.cuts import along
-from core.models.design import Design
+from core.models.networks.design import Design
+from core.models.onnx.cuts import along
 from tests.core import exporters
 
 # These exports compute in float32 what the library computes in float64, so a few rows cross a split.
@@ -42,7 +42,7 @@ def test_rows_in_blocks_get_the_logits_and_slopes_that_they_get_together(name, m
     model = (exported := exporters.NETWORKS[name]()).model()
     vectors, results = torch.tensor(Design(model.schema).encode(exported.points())).float(), []
     for height in (len(vectors) // 2 - 1, 2 * len(vectors)):
-        monkeypatch.setattr("core.models.network.BLOCK_ROWS", height)
+        monkeypatch.setattr("core.models.networks.network.BLOCK_ROWS", height)
         logits, pull_back = model.network.logits(vectors)
         results.append((logits, pull_back(torch.linspace(0, 1, len(vectors))[:, None])))
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)

@@ -10,8 +10,8 @@ from onnx import helper
 
 from core.errors import InputError
 from core.features.schema import Schema
-from core.models.graph import MAX_OPERATORS, read_model
 from core.models.model import Model
+from core.models.onnx.graph import MAX_OPERATORS, read_model
 from tests.core.models.test_files import DENSE, FEATURES, chain
 
 

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from core.models.lowest_total import lowest_total
-from core.models.packing import stack_trees
+from core.models.trees.lowest_total import lowest_total
+from core.models.trees.packing import stack_trees
 from tests.core.models.test_tree_ensemble import GRID, random_model
 
 

@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 from scipy.special import logit
 
 from core import Explainer, Model, Schema, Settings
-from core.models.cuts import along
+from core.models.onnx.cuts import along
 
 LEQ, MEMBER = 0, 6
 FEATURES = [{"name": name, "kind": "integer", "min": 0, "max": 11, "nullable": True} for name in "abc"]

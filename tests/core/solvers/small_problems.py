@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from core.features.schema import Schema, derived_values
-from core.models.inputs import matrix
 from core.models.model import Model
+from core.models.onnx.inputs import matrix
 from core.problem.evaluator import Evaluator
 from core.problem.limits import FeatureLimits
 from core.problem.problem import Problem

@@ -9,7 +9,7 @@ import pytest
 
 from core import Explainer, Model, Schema, Settings
 from core.answers import Optimality
-from core.models.inputs import matrix
+from core.models.onnx.inputs import matrix
 from core.problem.time_limit import TimeLimit
 from core.solvers.solver import Solution
 from tests.core import exporters

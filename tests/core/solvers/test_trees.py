@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from core import Explainer, Model, Schema, Settings
-from core.models import stacked_trees
+from core.models.trees import stacked_trees
 from core.models.worst_case import trees as worst_case
 from core.risk.closed_forms import Uniform
 from core.risk.variants import Variants

@@ -8,9 +8,9 @@ import pytest
 from core.errors import InputError
 from core.features.schema import Schema
 from core.models.formats import read
-from core.models.graph import read_model
-from core.models.inputs import bind
-from core.models.session import Session
+from core.models.onnx.graph import read_model
+from core.models.onnx.inputs import bind
+from core.models.onnx.session import Session
 
 
 def number(name, **more):

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from onnx import GraphProto, NodeProto, numpy_helper
 
 from core.arrays import Array, Indices
-from core.models.graph import constants
-from core.models.session import Session
-from core.models.tree_nodes import read_nodes
+from core.models.onnx.graph import constants
+from core.models.onnx.session import Session
+from core.models.trees.tree_nodes import read_nodes
 
 # Stands for a missing value, above every threshold.
 MISSING = 1e300

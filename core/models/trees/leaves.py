@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from core.arrays import Array, Indices, Mask
-from core.models.ensemble import Ensemble
+from core.models.trees.ensemble import Ensemble
 
 # With more conditions than this, running the trees is quicker than a pass over their leaves.
 MAX_CONDITIONS = 1_500_000

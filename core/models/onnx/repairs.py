@@ -8,8 +8,8 @@ from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 from scipy.special import logit
 
 from core.answers import Notice
-from core.models.calibrated import feed_lightgbm_logits, interpolate_isotonic_calibration
-from core.models.editing import (
+from core.models.onnx.calibrated import feed_lightgbm_logits, interpolate_isotonic_calibration
+from core.models.onnx.editing import (
     PASSING,
     PICKING,
     class_count,
@@ -20,7 +20,7 @@ from core.models.editing import (
     replace_node,
     set_attributes,
 )
-from core.models.graph import Output, attribute, attributes, class_labels, real_inputs
+from core.models.onnx.graph import Output, attribute, attributes, class_labels, real_inputs
 
 TRAINING_MODE = Notice(
     "training_mode",

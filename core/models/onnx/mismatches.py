@@ -2,8 +2,8 @@
 
 from onnx import ModelProto
 
-from core.models.editing import nodes_of
-from core.models.graph import attributes
+from core.models.onnx.editing import nodes_of
+from core.models.onnx.graph import attributes
 
 FEATURES = "Check the features' order, encoding and units."
 SPARSE_XGBOOST = "XGBoost fitted on a sparse one-hot matrix, where a zero counts as missing (make it dense)"

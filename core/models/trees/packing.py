@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.arrays import Indices, Mask
-from core.models.flat_trees import Bins, FlatTrees
-from core.models.stacked_trees import LEAF, NODE, StackedTrees
+from core.models.trees.flat_trees import Bins, FlatTrees
+from core.models.trees.stacked_trees import LEAF, NODE, StackedTrees
 
 # Stands for a leaf's NaN. It is low enough to decline anyone, and can still be added and subtracted.
 NO_SCORE = -1e6

@@ -19,14 +19,14 @@ from scipy.special import expit
 
 from core.arrays import Array
 from core.features.schema import Schema
-from core.models.activations import ACTIVATIONS
-from core.models.design import Design
-from core.models.graph import attributes, real_inputs, with_outputs
-from core.models.inputs import Feed, Input
-from core.models.network import Affine, Layer, Network
-from core.models.scores import Scores
-from core.models.session import Session
-from core.models.structure import AFFINE, PRODUCTS, SELECTING, SHAPING
+from core.models.networks.activations import ACTIVATIONS
+from core.models.networks.design import Design
+from core.models.networks.network import Affine, Layer, Network
+from core.models.onnx.graph import attributes, real_inputs, with_outputs
+from core.models.onnx.inputs import Feed, Input
+from core.models.onnx.scores import Scores
+from core.models.onnx.session import Session
+from core.models.onnx.structure import AFFINE, PRODUCTS, SELECTING, SHAPING
 
 # A hidden unit is probed with a large step, so that the bias takes few digits from its weights.
 HIDDEN_STEP = 1024.0

@@ -17,10 +17,10 @@ from core.decision import Decision
 from core.errors import InputError, require
 from core.features.feature import level_key
 from core.features.schema import Schema
-from core.models.editing import class_count, origin
-from core.models.graph import Output, attributes, class_labels, with_any_batch, with_outputs
-from core.models.inputs import bind
-from core.models.outputs import (
+from core.models.onnx.editing import class_count, origin
+from core.models.onnx.graph import Output, attributes, class_labels, with_any_batch, with_outputs
+from core.models.onnx.inputs import bind
+from core.models.onnx.outputs import (
     column_classes,
     common_table,
     in_declared_form,
@@ -28,9 +28,9 @@ from core.models.outputs import (
     score_outputs,
     without_hidden_layers,
 )
-from core.models.repairs import convert_to_float32, mixes_precisions, repair, svm_margins
-from core.models.session import Session
-from core.models.validation import (
+from core.models.onnx.repairs import convert_to_float32, mixes_precisions, repair, svm_margins
+from core.models.onnx.session import Session
+from core.models.onnx.validation import (
     PROBABILITY_SLACK,
     are_probabilities,
     check_output_kind,

@@ -6,8 +6,8 @@ import numpy as np
 from onnx import ModelProto, numpy_helper
 
 from core.answers import Notice
-from core.models.editing import constant, insert_node, nodes_of, origin, replace_node, set_attributes
-from core.models.graph import attribute, constants
+from core.models.onnx.editing import constant, insert_node, nodes_of, origin, replace_node, set_attributes
+from core.models.onnx.graph import attribute, constants
 
 # A sigmoid calibration of logits has a slope of about 1 or less, and one of probabilities of 3 or more.
 DIVIDING_SLOPE = 2.5

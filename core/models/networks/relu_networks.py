@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from core.arrays import Array, Indices
 from core.compiling import IndexVector, Record, Records, precompiled, vectorized
-from core.models.network import Affine, Network
+from core.models.networks.network import Affine, Network
 
 Singles = NDArray[np.float32]
 # Indices without a sign spare compiled code the test for a negative one.

@@ -8,12 +8,12 @@ from scipy.special import expit, logit
 
 from core.arrays import Array, Indices
 from core.features.schema import Schema
-from core.models.cuts import find_cuts, influence
-from core.models.ensemble import Ensemble
-from core.models.flat_trees import Bins, FlatTrees, bin_positions, flatten
-from core.models.graph import attribute
-from core.models.leaves import Leaves, Nodes
-from core.models.scores import Scores
+from core.models.onnx.cuts import find_cuts, influence
+from core.models.onnx.graph import attribute
+from core.models.onnx.scores import Scores
+from core.models.trees.ensemble import Ensemble
+from core.models.trees.flat_trees import Bins, FlatTrees, bin_positions, flatten
+from core.models.trees.leaves import Leaves, Nodes
 
 # How far the leaves' probability may lie from onnxruntime's, which sums in float32.
 AGREEMENT = 2e-5

@@ -14,7 +14,7 @@ from core.errors import InputError, require
 from core.features.feature import Encoding, Feature, level_key
 from core.features.schema import Schema
 from core.input_names import match_inputs
-from core.models.graph import attributes, real_inputs
+from core.models.onnx.graph import attributes, real_inputs
 
 Feed = dict[str, NDArray[Any]]
 

@@ -10,8 +10,8 @@ from onnx import ModelProto, helper
 
 from core.arrays import Array
 from core.errors import InputError
-from core.models.graph import with_outputs
-from core.models.inputs import Feed, Input
+from core.models.onnx.graph import with_outputs
+from core.models.onnx.inputs import Feed, Input
 
 # Rows per run. Layers of this height stay in the processor's cache, and memory stays bounded.
 BLOCK_ROWS = 1024

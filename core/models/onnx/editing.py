@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
-from core.models.graph import attribute, constants
+from core.models.onnx.graph import attribute, constants
 
 # These operators hand their first input on with its values unchanged.
 PASSING = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")

@@ -7,8 +7,8 @@ from onnx import NodeProto, TensorProto
 
 from core.arrays import Array
 from core.features.schema import Schema
-from core.models.graph import ENSEMBLES, attributes, real_inputs
-from core.models.session import Session
+from core.models.onnx.graph import ENSEMBLES, attributes, real_inputs
+from core.models.onnx.session import Session
 
 SELECTING = {"ArrayFeatureExtractor", "Gather", "Slice", "Split"}
 SHAPING = {"Flatten", "Identity", "Reshape", "Shape", "Squeeze", "Transpose", "Unsqueeze"}

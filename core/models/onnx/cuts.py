@@ -10,7 +10,7 @@ import numpy as np
 
 from core.arrays import Array, Indices, Mask
 from core.features.schema import Schema, differs
-from core.models.session import Session
+from core.models.onnx.session import Session
 
 MAX_HALVINGS = 64
 # Intervals followed at once. A graph that scrambles a feature would otherwise double them at each halving.

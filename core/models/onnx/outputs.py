@@ -5,8 +5,8 @@ import re
 from onnx import GraphProto, ModelProto, TensorProto
 
 from core.errors import require
-from core.models.editing import PICKING, ancestors, insert_node, origin
-from core.models.graph import Output, attribute, attributes
+from core.models.onnx.editing import PICKING, ancestors, insert_node, origin
+from core.models.onnx.graph import Output, attribute, attributes
 
 SCORE_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
 LABEL_TYPES = (TensorProto.INT64, TensorProto.INT32, TensorProto.STRING)

@@ -4,7 +4,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.compiling import allocating, compiled, internal
-from core.models.stacked_trees import LEAF, BinNumbers, NodeNumbers, StackedTrees, find_bins, next_node
+from core.models.trees.stacked_trees import LEAF, BinNumbers, NodeNumbers, StackedTrees, find_bins, next_node
 
 # The most nodes that wait while one tree is searched. Only a damaged tree is this deep.
 MAX_PENDING = 4096

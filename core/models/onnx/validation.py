@@ -5,9 +5,9 @@ import numpy as np
 from core.arrays import Array
 from core.errors import require
 from core.features.schema import Schema
-from core.models.cuts import along
-from core.models.graph import Output
-from core.models.session import Session
+from core.models.onnx.cuts import along
+from core.models.onnx.graph import Output
+from core.models.onnx.session import Session
 
 # How far float32 may carry a probability past 0 or 1, or a sum of them from 1.
 PROBABILITY_SLACK = 1e-3

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from core.arrays import Array, Indices, Mask
 from core.compiling import Record, Records, allocating, compiled, internal
 from core.decision import finite_logit
-from core.models.flat_trees import Bins
+from core.models.trees.flat_trees import Bins
 
 BinNumbers = NDArray[np.int32]
 NodeNumbers = NDArray[np.uint32]

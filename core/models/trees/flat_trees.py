@@ -10,8 +10,8 @@ from scipy.special import expit
 
 from core.arrays import Array, Indices, Mask
 from core.features.schema import Schema
-from core.models.cuts import along
-from core.models.ensemble import Ensemble
+from core.models.onnx.cuts import along
+from core.models.trees.ensemble import Ensemble
 
 
 class Bins(NamedTuple):

@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from core.arrays import Array, Indices, Mask
-from core.models.graph import attributes
+from core.models.onnx.graph import attributes
 
 # The comparisons in the order in which the operator TreeEnsemble numbers them. Its last, a test for
 # membership of a set, is read as one test for equality per member.

@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from core.models.activations import ACTIVATIONS
+from core.models.networks.activations import ACTIVATIONS
 
 # Rows of a product on the CPU. Layers of this height stay in the processor's cache.
 BLOCK_ROWS = 512

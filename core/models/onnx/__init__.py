@@ -1,0 +1,1 @@
+"""Read, check, repair and run the ONNX graph that every model file becomes."""

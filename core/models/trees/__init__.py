@@ -1,0 +1,1 @@
+"""Tree ensembles, read from a model's graph into the arrays that searches and proofs work on."""
