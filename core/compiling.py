@@ -1,19 +1,15 @@
-"""How functions are compiled with numba, and where the machine code is kept."""
+"""How functions are compiled with numba. `core/compiled_cache.py` keeps the machine code."""
 
-import hashlib
-import os
-import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, partial
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
-from unittest.mock import patch
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from core.compiled_cache import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # An array whose entries have named fields, and one such entry.
@@ -33,35 +29,25 @@ MaskMatrix = Annotated[NDArray[np.bool_], _readable(numba.boolean, 2)]
 IndexVector = Annotated[NDArray[np.intp], _readable(numba.intp, 1)]
 _SCALARS = {float: numba.float64, int: numba.intp, bool: numba.boolean}
 
-PACKAGE = Path(__file__).parent
-
-
 # Dividing by zero gives infinity or NaN, as it does in numpy.
 _compiler = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
-@contextmanager
-def _caching() -> Iterator[bool]:
-    """Point numba to our folder for the functions that are defined within, and say whether there is one."""
-    with patch.object(numba.config, "CACHE_DIR", str(cache_folder())):
-        yield cache_folder() is not None
-
-
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls."""
-    with _caching() as is_kept:
+    with caching(function) as is_kept:
         return cast(Function, _compiler(cache=is_kept, _nrt=True)(function))
 
 
 def precompiled(function: Function) -> Function:
     """Like `compiled`, but at import and only for the annotated types, so that no call ever waits for it."""
-    with _caching() as is_kept:
+    with caching(function) as is_kept:
         return cast(Function, _compiler(_argument_types(function), cache=is_kept, _nrt=True)(function))
 
 
 def elementwise(function: Callable[..., Any]) -> Callable[..., NDArray[Any]]:
     """Compile a function of numbers at import, into one that takes arrays and broadcasts them."""
-    with _caching() as is_kept:
+    with caching(function) as is_kept:
         return np.errstate(all="ignore")(
             numba.vectorize([_argument_types(function)], cache=is_kept)(function).ufunc
         )
@@ -103,30 +89,3 @@ def now() -> float:
     parts = np.empty(2, np.int64)
     _clock_gettime(time.CLOCK_MONOTONIC, parts.ctypes.data)
     return parts[0] + parts[1] / 1e9
-
-
-@cache
-def cache_folder() -> Path | None:
-    """A folder in the package or, where that is read-only, a copy of it in `NUMBA_CACHE_DIR`.
-
-    It is None where neither can be written, and every process then compiles anew. numba notices a change in
-    a function's own file, but not in the file of a function that it calls. So the folder is named after all
-    files with compiled code.
-    """
-    sources = (path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(text for text in sources if b"from core.compiling import" in text))
-    own = PACKAGE / "__pycache__" / f"numba-{digest.hexdigest()[:16]}"
-    if _is_writable(own):
-        return own
-    other = Path(os.environ.get("NUMBA_CACHE_DIR") or "~/.cache/numba").expanduser() / own.name
-    with suppress(OSError):
-        for file in () if other.exists() else own.rglob("*.nb?"):
-            (copy := other / file.relative_to(own)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
-    return other if _is_writable(other) else None
-
-
-def _is_writable(folder: Path) -> bool:
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return os.access(folder, os.W_OK)

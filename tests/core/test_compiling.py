@@ -1,42 +1,81 @@
-"""Where compiled code is kept. The tests may run as root, who can write anywhere, so a file is in the way."""
+"""Where compiled code is kept. Root can write anywhere, so the tests patch `os.access`."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from core import compiling
+from core import compiled_cache
+from core.problem import grid
 
-SOURCE = "from core.compiling import compiled"
+FILES = {
+    "rates.py": "RATE = 2.0\n",
+    "fees.py": "from core.compiling import internal\n@internal\ndef fee():\n    return 1.0\n",
+    "search.py": "from core.compiling import compiled\nfrom fees import fee\nfrom rates import RATE\n"
+    "@compiled\ndef price(amount):\n    return amount * RATE + fee()\n",
+}
+PROGRAM = """
+import pathlib, core.compiled_cache
+core.compiled_cache.PACKAGE_CACHE = pathlib.Path("cache").absolute()
+from search import price
+print(price(10.0), "loaded" if price.stats.cache_hits else "compiled")
+"""
+
+
+def start(folder):
+    program = f"import sys; sys.path.append({str(Path(compiled_cache.__file__).parents[1])!r}){PROGRAM}"
+    return subprocess.check_output([sys.executable, "-B", "-c", program], cwd=folder, text=True).strip()
+
+
+def test_code_is_compiled_again_only_when_something_built_into_it_changes(tmp_path):
+    (first := tmp_path / "first").mkdir()
+    for name, text in FILES.items():
+        (first / name).write_text(text)
+    assert start(first) == "21.0 compiled"
+    moved = first.rename(tmp_path / "moved")
+    (moved / "rates.py").write_text("RATE = 2.0\nUNUSED = 5\n")
+    assert start(moved) == "21.0 loaded"
+    (moved / "rates.py").write_text("RATE = 3.0\n")
+    assert start(moved) == "31.0 compiled"
+    (moved / "fees.py").write_text(FILES["fees.py"].replace("1.0", "4.0"))
+    assert start(moved) == "34.0 compiled"
 
 
 @pytest.fixture
-def package(tmp_path, monkeypatch):
-    (folder := tmp_path / "package").mkdir()
-    (folder / "search.py").write_text(SOURCE)
-    monkeypatch.setattr(compiling, "PACKAGE", folder)
+def read_only(tmp_path, monkeypatch):
+    """The folder of a module in a package that holds its code and cannot be written."""
+    package = tmp_path / "package"
+    monkeypatch.setattr(compiled_cache, "PACKAGE_CACHE", package)
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "data"))
-    return folder
+    own = compiled_cache.cache_folder(grid)
+    (own / "grid.nbc").write_text("code")
+    monkeypatch.setattr(
+        compiled_cache.os, "access", lambda path, _: path.is_dir() and not path.is_relative_to(package)
+    )
+    return own
 
 
-def cache_folder():
-    return compiling.cache_folder.__wrapped__()
+def test_a_read_only_package_is_copied_to_the_data_folder(read_only, tmp_path):
+    folder = compiled_cache.cache_folder(grid)
+    assert list((tmp_path / "data").iterdir()) == [folder]
+    assert (folder / "grid.nbc").read_text() == "code"
 
 
-def test_only_a_change_in_compiled_code_takes_another_folder(package):
-    first = cache_folder()
-    (package / "other.py").write_text("x = 1")
-    assert cache_folder() == first and first.is_relative_to(package)
-    (package / "search.py").write_text(f"{SOURCE}, internal")
-    assert cache_folder() != first
+def test_a_process_that_starts_during_the_copy_sees_no_half_written_file(read_only, monkeypatch):
+    seen, copy = [], shutil.copyfile
+
+    def interrupted(source, target):
+        target.write_text("co")
+        monkeypatch.setattr(shutil, "copyfile", copy)
+        seen.append((compiled_cache.cache_folder(grid) / "grid.nbc").read_text())
+
+    monkeypatch.setattr(shutil, "copyfile", interrupted)
+    folder = compiled_cache.cache_folder(grid)
+    assert seen == ["code"] and (folder / "grid.nbc").read_text() == "code"
 
 
-def test_a_read_only_package_is_copied_to_the_data_folder(package, tmp_path, monkeypatch):
-    own = cache_folder()
-    (own / "search.nbc").write_text("code")
-    monkeypatch.setattr(compiling.os, "access", lambda path, _: not path.is_relative_to(package))
-    assert cache_folder().is_relative_to(tmp_path / "data")
-    assert (cache_folder() / "search.nbc").read_text() == "code"
-
-
-def test_nothing_is_kept_where_nothing_can_be_written(package, tmp_path):
-    (package / "__pycache__").touch()
+def test_nothing_is_kept_where_nothing_can_be_written(read_only, tmp_path):
     (tmp_path / "data").touch()
-    assert cache_folder() is None
+    assert compiled_cache.cache_folder(grid) is None
