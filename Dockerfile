@@ -10,8 +10,8 @@ RUN if [ "$DEVICE" = cpu ]; then export UV_TORCH_BACKEND=cpu; fi \
     && uv pip install --requirements pyproject.toml --constraints constraints.txt
 COPY . .
 RUN uv pip install --no-deps .
-# The search for trees is compiled for this processor. On another kind, the first start compiles it into /data.
-RUN cd / && /opt/trex/bin/python -c "from core.solvers.trees.solver import warm_up; warm_up()"
+# The searches are compiled for this processor. On another kind, the first start compiles them into /data.
+RUN cd / && /opt/trex/bin/python -c "import core.explainer; core.explainer.warm_up()"
 
 FROM python:3.11-slim
 # LightGBM, which fits refits of trees, needs OpenMP.
@@ -24,6 +24,7 @@ WORKDIR /home/trex
 VOLUME /data
 EXPOSE 8000
 # Docker passes the host's HTTP_PROXY into containers, and the check must not go through it.
-HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
+# The start period is as long as a worker may take to start, which leaves room for compiling.
+HEALTHCHECK --interval=10s --timeout=5s --start-period=300s \
     CMD ["python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8000/health/ready', timeout=4)"]
 CMD ["trex", "serve", "--host", "0.0.0.0"]

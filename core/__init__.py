@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if "onnxruntime" in sys.modules:
     sys.modules["onnxruntime"].disable_telemetry_events()
+# torch would send some products on a GPU to Triton, which needs a C compiler and seconds for each new shape.
+# It reads this variable when it is imported.
+os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 
 __all__ = [
     "Answer",

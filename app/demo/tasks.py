@@ -3,13 +3,14 @@
 import json
 import logging
 import threading
+from typing import get_args
 
 import core
 from app.demo import lender
 from app.pool.workspace import Workspace, build_model
 from app.settings.defaults import core_settings
 from core.answers import ENGINE_VERSION
-from core.settings import Settings
+from core.settings import Settings, Source
 from model_store.encoding import encode
 from model_store.files import store_file
 from model_store.formats import CalibrationParams
@@ -54,10 +55,16 @@ def retrain_and_calibrate(workspace: Workspace, model: StoredModel) -> None:
 
 
 def warm_up(workspace: Workspace) -> None:
-    """Answer once, so that no request pays for imports or for the first use of the device."""
+    """Answer once with each source of risk, so that no request pays for the first use of a library.
 
+    A device that cannot do what requests need then fails here, before the worker is called ready.
+    """
     model = build_model(lender.train(rows=200), json.dumps(lender.DEFINITION))
-    core.Explainer(model, device=workspace.device).explain(lender.APPLICANT, Settings(sigma=0.01))
+    explainer = core.Explainer(model, [(model, 1.0)] * 2, device=workspace.device)
+    for source in get_args(Source):
+        settings = Settings(source=source, sigma=0.01, samples=100, spread=0.1, tau=0.5, tolerance=0.1)
+        explainer.explain(lender.APPLICANT, settings)
+        explainer.assess(lender.APPLICANT, settings)
 
 
 def warm_up_with_trees(workspace: Workspace) -> None:

@@ -1,5 +1,7 @@
 """Where compiled code is kept. Root can write anywhere, so the tests patch `os.access`."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -79,3 +81,30 @@ def test_a_process_that_starts_during_the_copy_sees_no_half_written_file(read_on
 def test_nothing_is_kept_where_nothing_can_be_written(read_only, tmp_path):
     (tmp_path / "data").touch()
     assert compiled_cache.cache_folder(grid) is None
+
+
+LEFT_TO_COMPILE = """
+import gc, pathlib, sys
+imported = set(sys.modules)
+for path in pathlib.Path("core").rglob("*.py"):
+    if "from core.compiling import" in path.read_text():
+        name = ".".join(path.with_suffix("").parts)
+        if name not in imported:
+            print(name)
+kept = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher" and each.stats.cache_path]
+# Outside of tests, only compiled code calls lowest_total, and has it built in.
+print(len(kept) > 10, [f.__name__ for f in kept if not f.signatures and f.__name__ != "lowest_total"])
+"""
+
+
+def test_the_image_compiles_every_function_when_it_is_built():
+    root = Path(compiled_cache.__file__).parents[1]
+    (step,) = re.findall(r'RUN .*python -c "(.*)"', (root / "Dockerfile").read_text())
+    printed = subprocess.check_output([sys.executable, "-c", step + LEFT_TO_COMPILE], cwd=root, text=True)
+    assert printed == "True []\n"
+
+
+def test_torch_compiles_no_kernels_of_its_own():
+    program = "import core, torch._native.common_utils as native; print(native.check_native_jit_disabled())"
+    variables = {name: value for name, value in os.environ.items() if name != "TORCH_DISABLE_NATIVE_JIT"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=variables, text=True) == "True\n"
