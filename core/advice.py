@@ -68,7 +68,7 @@ def advise(
                 input=applicants.rows[row],
                 input_score=score,
                 approved_when=decision.approved_when,
-                input_tier=decision.tier_of(score),
+                input_tier=decision.tier_of(score, baseline[row]),
                 failed_policy=failed_policy,
                 reasons=reasons,
                 timed_out=is_late,
@@ -125,6 +125,10 @@ def _solve_exactly(problem: Problem, solution: Solution, keep_first: bool) -> Ma
     # Half of the time that is left is kept for alternatives.
     deadline = (problem.deadline + time.monotonic()) / 2 if settings.alternatives else problem.deadline
     part, found = problem.among(rows).until(deadline), solution.found[rows]
+    if part.can_supply.any():
+        # A plan that asks for a missing value cannot displace a robust one.
+        is_robust = found & ~part.supplies(solution.points[rows]) & (part.margin(solution.points[rows]) >= 0)
+        part = part.freezing(part.can_supply & is_robust[:, None])
     exact = ExactSolver().solve(part, np.where(found[:, None], solution.points[rows], np.nan))
     is_open = ~(found & keep_first)
     solution.accept(rows[is_open & exact.found], exact.points[is_open & exact.found])

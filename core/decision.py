@@ -68,9 +68,9 @@ class Decision:
         """The decision on stored advice that aimed at a tier, or the model's if that tier is gone."""
         return self.at_tier(tier if tier in self.tiers else None)
 
-    def tier_of(self, score: float) -> str | None:
-        """The strictest tier whose cutoff the score passes."""
-        if not self.tiers:
+    def tier_of(self, score: float, point: Array) -> str | None:
+        """Return the strictest tier whose cutoff the score passes. A point that fails the policy has none."""
+        if not self.tiers or self.failed_policy(point):
             return None
         reached = [name for name, cutoff in self.tiers.items() if self._sign * (score - cutoff) >= 0]
         return max(reached, key=lambda name: self._sign * self.tiers[name], default=None)

@@ -106,12 +106,13 @@ class Explainer:
         schema, source = self._model.schema, self._source(settings)
         with inside("counterfactual"):
             point, score = scored_point(self._model, counterfactual)
-        cost = violations = None
+        cost, violations, is_assumed = None, None, False
         if input is not None:
             with inside("input"):
                 origin = schema.point(input)
             constraints = Constraints(FeatureLimits(schema, settings), origin[None])
             cost, violations = float(constraints.cost(point[None])[0]), constraints.violations(point)
+            is_assumed = bool(constraints.supplies(point[None])[0])
         risk, approved_share, effective_samples = (float(value[0]) for value in source.measure(point[None]))
         approved = bool(source.decision.approves(score, point))
         bins = histogram(*source.distribution(point), source.decision) if include_histogram else None
@@ -119,14 +120,14 @@ class Explainer:
             score=score,
             approved=approved,
             risk=risk,
-            robust=approved and (risk < settings.tau or settings.tau == 1),
+            robust=approved and not is_assumed and (risk < settings.tau or settings.tau == 1),
             approved_share=approved_share,
             guarantee=guarantee(source, Variants(self._model, self._variants, settings), point, risk),
             cost=cost,
             violations=violations,
             histogram=bins,
             approved_when=source.decision.approved_when,
-            tier=source.decision.tier_of(score),
+            tier=source.decision.tier_of(score, point),
             failed_policy=[rule.code for rule in source.decision.failed_policy(point)],
             warnings=source.notices + wording.sample_notices(effective_samples),
         )

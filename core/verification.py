@@ -32,28 +32,26 @@ def verify(problem: Problem, applicants: Sequence[Row], proposed: Array) -> list
         name = schema.names[column]
         changes[index].append(Change(name, applicants[index][name], rows[index][name], "", None, has_aged))
 
-    def plan(
-        row: Row, own: list[Change], score: float, risk: float, cost: float, tau: float, months: int
-    ) -> Plan:
-        return Plan(
-            status="already_approved" if not own else "robust" if risk < tau or tau == 1 else "not_robust",
-            counterfactual=row,
+    # A plan that assumes a value which the lender has not seen is never robust, whatever its risk.
+    is_robust = ((risks < problem.tau) | (problem.tau == 1)) & ~problem.supplies(points)
+    plans: list[Plan | None] = []
+    for index, (own, cost) in enumerate(zip(changes, problem.cost(points).tolist(), strict=True)):
+        # An applicant who is approved as they are needs no clearance.
+        if not is_valid[index] or (own and not is_clear[index]):
+            plans.append(None)
+            continue
+        plan = Plan(
+            status="already_approved" if not own else "robust" if is_robust[index] else "not_robust",
+            counterfactual=rows[index],
             changes=own,
-            score=score,
-            risk=risk,
+            score=float(scores[index]),
+            risk=float(risks[index]),
             cost=cost,
-            tier=problem.decision.tier_of(score),
-            months=None if problem.settings.months is None else int(months),
+            tier=problem.decision.tier_of(scores[index], points[index]),
+            months=None if problem.settings.months is None else int(problem.months[index]),
         )
-
-    columns = (
-        values.tolist() for values in (scores, risks, problem.cost(points), problem.tau, problem.months)
-    )
-    # An applicant who is approved as they are needs no clearance.
-    return [
-        each if valid and (clear or not each.changes) else None
-        for each, valid, clear in zip(map(plan, rows, changes, *columns), is_valid, is_clear, strict=True)
-    ]
+        plans.append(plan)
+    return plans
 
 
 def _places(mask: Mask) -> "zip[tuple[int, int]]":

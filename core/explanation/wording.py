@@ -85,7 +85,7 @@ def plan_message(plan: Plan, problem: Problem, timed_out: bool, failed_policy: S
     if plan.status == "already_approved":
         return f"The model approves this applicant{tier} as they are, at a risk of {plan.risk:.3g}."
     outcome = f"{_steps(plan)} get the applicant approved{tier}"
-    if plan.status == "not_robust":
+    if tau < 1 and plan.risk >= tau:
         remedy = (
             "timeout_ms" if timed_out else "tau" if problem.settings.max_cost is None else "tau or max_cost"
         )
@@ -100,7 +100,10 @@ def plan_message(plan: Plan, problem: Problem, timed_out: bool, failed_policy: S
     if failed_policy:
         message += f" The applicant then meets the policy {_listed(failed_policy)}, which they fail today."
     if asked := [change.feature for change in plan.changes if change.before is None]:
-        message += f" That depends on what they supply for {_listed(asked)}: the changes say what would pass."
+        message += (
+            f" That depends on what they supply for {_listed(asked)}, so the plan is not robust. The changes "
+            "say what would pass."
+        )
     return message
 
 
@@ -118,7 +121,7 @@ def failure_message(one: Problem, proof: str | None, timed_out: bool) -> str:
     """Why there is no advice, with the limits that were in the way."""
     schema, settings = one.schema, one.settings
     is_unknown, is_own = schema.is_unknown(one.origin[0]), ~schema.is_derived
-    is_asked = schema.may_ask & np.isnan(one.origin[0])
+    is_asked = one.can_supply[0]
     one_way = np.array([feature.change in ("increase", "decrease") for feature in schema.features])
     rules = [rule for rule in schema.rules if not isinstance(rule, PolicyRule)]
     limits = [

@@ -214,6 +214,10 @@ class Constraints:
         """Which features the applicant has to change. Derived ones are not among them."""
         return differs(points, self.origin) & ~self.schema.is_derived
 
+    def supplies(self, points: Array) -> Mask:
+        """Return whether each point has a value that the applicant has yet to supply."""
+        return (np.isnan(self.baseline) & ~np.isnan(points) & ~self.schema.is_derived).any(-1)
+
     def efforts(self, points: Array) -> Array:
         """Each feature's part in the cost. A change from or to a missing value counts as one unit."""
         return grid.effort(points, self.origin, self.schema.unit, self.unit_cost, self.schema.is_category)

@@ -21,7 +21,7 @@ class FeatureLimits:
         self.floor, self.ceiling = schema.low.copy(), schema.high.copy()
         is_free = ((schema.low != schema.high) | schema.is_derived) & ~schema.is_protected
         self.may_rise, self.may_fall = schema.may_rise & is_free, schema.may_fall & is_free
-        self.caps, self.may_ask, weights = dict(schema.caps), schema.may_ask, schema.weight.copy()
+        self.caps, weights = dict(schema.caps), schema.weight.copy()
         # Positions that advice never moves to: special values, and levels that the request rules out.
         self.barred = {column: list(positions) for column, positions in schema.specials.items()}
         for name, constraint in settings.constraints.items():
@@ -34,6 +34,10 @@ class FeatureLimits:
                         "Must be above 0.",
                     )
                     weights[column] = constraint.weight
+        # The applicant is never asked for a feature that the model freezes or that the request locks.
+        self.may_ask = schema.may_ask & (self.may_rise | self.may_fall)
+        if "max_change" in self.caps:
+            self.may_ask &= self.caps["max_change"] > 0
         self.barred_positions = (
             PositionSet(self.barred, len(schema)) if settings.constraints else schema.special_positions
         )

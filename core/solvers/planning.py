@@ -30,12 +30,13 @@ def soonest(one: Problem, latest: Array | None) -> tuple[Problem, Array | None]:
     # Without aging, more time only adds room, so bisection finds the first month. Aging can also hurt.
     is_monotone = not one.schema.ages_by.any()
     low, high, previous = 0, longest if _is_robust(one, latest) or not is_monotone else 0, None
+    may_ask = latest is None or not _is_robust(one, latest) or one.supplies(latest[None])[0]
     while low < high and not one.expired():
         months = (low + high) // 2 if is_monotone else low
         sooner = one.starting_at(one.baseline, np.array([months]))
         state = np.stack([sooner.origin, sooner.floor, sooner.ceiling]).tobytes()
         point = None if state == previous else propose(sooner, robust_only=True).point()
-        if _is_robust(sooner, point):
+        if point is not None and _is_robust(sooner, point) and (may_ask or not one.supplies(point[None])[0]):
             best, high = (sooner, point), months
         else:
             low, previous = months + 1, state
@@ -68,7 +69,9 @@ def _solve_or_wait(problem: Problem, start: Array | None, robust_only: bool, may
 
 
 def _with_supplied_values(one: Problem, best: Array | None, robust_only: bool) -> Array | None:
-    """The better of `best` and the plans that ask for missing values. A robust plan beats any other."""
+    """The better of `best` and the plans that ask for missing values. These never beat a robust plan."""
+    if _is_robust(one, best):
+        return best
     askable = np.flatnonzero(one.can_supply[0]).tolist()
     sizes = sorted({1, 2, len(askable)} & {*range(len(askable) + 1)})
     subsets = [

@@ -17,7 +17,7 @@ income,Missing,-30
 """
 DEBT = {"name": "debt", "min": 0, "max": 20_000, "step": 100, "change": "decrease", "per_month": 600}
 WORDS = {"label": "card debt", "unit": "EUR", "translations": {"de": {"label": "Kartenschulden"}}}
-INCOME = {"name": "income", "min": 0, "max": 90_000, "change": "none", "nullable": True, "if_missing": "ask"}
+INCOME = {"name": "income", "min": 0, "max": 90_000, "max_change": 1, "nullable": True, "if_missing": "ask"}
 OPENING = "Dear <b>customer</b> & {friend},"
 DEFINITION = {
     "cutoff": 550,

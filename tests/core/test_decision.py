@@ -56,7 +56,8 @@ def test_whole_points_may_end_on_the_cutoff_and_a_tier_moves_it():
     standard, prime = explain(model, row), explain(model, row, tier="prime")
     assert (standard.input_score, standard.score, standard.counterfactual["income"]) == (420, 460, 30_000)
     assert (prime.score, prime.counterfactual) == (500, {"income": 30_000, "late": 0})
-    assert [model.decision.tier_of(score) for score in (459, 460, 530)] == [None, "standard", "prime"]
+    point = model.schema.point(row)
+    assert [model.decision.tier_of(score, point) for score in (459, 460, 530)] == [None, "standard", "prime"]
     assert explain(model, standard.counterfactual, tier="prime").status == "robust"
 
 
@@ -208,3 +209,11 @@ def test_a_bad_decision_names_its_field(options, field):
     with pytest.raises(InputError) as caught:
         card(**options)
     assert caught.value.faults[0].field == field
+
+
+def test_an_applicant_who_fails_the_policy_has_no_tier():
+    schema = Schema.from_json(CARD_FEATURES, policy=[{"code": "LATE", "require": {"late": {"max": 1}}}])
+    model, row = Model(CARD, schema, format="points", cutoff=460, tiers=TIERS), {"income": 70_000, "late": 2}
+    answer = explain(model, row)
+    assert (answer.input_score, answer.input_tier, answer.tier) == (490, None, "standard")
+    assert Explainer(model).assess(row, Settings()).tier is None

@@ -7,6 +7,7 @@ import pytest
 from xgboost import XGBClassifier
 
 from core import Explainer, InputError, Model, Schema, Settings
+from core.explainer import robust_plans
 from tests.core import exporters
 from tests.core.networks import dense
 
@@ -20,7 +21,6 @@ RATIO = {
     "max": 2,
     "nullable": True,
     "if_missing": "ask",
-    "change": "none",
     "weight": 0.1,
 }
 
@@ -95,19 +95,44 @@ def test_derived_features_rules_and_policy_follow_the_aging():
     assert answer.counterfactual == {"since": 12, "debt": 700, "years": 1}
 
 
-def missing_model(policy=()):
+def missing_model(policy=(), ratio=RATIO):
     """Trees that decline a missing ratio, and approve one up to 0.4 where the debt is below 20,000."""
     grid = np.array(list(itertools.product([np.nan, *np.arange(21) / 10], range(0, 50_001, 5000))) * 5)
     fitted = XGBClassifier(n_estimators=10, n_jobs=1).fit(grid, (grid[:, 0] <= 0.4) & (grid[:, 1] < 20_000))
-    return Model(exporters.export_xgboost(fitted, 2), Schema.from_json([RATIO, DEBT], policy=policy), "1")
+    return Model(exporters.export_xgboost(fitted, 2), Schema.from_json([ratio, DEBT], policy=policy), "1")
 
 
 @pytest.mark.parametrize(("debt", "cost", "count"), [(1000, 0.1, 1), (30_000, 0.1 + 10_100 / 50_000, 2)])
 def test_advice_may_be_to_supply_a_missing_value(debt, cost, count):
     answer = explain(missing_model(), {"ratio": None, "debt": debt})
-    assert (answer.status, len(answer.changes), answer.changes[0].before) == ("robust", count, None)
+    assert (answer.status, len(answer.changes), answer.changes[0].before) == ("not_robust", count, None)
     assert answer.counterfactual["ratio"] < 0.5
     assert answer.cost == pytest.approx(cost)
+
+
+def test_a_plan_that_assumes_a_value_counts_as_robust_nowhere():
+    explainer, row = Explainer(missing_model()), {"ratio": None, "debt": 1000}
+    settings = Settings(tau=0.4, sigma=0.01, timeout_ms=None)
+    answer = explainer.explain(row, settings)
+    assert answer.status == "not_robust" and answer.risk < 0.4 and "is not below" not in answer.message
+    assert not explainer.assess(answer.counterfactual, settings, row).robust
+    assert robust_plans(explainer, [row, {"ratio": 1, "debt": 1000}], settings).keys() == {1}
+
+
+@pytest.mark.parametrize("settings", [{}, {"prove": True}, {"months": 12, "soonest": True}])
+def test_a_robust_plan_beats_a_cheaper_one_that_assumes_a_value(settings):
+    card = b'feature,bin,points\nratio,Missing,0\nratio,*,50\ndebt,"(-inf, 1000]",50\ndebt,*,0'
+    model = Model(card, Schema.from_json([RATIO, DEBT | {"per_month": 1000}]), format="points", cutoff=50)
+    answer = explain(model, {"ratio": None, "debt": 11_000}, **settings)
+    assert (answer.status, answer.counterfactual) == ("robust", {"ratio": None, "debt": 1000})
+
+
+@pytest.mark.parametrize(
+    ("own", "lock"), [({"change": "none"}, {}), ({}, {"change": "none"}), ({}, {"max_change": 0})]
+)
+def test_a_frozen_or_locked_feature_is_never_asked_for(own, lock):
+    model = missing_model(ratio=RATIO | own)
+    assert explain(model, {"ratio": None, "debt": 1000}, constraints={"ratio": lock}).status == "impossible"
 
 
 def test_a_supplied_value_keeps_the_policy_and_the_caps():

@@ -102,8 +102,26 @@ class Program:
             return Result(math.inf)
         if not self._upper:
             return Result(objective.constant, np.empty(0))
+        highs = self._run(matrix, low, high, objective, start, presolve=True)
+        # HiGHS' presolve has called feasible programs infeasible. Where it was given a start, that verdict
+        # shows as an optimum that took no node. Either is believed only if it holds without presolve.
+        status, took_no_node = highs.getModelStatus(), highs.getInfo().mip_node_count == 0
+        if status == Status.kInfeasible or (start and status == Status.kOptimal and took_no_node):
+            highs = self._run(matrix, low, high, objective, start, presolve=False)
+        return self._result(highs)
+
+    def _run(
+        self,
+        matrix: sparse.csr_array,
+        low: Array,
+        high: Array,
+        objective: Sum,
+        start: Mapping[int, float] | None,
+        presolve: bool,
+    ) -> highspy.Highs:
         highs, count = highspy.Highs(), len(self._upper)
-        limits = {
+        limits: dict[str, float | str] = {
+            "presolve": "choose" if presolve else "off",
             "mip_max_nodes": self._work.nodes,
             "mip_max_improving_sols": self._work.solutions,
             "time_limit": max(self._deadline - time.monotonic(), 1e-3),
@@ -120,7 +138,7 @@ class Program:
         if start:
             highs.setSolution(len(start), np.array(list(start), np.int32), np.array(list(start.values())))
         highs.run()
-        return self._result(highs)
+        return highs
 
     def _result(self, highs: highspy.Highs) -> Result:
         status, info = highs.getModelStatus(), highs.getInfo()

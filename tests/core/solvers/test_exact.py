@@ -4,6 +4,7 @@ import itertools
 from functools import cache
 from unittest.mock import patch
 
+import highspy
 import numpy as np
 import pytest
 
@@ -163,8 +164,11 @@ def outcomes(kind, seeds):
             problem = request(model, origin, **(settings := random_settings(random)))
             valid = grid()[passing(kind)][problem.is_feasible(grid()[passing(kind)])]
             start = random.choice(valid) if len(valid) and random.random() < 0.7 else None
-            with searching_only(None if start is None or problem.margin(start[None]) < 0 else start):
+            start = None if start is None or problem.margin(start[None]) < 0 else start
+            with searching_only(start):
                 answer = explain(model, origin, **settings)
+            if start is not None and not problem.supplies(start[None])[0]:
+                valid = valid[~problem.supplies(valid)]
             yield answer, problem.cost(valid).min() if len(valid) else None
 
 
@@ -359,3 +363,20 @@ def test_a_proof_that_runs_out_of_time_keeps_the_advice_and_claims_nothing(monke
 
 def test_an_approved_applicant_is_proved_at_no_cost():
     assert explain(linear(PLANE, [1, 1], -1), np.array([3.0, 4.0])).optimality == Optimality(0, True)
+
+
+@pytest.mark.parametrize("has_start", [False, True])
+def test_a_presolve_that_wrongly_finds_no_solution_proves_nothing(monkeypatch, has_start):
+    class FaultyHighs(highspy.Highs):
+        def is_faulty(self):
+            return self.getOptionValue("presolve")[1] != "off"
+
+        def getModelStatus(self):
+            return highspy.HighsModelStatus.kInfeasible if self.is_faulty() else super().getModelStatus()
+
+    model, origin = registered("card"), declined("card", 1)[0]
+    problem, approved = request(model, origin), grid()[passing("card")]
+    monkeypatch.setattr(highspy, "Highs", FaultyHighs)
+    with searching_only(approved[problem.is_feasible(approved)][0] if has_start else None):
+        answer = explain(model, origin)
+    assert answer.optimality.proved and answer.cost == pytest.approx(optimum(problem, approved))

@@ -57,7 +57,8 @@ def assert_optimal(kind, is_good, seed, source=None, **fixed):
     model = small.registered(kind, rules, policy)
     for origin in random.choice(small.grid()[~small.passing(kind)], 16):
         problem = request(model, origin, source and source(model), **small.random_settings(random), **fixed)
-        best, point = small.optimum(problem, points), advice(problem)
+        best = small.optimum(problem, points[~problem.supplies(points)])
+        best, point = small.optimum(problem, points) if best is None else best, advice(problem)
         assert (point is None) == (best is None)
         if point is not None:
             assert problem.is_feasible(point[None])[0] and model.decision.passes(model.score(point[None]))[0]

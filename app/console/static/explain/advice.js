@@ -57,7 +57,9 @@ function verdict({ status, message, months, changes, settings }) {
       settings.tau === 1
         ? `${plan}. At τ = 1 the risk is not tested.`
         : `${plan}, with a risk below ${limit}.`,
-    not_robust: `${plan}, but the risk is not below ${limit}, so a retrained model may decline them.`,
+    not_robust: changes.some(({ before }) => before === null)
+      ? `${plan}, but only if the values that they have yet to supply are in the ranges below.`
+      : `${plan}, but the risk is not below ${limit}, so a retrained model may decline them.`,
     already_approved: `This applicant is ${approved} as they are.`,
     not_found: `The search found no change within the limits that gets this applicant ${approved}.`,
     impossible: `It is proved that no change within the limits gets this applicant ${approved}.`,
