@@ -34,7 +34,10 @@ class Range:
 
 @dataclass(frozen=True)
 class Change:
-    """`before` is None for a value to be supplied. A change that waiting alone makes is `by_itself`."""
+    """`before` is None for a value to be supplied. A change that waiting alone makes is `by_itself`.
+
+    One that results from another change, by its feature's formula, `follows`. Neither is a step of its own.
+    """
 
     feature: str
     before: Value
@@ -42,6 +45,7 @@ class Change:
     text: str
     range: Range | None = None
     by_itself: bool = False
+    follows: bool = False
 
 
 @dataclass(frozen=True)

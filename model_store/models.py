@@ -198,4 +198,5 @@ def _calibrations(connection: sa.Connection, model_id: str) -> list[StoredCalibr
 
 def schema_of(definition: str) -> Schema:
     fields = json.loads(definition)
-    return Schema.from_json(fields["features"], fields["rules"], fields.get("policy", ()))
+    money = fields.get("currency"), fields.get("monthly_budget_share")
+    return Schema.from_json(fields["features"], fields["rules"], fields.get("policy", ()), *money)

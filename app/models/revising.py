@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
@@ -21,7 +22,7 @@ from model_store.variants import set_warnings
 
 MAX_REVISIONS = 10_000
 # The fields of a feature that change what an answer says, and not what it advises.
-WORDING = ("label", "reason_code", "reviewed", "unit", "value_labels", "translations")
+WORDING = ("label", "reason_code", "reviewed", "unit", "value_labels", "translations", "reasons")
 ANOTHER_MODEL = "Register the file as another model for that."
 
 
@@ -137,10 +138,7 @@ def _first_equivalent(connection: Connection, model_id: str, definition: str) ->
 
 def _without_wording(fields: Mapping[str, Any]) -> list[object]:
     """All that a search depends on, with defaults filled in. A calibration records its own tier's cutoff."""
-    features = [
-        Feature.from_json({name: value for name, value in feature.items() if name not in WORDING})
-        for feature in fields["features"]
-    ]
+    features = list(map(_unworded, fields["features"]))
     policy = [(rule.get("when"), rule["require"]) for rule in fields.get("policy", ())]
     classes = _classes(fields, ("favorable_class", "favorable_classes"))
     return [
@@ -150,4 +148,14 @@ def _without_wording(fields: Mapping[str, Any]) -> list[object]:
         classes,
         fields["cutoff"],
         fields.get("points_to_double_odds", 20),
+        fields.get("monthly_budget_share"),
     ]
+
+
+def _unworded(fields: Mapping[str, Any]) -> Feature:
+    """Return a feature without its words. A meaning is only words where the search makes no use of it."""
+    feature = Feature.from_json({name: value for name, value in fields.items() if name not in WORDING})
+    entry = feature.meaning_entry
+    is_step = feature.change != "none" and not (feature.protected or feature.follows)
+    is_used = entry and (entry.changes == "earned" or entry.loan or feature.window_months or is_step)
+    return feature if is_used else replace(feature, meaning=None, per=None)

@@ -20,7 +20,7 @@ from app.http.fields import (
 )
 from app.settings.schemas import AdviceSettings
 from core.answers import ApprovedWhen, Notice
-from core.features.feature import Direction, Encoding, IfMissing, Kind
+from core.features.feature import MAX_WINDOW_MONTHS, Direction, Encoding, IfMissing, Kind, Period
 from core.features.schema import MAX_FEATURES
 from core.models.formats import Format
 from model_store import revisions
@@ -44,12 +44,22 @@ class Derived(Body):
 ValueLabels = Annotated[dict[Text, Text], Field(max_length=MAX_LEVELS, fail_fast=True)]
 
 
+class ReasonSentences(Body):
+    """The lender's approved sentence for each direction of a reason. It replaces that of the `meaning`."""
+
+    too_high: Paragraphs | None = None
+    too_low: Paragraphs | None = None
+    missing: Paragraphs | None = None
+    level: Paragraphs | None = None
+
+
 class FeatureTranslation(Body):
     """A feature's words in another language. What is left out stays as it is."""
 
     label: Text | None = None
     value_labels: ValueLabels | None = None
     unit: Text | None = None
+    reasons: ReasonSentences | None = None
 
 
 class Feature(Body):
@@ -94,6 +104,27 @@ class Feature(Body):
         None, description="The words that an applicant reads for each level."
     )
     translations: ByLanguage[FeatureTranslation] | None = None
+    meaning: Text | None = Field(
+        None, description="An entry of `GET /v1/meanings`. It gives the feature's words in every language."
+    )
+    per: Period | None = Field(
+        None, description="The period of an amount such as an income. It is a month by default."
+    )
+    follows: Paragraphs | None = Field(
+        None,
+        description="A formula for the value after a plan, such as `was(util) * balance / was(balance)`. "
+        "A name is a feature's value after the plan, and `was(name)` the applicant's own. A name with spaces "
+        "stands in quotation marks. It has `+ - * / **`, `min`, `max`, `payment(amount, apr, months)` and "
+        "its inverse `apr(amount, payment, months)`, where an `apr` of 0.12 is 12%. The feature stays where "
+        "the formula has no value, as after a division by zero or with a missing value.",
+    )
+    window_months: Annotated[int, Field(ge=1, le=MAX_WINDOW_MONTHS), WHOLE] | None = Field(
+        None, description="It counts events in so many past months, and reaches 0 only by waiting that long."
+    )
+    min_change: float | None = Field(
+        None, ge=0, description="The least that a step on it may be, in its own units."
+    )
+    reasons: ReasonSentences | None = None
 
 
 class Condition(Body):
@@ -174,6 +205,14 @@ class Decision(Body):
     policy: list[PolicyRule] | None = Field(None, max_length=MAX_RULES)
     features: list[Feature] = Field(min_length=1, max_length=MAX_FEATURES)
     rules: list[Rule] = Field([], max_length=MAX_RULES)
+    currency: Text | None = Field(None, description="The code of the currency of the model's amounts.")
+    monthly_budget_share: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="All steps that take money together take at most this share of the applicant's income "
+        "in each month of the plan. A feature needs the `meaning` income for it.",
+    )
     letter: ByLanguage[LetterWords] | None = None
     score_column: Text | None = Field(
         None, description="The column of the reference file with the lender's own scores, for `parity`."

@@ -1,6 +1,7 @@
 """One feature of an applicant: its values, its limits, and what a change of it costs."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
@@ -12,7 +13,15 @@ import numpy as np
 
 from core.arrays import Array
 from core.errors import InputError, inside, require
-from core.features.labels import check_text, check_translated_unit, check_unit, translated_fields
+from core.features.formulas import Formula
+from core.features.labels import (
+    check_reasons,
+    check_text,
+    check_translated_unit,
+    check_unit,
+    translated_fields,
+)
+from core.meanings import MEANINGS, Meaning
 
 Level = str | int | float
 Value = Level | None
@@ -21,7 +30,10 @@ Kind = Literal["real", "integer", "ordinal", "category"]
 Direction = Literal["any", "increase", "decrease", "none"]
 IfMissing = Literal["keep", "ask"]
 Encoding = Literal["one_hot", "index", "value"]
+Period = Literal["week", "month", "year"]
 
+MONTHS_IN: dict[Period, float] = {"week": 12 / 52, "month": 1, "year": 12}
+MAX_WINDOW_MONTHS = 1200
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 BOOLEAN = (bool, np.bool_)
 YES_NO_WORDS = {
@@ -151,6 +163,12 @@ class Feature:
     unit: str | None = None
     value_labels: Mapping[str, str] = dataclass_field(default_factory=dict)
     translations: Mapping[str, Mapping[str, Any]] = dataclass_field(default_factory=dict)
+    meaning: str | None = None
+    per: Period | None = None
+    follows: str | None = None
+    window_months: int | None = None
+    min_change: float | None = None
+    reasons: Mapping[str, str] = dataclass_field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require(self.name, "name", "A feature needs a name.")
@@ -172,15 +190,34 @@ class Feature:
         else:
             self._check_number()
         self._check_reach()
+        self._check_meaning()
         self._check_words()
+
+    def _check_meaning(self) -> None:
+        is_listed = self.meaning is None or self.meaning in MEANINGS
+        require(is_listed, "meaning", "The catalogue has no such meaning. GET /v1/meanings lists them.")
+        if self.per is not None:
+            require_choice(self.per, Period, "per")
+        if (window := self.window_months) is not None:
+            is_whole = is_number(window) and window == int(window) and 1 <= window <= MAX_WINDOW_MONTHS
+            require(is_whole, "window_months", f"Must be a whole number from 1 to {MAX_WINDOW_MONTHS:,}.")
+            is_count = not (self.has_levels or self.derived or self.follows or self.ages_by)
+            message = "Only a number that neither ages, follows nor is derived can count events."
+            require(is_count, "window_months", message)
+        if self.formula:
+            is_free = not (self.has_levels or self.derived or self.ages_by)
+            require(is_free, "follows", "Only a number that neither ages nor is derived can follow others.")
 
     def _check_words(self) -> None:
         if self.unit is not None:
             check_unit(self.unit, "unit")
         self._check_value_labels(self.value_labels, "value_labels")
-        units = [self.unit]
-        for field, name, value in translated_fields(self.translations, ("label", "value_labels", "unit")):
-            if name == "value_labels":
+        check_reasons(self.reasons, "reasons")
+        units, translated = [self.unit], ("label", "value_labels", "unit", "reasons")
+        for field, name, value in translated_fields(self.translations, translated):
+            if name == "reasons":
+                check_reasons(value, field)
+            elif name == "value_labels":
                 self._check_value_labels(value, field)
             elif name == "unit":
                 check_translated_unit(value, self.unit, field)
@@ -205,7 +242,7 @@ class Feature:
         return self.yes_no[answer] if self.yes_no and answer is not None else self.position(key)
 
     def _check_reach(self) -> None:
-        for field in ("max_change", "max_change_share", "per_month"):
+        for field in ("max_change", "max_change_share", "per_month", "min_change"):
             self.check_cap(field, getattr(self, field))
         require(self.ages_by is None or is_number(self.ages_by), "ages_by", "Must be a finite number.")
         can_age = not self.has_levels and not self.derived
@@ -267,6 +304,39 @@ class Feature:
     @cached_property
     def has_levels(self) -> bool:
         return self.kind in ("ordinal", "category")
+
+    @cached_property
+    def meaning_entry(self) -> Meaning | None:
+        """The catalogue's entry for the feature's `meaning`."""
+        return MEANINGS[self.meaning] if self.meaning else None
+
+    @cached_property
+    def formula(self) -> Formula | None:
+        with inside("follows"):
+            return None if self.follows is None else Formula(self.follows)
+
+    @cached_property
+    def level_amounts(self) -> list[float] | None:
+        """The number that each level names, as `term_60` and "60 months" name 60. A special level has NaN.
+
+        It is None if some level names no number, or several.
+        """
+        if self.numbers or not self.has_levels:
+            return self.numbers
+        found = [re.findall(r"\d+(?:\.\d+)?", str(level)) for level in self.values]
+        for position in self.special_positions:
+            found[int(position)] = ["nan"]
+        return [float(each[0]) for each in found] if all(len(each) == 1 for each in found) else None
+
+    def amounts(self, positions: Array) -> Array:
+        """Return the numbers that these positions stand for, with NaN for a missing or special value."""
+        if self.special_values:
+            positions = np.where(np.isin(positions, self.special_positions), np.nan, positions)
+        if not self.has_levels:
+            return positions
+        amounts = np.array([*(self.level_amounts or [np.nan] * len(self.values)), np.nan])
+        levels = np.rint(np.clip(positions, 0, len(self.values) - 1))
+        return amounts[np.nan_to_num(levels, nan=-1).astype(int)]
 
     @cached_property
     def _index(self) -> dict[str | float, int]:

@@ -8,10 +8,20 @@ from core.languages.catalog import check_language
 from core.languages.units import is_free_text
 
 MAX_UNIT = 64
+REASON_DIRECTIONS = ("too_high", "too_low", "missing", "level")
 
 
 def check_text(text: object, field: str) -> None:
     require(isinstance(text, str) and text.strip(), field, "Must be text, and not empty.")
+
+
+def check_reasons(reasons: Any, field: str) -> None:
+    choices = f"Give a sentence for any of {', '.join(REASON_DIRECTIONS)}."
+    require(isinstance(reasons, Mapping), field, choices)
+    for direction, text in reasons.items():
+        require(direction in REASON_DIRECTIONS, f"{field}.{direction}", choices)
+        if text is not None:
+            check_text(text, f"{field}.{direction}")
 
 
 def check_unit(unit: Any, field: str) -> None:

@@ -7,6 +7,7 @@ of every feature in order (see `Feature`). Arrays of points have the features on
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, Self
 
@@ -14,9 +15,11 @@ import numpy as np
 
 from core.arrays import Array, Mask
 from core.errors import Fault, InputError, inside, require
-from core.features.feature import FLOAT32_MAX, Derived, Feature, FeatureList, Row, Value, is_number
+from core.features.feature import FLOAT32_MAX, MONTHS_IN, Derived, Feature, FeatureList, Row, Value, is_number
+from core.features.formulas import refuse
 from core.features.policy import policy_from_json
 from core.features.rules import Rule, rule_from_json
+from core.languages.units import is_currency
 
 MAX_FEATURES = 2000
 CAPS = ("max_change", "max_change_share", "per_month")
@@ -61,11 +64,18 @@ class Schema(FeatureList):
         features: Sequence[Feature],
         rules: Sequence[Mapping[str, Any]] = (),
         policy: Sequence[Mapping[str, Any]] = (),
+        currency: str | None = None,
+        monthly_budget_share: float | None = None,
     ) -> None:
         require(0 < len(features) <= MAX_FEATURES, "features", f"Give from 1 to {MAX_FEATURES} features.")
         require(any(f.model_input for f in features), "features", "No feature is an input of the model.")
         super().__init__(features)
         self.derivations = self._order_derivations()
+        # The columns that follow a formula, each after those that it reads.
+        self.followers = self._order_followers()
+        self.is_follower = np.array([f.follows is not None for f in features])
+        self.currency, self.monthly_budget_share = currency, monthly_budget_share
+        self._check_money()
 
         self.low, self.high = np.array([f.bounds for f in features], dtype=float).T.copy()
         self.unit = np.array([f.cost_scale for f in features], dtype=float)
@@ -122,13 +132,78 @@ class Schema(FeatureList):
         features: Sequence[Mapping[str, Any]],
         rules: Sequence[Mapping[str, Any]] = (),
         policy: Sequence[Mapping[str, Any]] = (),
+        currency: str | None = None,
+        monthly_budget_share: float | None = None,
     ) -> Self:
-        """Build from the `features`, `rules` and `policy` of a registration body."""
+        """Build from the fields of a registration body that have these names."""
         parsed = []
         for number, fields in enumerate(features):
             with inside(f"features.{number}"):
                 parsed.append(Feature.from_json(fields))
-        return cls(parsed, rules, policy)
+        return cls(parsed, rules, policy, currency, monthly_budget_share)
+
+    def _check_money(self) -> None:
+        is_code = self.currency is None or (isinstance(self.currency, str) and is_currency(self.currency))
+        require(is_code, "currency", "Must be a currency's code in capitals, such as USD or EUR.")
+        if (share := self.monthly_budget_share) is not None:
+            require(is_number(share) and 0 < share <= 1, "monthly_budget_share", "Must be above 0, up to 1.")
+            message = "It is a share of the applicant's income. Give a feature the meaning 'income'."
+            require(self.column_meaning("income") is not None, "monthly_budget_share", message)
+
+    def column_meaning(self, meaning: str) -> int | None:
+        """Return the first column that has this meaning, if any has."""
+        return next((column for column, f in enumerate(self.features) if f.meaning == meaning), None)
+
+    def monthly_income(self, points: Array) -> Array:
+        """Return the income in a month at each point, or NaN where it is not known."""
+        if (column := self.column_meaning("income")) is None:
+            return np.full(points.shape[:-1], np.nan)
+        income = self.features[column]
+        return income.amounts(points[..., column]) / MONTHS_IN[income.per or "month"]
+
+    def _order_followers(self) -> list[int]:
+        sources = {derivation.column: derivation.sources for derivation in self.derivations}
+        for column, feature in enumerate(self.features):
+            if not (formula := feature.formula):
+                continue
+            with inside(f"features.{column}.follows"):
+                for name, place in (formula.recalls | formula.reads).items():
+                    if name not in self.columns:
+                        refuse(place, f"No feature is named '{name}'.")
+                    if (read := self.features[self.columns[name]]).has_levels and not read.level_amounts:
+                        refuse(place, f"The levels of '{name}' are not numbers.")
+                if feature.name in formula.reads:
+                    refuse(formula.reads[feature.name], "A feature cannot follow itself. Put it in was().")
+            sources[column] = [self.columns[name] for name in formula.reads]
+        try:
+            return [c for c in TopologicalSorter(sources).static_order() if self.features[c].formula]
+        except CycleError as error:
+            names = " → ".join(self.names[column] for column in error.args[1])
+            first = next(column for column in error.args[1] if self.features[column].formula)
+            message = f"Features follow each other in a circle: {names}."
+            raise InputError(f"features.{first}.follows", message) from None
+
+    def follow(self, points: Array, own: Array) -> Array:
+        """Set the features that follow formulas, in place, for applicants whose `own` points broadcast.
+
+        Such a feature keeps the applicant's value where nothing that its formula reads has moved, where the
+        formula has no value, and where the applicant's value is missing or special.
+        """
+        for column in self.followers:
+            feature = self.features[column]
+            assert feature.formula
+            read = [self.columns[name] for name in feature.formula.reads]
+            self.derive(points, own)
+            values = feature.formula.value(partial(self._amounts, points), partial(self._amounts, own))
+            # Adding 0 turns -0.0 into 0.0.
+            values = (np.rint(values) if feature.kind == "integer" else np.round(values, 9)) + 0.0
+            applies = differs(points[..., read], own[..., read]).any(-1) & (np.abs(values) <= FLOAT32_MAX)
+            applies &= ~np.isnan(feature.amounts(own[..., column]) + feature.amounts(values))
+            points[..., column] = np.where(applies, values, own[..., column])
+        return self.derive(points, own) if self.followers else points
+
+    def _amounts(self, points: Array, name: str) -> Array:
+        return self.features[self.columns[name]].amounts(points[..., self.columns[name]])
 
     def _order_derivations(self) -> list[Derivation]:
         found = {}
