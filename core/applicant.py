@@ -8,6 +8,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.errors import InputError, inside, require
+from core.features.extremes import ALL_BLANK, is_blank
 from core.features.feature import Row
 from core.features.schema import Schema
 from core.models.model import Model
@@ -30,6 +31,7 @@ class Applicants(NamedTuple):
 
 def scored_point(model: Model, row: Row) -> tuple[Array, float]:
     point = model.schema.point(row)
+    require(not is_blank(point), "", ALL_BLANK)
     score = float(model.predict(point[None])[0])
     require(not math.isnan(score), "", NO_SCORE)
     return point, score
@@ -47,8 +49,10 @@ def read_applicants(
             errors[index] = error.within("input")
     points = np.array([positions for positions, _ in read.values()], dtype=float).reshape(-1, len(schema))
     scores = source.score(points)
-    for (index, (_, whole)), score in zip(read.items(), scores.tolist(), strict=True):
+    blanks = is_blank(points).tolist()
+    for (index, (_, whole)), score, blank in zip(read.items(), scores.tolist(), blanks, strict=True):
         try:
+            require(not blank, "input", ALL_BLANK)
             require(not math.isnan(score), "input", NO_SCORE)
             if start is not None:
                 starts[index] = _start(schema, whole, start)

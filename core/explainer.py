@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,7 +13,9 @@ from core.answers import Answer, Assessment, Plan
 from core.applicant import read_applicants, scored_point
 from core.errors import InputError, inside
 from core.explanation import wording
+from core.explanation.protected import protected_inputs, protected_notices
 from core.explanation.reference import Reference
+from core.features.extremes import Extremes
 from core.features.feature import Row
 from core.models.model import Model
 from core.problem.constraints import Constraints
@@ -61,6 +64,9 @@ class Explainer:
         _ = model.rounding, model.additive, model.row_seconds
         if reference:
             reference.prepare()
+        self.extremes = Extremes(model.schema, reference.points if reference else None)
+        # Where a protected feature may be a reason, reasons are worked out even if nobody asks for them.
+        self._needs_reasons = bool(reference and protected_inputs(model.schema))
         self._batch_rows = BATCH_ROWS[torch.device(device).type]
         self._sources: LRUCache[tuple[object, ...], RiskSource] = LRUCache(CACHED_SOURCES)
 
@@ -80,7 +86,8 @@ class Explainer:
         finds. With `keep_first` neither does, so that the advice is what a calibration has measured.
         """
         start = time.monotonic()
-        limits, source = FeatureLimits(self._model.schema, settings), self._source(settings)
+        searched = replace(settings, include_reasons=True) if self._needs_reasons else settings
+        limits, source = FeatureLimits(self._model.schema, searched), self._source(settings)
         time_limit = TimeLimit.of(settings, source, start)
         answers: list[Answer | InputError] = []
         # A model may overflow anywhere, and what is not finite fails the checks.
@@ -93,7 +100,9 @@ class Explainer:
                     if len(part) == 1:
                         raise
                     self._batch_rows = len(part) // 2
-        return answers
+            return [
+                each if isinstance(each, InputError) else self._checked(each, settings) for each in answers
+            ]
 
     def assess(
         self,
@@ -129,8 +138,19 @@ class Explainer:
             approved_when=source.decision.approved_when,
             tier=source.decision.tier_of(score, point),
             failed_policy=[rule.code for rule in source.decision.failed_policy(point)],
-            warnings=source.notices + wording.sample_notices(effective_samples),
+            warnings=source.notices
+            + wording.sample_notices(effective_samples)
+            + self.extremes.notices(point),
         )
+
+    def _checked(self, answer: Answer, settings: Settings) -> Answer:
+        """Add the warnings for a protected reason and for values far out, and drop reasons not asked for."""
+        notices = protected_notices(answer, self._model, self._reference, settings.tier)
+        notices += self.extremes.notices(self._model.schema.point(answer.input))
+        if not notices and (settings.include_reasons or not answer.reasons):
+            return answer
+        reasons = answer.reasons if settings.include_reasons else []
+        return replace(answer, reasons=reasons, warnings=[*answer.warnings, *notices])
 
     def _source(self, settings: Settings) -> RiskSource:
         key = (

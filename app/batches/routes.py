@@ -3,7 +3,7 @@ from functools import partial
 from fastapi.responses import StreamingResponse
 
 from app.batches.schemas import KIND, Batch, BatchRequest
-from app.batches.service import cells, header, json_line, start_batch
+from app.batches.service import cells, header, hold_finder, json_line, start_batch
 from app.http.fields import Text
 from app.http.problems import problems
 from app.http.routing import ServicesDep, resource_router
@@ -34,7 +34,9 @@ async def stream_batch_rows(
     """The rows of a batch that has ended, in the file's order.
 
     Each has its `row` from 0, the file's other `columns`, and an answer or else the status `invalid`.
+    In a CSV file, a row with `holds` has none of the sentences for the applicant.
     """
     job = await services.storage.read(find_job, batch_id, KIND)
     layout = decode(BatchLayout, job.facts) if job.facts else BatchLayout([], [])
-    return stream_rows(services.storage, job, format, json_line, header(layout), partial(cells, layout))
+    row_cells = partial(cells, layout, await hold_finder(services, job))
+    return stream_rows(services.storage, job, format, json_line, header(layout), row_cells)

@@ -1,8 +1,12 @@
+import json
+from typing import Self
+
 from pydantic import BaseModel, Field
 
 from app.http.fields import Name, Text
 from app.jobs.schemas import Job
 from app.settings.schemas import AdviceSettings
+from model_store.jobs import StoredJob
 
 KIND = "batch"
 
@@ -30,3 +34,8 @@ class Batch(Job):
     """`done` and `total` count rows."""
 
     result: Counts | None
+    held: int = Field(0, description="At the end, how many rows have advice that must not go out.")
+
+    @classmethod
+    def of(cls, job: StoredJob) -> Self:
+        return super().of(job).model_copy(update={"held": json.loads(job.result or "{}").get("held", 0)})

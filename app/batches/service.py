@@ -1,7 +1,9 @@
 """Start a batch, and lay out its rows as JSON Lines or for a spreadsheet."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
@@ -12,17 +14,22 @@ from app.jobs.service import start_job
 from app.services import Services
 from app.settings.defaults import check_settings
 from core.languages.catalog import catalog_of
-from model_store.encoding import merged
+from core.letters.holds import Hold, find_holds
+from core.letters.wording import Record
+from model_store.encoding import decode, merged
 from model_store.files import find_file
 from model_store.formats import BatchLayout, BatchParams
 from model_store.jobs import ReadRow, StoredJob
-from model_store.models import find_model
+from model_store.models import find_model, schema_of
+from model_store.revisions import find_revision
 
 FIELDS = ("reference", "status", "message", "input_score", "score", "risk", "cost")
 SUMMARIES = ("advice", "alternatives", "reasons", "warnings", "counterfactual_id")
 # The columns for the fields of an answer's promise.
 PROMISE = {"promise": "validity", "promise_basis": "basis"}
 OPTIMALITY = {"optimality.lower_bound": "lower_bound", "optimality.proved": "proved"}
+
+HoldFinder = Callable[[Record], list[Hold]]
 
 
 async def start_batch(services: Services, request: BatchRequest) -> StoredJob:
@@ -36,6 +43,14 @@ async def start_batch(services: Services, request: BatchRequest) -> StoredJob:
     return await start_job(services, KIND, model.id, params, file.name)
 
 
+async def hold_finder(services: Services, job: StoredJob) -> HoldFinder:
+    """Return `find_holds` for the batch's revision. The rows of an earlier release have no stored holds."""
+    number = decode(BatchParams, job.params).search.snapshot.revision
+    revision = await services.storage.read(find_revision, job.model_id, number)
+    schema = await asyncio.to_thread(schema_of, revision.definition)
+    return partial(find_holds, schema=schema, own_words=revision.fields.get("letter", {}))
+
+
 def json_line(row: ReadRow) -> str:
     return merged(row.body, row.advice) if row.advice else row.body
 
@@ -43,7 +58,7 @@ def json_line(row: ReadRow) -> str:
 def header(layout: BatchLayout) -> list[str]:
     """A carried column whose name is taken gets `input.` in front."""
     values = [f"counterfactual.{name}" for name in layout.features]
-    own = [*FIELDS, *SUMMARIES, *values, *PROMISE, "reason_texts", *OPTIMALITY]
+    own = [*FIELDS, *SUMMARIES, *values, *PROMISE, "reason_texts", *OPTIMALITY, "holds", "hold_messages"]
     taken, carried = {"row", *own}, []
     for name in layout.extras:
         free = name
@@ -54,23 +69,27 @@ def header(layout: BatchLayout) -> list[str]:
     return ["row", *carried, *own]
 
 
-def cells(layout: BatchLayout, row: ReadRow) -> list[object]:
+def cells(layout: BatchLayout, holds_of: HoldFinder, row: ReadRow) -> list[object]:
     answer = from_json(json_line(row))
     counterfactual, reasons = answer.get("counterfactual") or {}, answer.get("reasons", ())
     words = catalog_of(answer.get("settings", {}).get("language", "en"))["words"]
+    holds = [] if answer["status"] == "invalid" else holds_of(answer)
+    sendable = {} if holds else answer
     return [
         row.number,
         *(answer["columns"][name] for name in layout.extras),
         *map(answer.get, FIELDS),
-        _advice(answer),
-        f" {words['or_else']} ".join(map(_advice, answer.get("alternatives", ()))),
+        _advice(sendable),
+        f" {words['or_else']} ".join(map(_advice, sendable.get("alternatives", ()))),
         "; ".join(reason["code"] for reason in reasons),
         "; ".join(warning["code"] for warning in answer.get("warnings", ())),
         answer.get("id"),
         *map(counterfactual.get, layout.features),
         *map((answer.get("promise") or {}).get, PROMISE.values()),
-        " ".join(dict.fromkeys(reason["text"] for reason in reasons if reason.get("text"))),
+        " ".join(dict.fromkeys(reason["text"] for reason in reasons if reason.get("text") and not holds)),
         *map((answer.get("optimality") or {}).get, OPTIMALITY.values()),
+        "; ".join(hold.code for hold in holds),
+        " ".join(hold.message for hold in holds),
     ]
 
 

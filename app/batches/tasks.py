@@ -42,6 +42,7 @@ class Result(NamedTuple):
     status: str
     row: JobRow
     advice: Advice | None = None
+    is_held: bool = False
 
 
 def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
@@ -59,12 +60,15 @@ def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
 
 def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
     params = decode(BatchParams, job.params).search
+    # Loading the model is no part of the time of a step.
+    workspace.explainer(params.snapshot)
     entries = [BatchRow(*fields) for fields in from_json(chunk)]
-    results = compute_for_one_step(partial(_explain, workspace.explainer(params.snapshot), params), entries)
+    results = compute_for_one_step(partial(_explain, workspace, params), entries)
     rest, advice = entries[len(results) :], [result.advice for result in results if result.advice]
+    counts = Counter(result.status for result in results) + Counter(held=sum(r.is_held for r in results))
     return ChunkResult(
         done=len(results),
-        output=encode(Counter(result.status for result in results)),
+        output=encode(counts),
         rest=encode(rest) if rest else None,
         rows=[result.row for result in results],
         commit=partial(add_advice, records=advice) if advice else None,
@@ -85,9 +89,9 @@ def _entry(record: Record, column: str | None) -> BatchRow:
     return BatchRow(record.number, record.line, reference or None, record.extras, values, faults)
 
 
-def _explain(explainer: "Explainer", params: SearchParams, entries: Sequence[BatchRow]) -> list[Result]:
+def _explain(workspace: Workspace, params: SearchParams, entries: Sequence[BatchRow]) -> list[Result]:
     rows = [entry.values for entry in entries if entry.values is not None]
-    answers = iter(_answers(explainer, rows, params))
+    answers = iter(_answers(workspace.explainer(params.snapshot), rows, params))
     results = []
     for entry in entries:
         if entry.values is None:
@@ -95,7 +99,7 @@ def _explain(explainer: "Explainer", params: SearchParams, entries: Sequence[Bat
         elif isinstance(answer := next(answers), InputError):
             results.append(_invalid(entry, answer.faults))
         else:
-            results.append(_answered(entry, params, answer))
+            results.append(_answered(workspace, entry, params, answer))
     return results
 
 
@@ -115,13 +119,15 @@ def _answers(explainer: "Explainer", rows: Sequence[Row], params: SearchParams) 
         return answers
 
 
-def _answered(entry: BatchRow, params: SearchParams, answer: Answer) -> Result:
+def _answered(workspace: Workspace, entry: BatchRow, params: SearchParams, answer: Answer) -> Result:
     """Stored advice is cited by its row, and any other is kept in it."""
-    advice = make_record(params, answer, entry.reference)
+    advice = make_record(workspace, params, answer, entry.reference)
+    is_held = bool(from_json(advice.body)["holds"])
     body = encode({"row": entry.number, "columns": entry.extras}).decode()
     if params.store:
-        return Result(advice.status, JobRow(entry.number, body, advice.id, entry.reference), advice)
-    return Result(advice.status, JobRow(entry.number, merged(body, advice.body), None, entry.reference))
+        return Result(advice.status, JobRow(entry.number, body, advice.id, entry.reference), advice, is_held)
+    row = JobRow(entry.number, merged(body, advice.body), None, entry.reference)
+    return Result(advice.status, row, None, is_held)
 
 
 def _invalid(entry: BatchRow, faults: Sequence[Fault]) -> Result:

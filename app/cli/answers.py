@@ -29,8 +29,19 @@ def show_answer(answer: Json, model: Json) -> None:
         say("\nReasons for the decline", "bold")
     for number, reason in enumerate(answer["reasons"], 1):
         say(f"{number}. {reason['text']} [{_effect(reason, model)}]")
+    show_warnings(answer)
+    if answer["holds"]:
+        say("\nHeld: this advice must not go to the applicant", "bold")
+    for hold in answer["holds"]:
+        say(f"{hold['code']}: {hold['message']}")
+
+
+def show_warnings(answer: Json) -> None:
+    """Print the warnings that no hold repeats."""
+    held = {hold["code"] for hold in answer["holds"]}
     for warning in answer["warnings"]:
-        warn(warning["message"])
+        if warning["code"] not in held:
+            warn(warning["message"])
 
 
 def _show_applicant(answer: Json, model: Json) -> None:

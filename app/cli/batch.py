@@ -9,7 +9,7 @@ from typer import Argument, Option
 from app.cli.arguments import Assignments, check_output, parse_settings
 from app.cli.client import DEFAULT_URL, Client, Url
 from app.cli.jobs import follow_job, save_rows
-from app.cli.output import CommandFailed, console
+from app.cli.output import CommandFailed, console, warn
 
 
 def batch(
@@ -45,6 +45,8 @@ def batch(
     job = follow_job(client, client.request("POST", "/v1/batches", body))
     save_rows(client, f"/v1/batches/{job['id']}/rows", output)
     console(stderr=not output).print(_summary(job["id"], job["result"], output), soft_wrap=True)
+    if held := client.request("GET", f"/v1/batches/{job['id']}")["held"]:
+        warn(f"The advice in {held:,} of the rows is held, and must not go out. Their holds say what to do.")
 
 
 def _check_output(output: Path, applicants: Path) -> None:

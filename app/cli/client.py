@@ -108,6 +108,8 @@ def _complaint(response: httpx.Response) -> str:
     problem = response.json()
     if problem["code"] == "unauthorized":
         return "The service needs a valid key. Put one in TREX_API_KEY."
+    if holds := problem.get("holds"):
+        return "\n".join(["The letter is held.", *(f"{hold['code']}: {hold['message']}" for hold in holds)])
     return (
         "\n".join(f"{error['field']}: {error['message']}" for error in problem["errors"]) or problem["detail"]
     )

@@ -11,12 +11,11 @@ from urllib.parse import quote
 
 from typer import Argument, Option
 
-from app.cli.answers import show_answer
+from app.cli.answers import show_answer, show_warnings
 from app.cli.arguments import Assignments, parse_object, parse_settings
 from app.cli.client import DEFAULT_URL, Client, Url, url_option
 from app.cli.letter import letter
-from app.cli.output import CommandFailed, say, warn
-from core.answers import UNREVIEWED_FEATURE
+from app.cli.output import CommandFailed, say
 
 
 def explain(
@@ -73,12 +72,11 @@ def explain(
         print(json.dumps(answer, indent=2))
         return
     if as_letter:
-        for warning in answer["warnings"]:
-            warn(warning["message"])
+        show_warnings(answer)
         letter(answer["id"], url=url)
         return
     show_answer(answer, model)
-    if answer["id"] and all(warning["code"] != UNREVIEWED_FEATURE for warning in answer["warnings"]):
+    if answer["id"] and not answer["holds"]:
         say(f"\nFor the applicant's letter: {shlex.join(['trex', 'letter', answer['id'], *url_option(url)])}")
 
 

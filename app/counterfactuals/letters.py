@@ -5,12 +5,12 @@ import json
 from typing import Literal
 
 from app.http.printable import PrintablePage
+from app.http.problems import LetterHeld
 from app.services import Services
-from core.answers import UNREVIEWED_FEATURE
-from core.explanation.letter import Letter, LetterWriter, Record
 from core.languages.catalog import check_language
+from core.letters.holds import find_holds
+from core.letters.wording import Letter, LetterWriter, Record
 from model_store.advice import find_advice
-from model_store.errors import Conflict
 from model_store.models import schema_of
 from model_store.revisions import Revision, find_revision
 
@@ -26,20 +26,16 @@ async def find_letter(services: Services, advice_id: str, language: str | None, 
         check_language(language, "language")
     stored = await services.storage.read(find_advice, advice_id, client)
     record = json.loads(stored.body)
-    if any(warning["code"] == UNREVIEWED_FEATURE for warning in record["warnings"]):
-        raise Conflict(
-            UNREVIEWED_FEATURE,
-            "The advice changes a feature that was drafted and not reviewed. Its warning says which. "
-            "Check that feature, set reviewed to true in a new revision, and ask for advice again.",
-        )
     revision = await services.storage.read(find_revision, stored.model_id, record.get("revision", 1))
     language = language or record["settings"].get("language", "en")
     return await asyncio.to_thread(_write, record, revision, language)
 
 
 def _write(record: Record, revision: Revision, language: str) -> Letter:
-    own_words = revision.fields.get("letter", {}).get(language, {})
-    return LetterWriter(schema_of(revision.definition), language, own_words).write(record)
+    schema, own_words = schema_of(revision.definition), revision.fields.get("letter", {})
+    if holds := find_holds(record, schema, own_words, language):
+        raise LetterHeld(holds)
+    return LetterWriter(schema, language, own_words.get(language, {})).write(record)
 
 
 def as_text(letter: Letter) -> str:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -6,7 +7,8 @@ from pydantic import BaseModel, Field, model_validator
 
 from app.http.fields import Body, Name, Row, Text
 from app.settings.schemas import AdviceSettings
-from core.answers import Answer
+from core.answers import Answer, Notice
+from core.letters.holds import Hold
 from model_store.formats import Basis
 
 
@@ -46,7 +48,10 @@ class HedgedFile(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Counterfactual(Answer):
-    """The answer for one applicant, and what it came from. `id` is null where it was not stored."""
+    """The answer for one applicant, and what it came from. `id` is null where it was not stored.
+
+    Advice with any `holds` must not go to the applicant, and gets no letter.
+    """
 
     id: str | None
     created_at: datetime
@@ -60,6 +65,7 @@ class Counterfactual(Answer):
     engine_version: str
     promise: Promise | None
     settings: ResolvedSettings
+    holds: Sequence[Hold] = ()
 
 
 class CounterfactualPage(BaseModel):
@@ -85,3 +91,4 @@ class ReturnCheck(BaseModel):
     score_then: float
     score_now: float
     live_variant: str
+    warnings: list[Notice] = Field([], description="Such as for a value far outside its range.")

@@ -8,6 +8,7 @@ from app.pool.workspace import Workspace
 from core.answers import ENGINE_VERSION, Answer, Notice
 from core.errors import InputError, inside
 from core.explanation.following import unmet, within_ranges
+from core.features.extremes import OUT_OF_RANGE
 from core.features.feature import Row
 from model_store.advice import Advice, new_advice_id
 from model_store.encoding import encode
@@ -29,7 +30,7 @@ def explain(workspace: Workspace, params: SearchParams, row: Row, reference: str
     (answer,) = explain_rows(workspace.explainer(params.snapshot), params, [row])
     if isinstance(answer, InputError):
         raise answer
-    return make_record(params, answer, reference)
+    return make_record(workspace, params, answer, reference)
 
 
 def explain_together(
@@ -48,7 +49,7 @@ def explain_together(
         elif answer.timed_out and len(applicants) > 1:
             results.append(None)
         else:
-            results.append(make_record(params, answer, reference))
+            results.append(make_record(workspace, params, answer, reference))
     return results
 
 
@@ -69,7 +70,7 @@ def explain_rows(
     return answers
 
 
-def make_record(params: SearchParams, answer: Answer, reference: str | None) -> Advice:
+def make_record(workspace: Workspace, params: SearchParams, answer: Answer, reference: str | None) -> Advice:
     """The record's `body` has the form of `schemas.Counterfactual`."""
     advice_id, created_at, snapshot = new_advice_id(), now(), params.snapshot
     body = {
@@ -84,11 +85,16 @@ def make_record(params: SearchParams, answer: Answer, reference: str | None) -> 
         "cutoff": params.cutoff,
         "engine_version": ENGINE_VERSION,
         **vars(answer),
-        # A dictionary is written faster than a dataclass.
+        # `find_holds` reads these as JSON data, and a dictionary is written faster than a dataclass.
         "changes": list(map(vars, answer.changes)),
+        "alternatives": [{**vars(p), "changes": list(map(vars, p.changes))} for p in answer.alternatives],
+        "reasons": list(map(vars, answer.reasons)),
+        "warnings": list(map(vars, answer.warnings)),
         "promise": None,
         "settings": {**vars(params.settings), "store": params.store},
+        "holds": [],
     }
+    body["holds"] = workspace.holds(snapshot, body)
     if params.target:
         _add_promise(body, params.target, answer)
     if answer.changes and not body["promise"]:
@@ -101,7 +107,8 @@ def _add_promise(body: dict[str, Any], target: Target, answer: Answer) -> None:
     body["settings"]["target_validity"] = target.validity
     caveats = [target.caveat] if target.caveat else []
     body["warnings"] = [*answer.warnings, *caveats, *target.engine_warnings()]
-    if answer.status == "robust" and not caveats and CUT_SHORT not in answer.warnings:
+    is_measured = CUT_SHORT not in answer.warnings and all(w.code != OUT_OF_RANGE for w in answer.warnings)
+    if answer.status == "robust" and not caveats and is_measured:
         body["promise"] = {name: getattr(target, name) for name in ("validity", "calibration_id", "basis")}
 
 
@@ -134,4 +141,5 @@ def check_return(
         "score_then": score_then,
         "score_now": score_now,
         "live_variant": live.variant,
+        "warnings": workspace.explainer(live).extremes.notices(point_now),
     }

@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from app.pool.errors import PoolError
 from core.errors import Fault, InputError
+from core.letters.holds import Hold
 from model_store.errors import Conflict, NotFound, StoreError
 
 MEDIA_TYPE = "application/problem+json"
@@ -60,6 +61,7 @@ class ProblemDetails(BaseModel, title="Problem"):
     code: str = Field(description="Stable, for programs to branch on. New codes may be added.")
     detail: str = Field(description="What went wrong and what to do.")
     errors: list[FieldError] = []
+    holds: list[Hold] = Field([], description="With the code `letter_held`, each cause and what to do.")
 
 
 class Refusal(HTTPException):
@@ -68,6 +70,14 @@ class Refusal(HTTPException):
     def __init__(self, status: int, code: str, detail: str) -> None:
         super().__init__(status, detail)
         self.code = code
+
+
+class LetterHeld(Refusal):
+    """The advice must not go to the applicant."""
+
+    def __init__(self, holds: Sequence[Hold]) -> None:
+        super().__init__(409, "letter_held", " ".join(["The letter is held.", *(h.message for h in holds)]))
+        self.holds = holds
 
 
 class InvalidBody(HTTPException):
@@ -98,13 +108,20 @@ def problem(
     detail: str,
     faults: Iterable[Fault] = (),
     headers: Mapping[str, str] | None = None,
+    holds: Sequence[Hold] = (),
 ) -> Response:
     errors = [FieldError(field=field, message=message) for field, message in faults if field]
     body = ProblemDetails(
-        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, errors=errors
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=code,
+        detail=detail,
+        errors=errors,
+        holds=[*holds],
     )
     retry = {"Retry-After": "1"} if status in RETRYABLE else {}
-    return Response(body.model_dump_json(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+    content = body.model_dump_json(exclude=None if holds else {"holds"})
+    return Response(content, status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
 
 def add_problem_handlers(app: FastAPI) -> None:
@@ -125,6 +142,8 @@ async def _respond(_: Request, error: Exception) -> Response:
             return problem(503, error.code, str(error))
         case InvalidBody():
             return _invalid([error.fault], 1)
+        case LetterHeld():
+            return problem(error.status_code, error.code, error.detail, holds=error.holds)
         case Refusal():
             return problem(error.status_code, error.code, error.detail)
         case HTTPException():

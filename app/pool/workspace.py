@@ -12,6 +12,8 @@ from app.config import CACHE_BYTES
 from app.pool.memory import MemoryBudget, release_memory
 from app.pool.messages import Report
 from core.features.schema import Schema
+from core.letters.holds import Hold, OwnWords, find_holds
+from core.letters.wording import Record
 from model_store.database import Database
 from model_store.files import read_file
 from model_store.formats import ModelSnapshot
@@ -66,6 +68,7 @@ class Workspace:
         # In the order of their last use.
         self._explainers: OrderedDict[ModelSnapshot, Explainer] = OrderedDict()
         self._file_sizes: WeakKeyDictionary[Model, int] = WeakKeyDictionary()
+        self._letter_words: WeakKeyDictionary[Model, OwnWords] = WeakKeyDictionary()
         # A model lives as long as an explainer holds it, and those of one revision share it.
         self._models: WeakValueDictionary[tuple[str, int, str], Model] = WeakValueDictionary()
 
@@ -89,6 +92,11 @@ class Workspace:
         self.explainer(snapshot)
         return self._models[snapshot.fingerprint, snapshot.revision, snapshot.file_id]
 
+    def holds(self, snapshot: ModelSnapshot, record: Record) -> list[Hold]:
+        """Return what keeps the advice in a record of this snapshot from going to the applicant."""
+        model = self.model(snapshot)
+        return find_holds(record, model.schema, self._letter_words[model])
+
     def variants(self, snapshot: ModelSnapshot) -> "list[tuple[Model, float]]":
         """The snapshot's hedged models, with their weights."""
         self.explainer(snapshot)
@@ -102,6 +110,7 @@ class Workspace:
 
         definition, sample = self.database.read(read_definition, snapshot)
         live = self._model(snapshot, snapshot.file_id, definition, None)
+        self._letter_words[live] = json.loads(definition).get("letter", {})
         variants = [(self._model(snapshot, file, definition, live.schema), w) for file, w in snapshot.hedged]
         reference = None if sample is None else Reference(live, sample)
         return core.Explainer(live, variants, reference, self.device)

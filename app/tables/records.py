@@ -8,6 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from app.tables.doubts import doubtful_numbers
 from app.tables.levels import cell_codes, text_column
 from app.tables.sheet import Block, Sheet
 from app.tables.spelling import Mark, read_number, read_numbers, why_unreadable
@@ -16,6 +17,7 @@ from core.answers import Notice
 from core.arrays import Array
 from core.columns import BOOLEANS, Column, find_name, fold
 from core.errors import Fault, InputError, require
+from core.features.extremes import ALL_BLANK, FAR_OUT, Extremes, is_blank
 from core.features.feature import FLOAT32_MAX, Feature, Row, Value, yes_or_no
 from core.features.schema import Schema
 
@@ -49,10 +51,11 @@ class Records:
 
     Making one reads the whole file once, so whatever refuses the file is raised here and `len` is known.
     Iterating reads it again, and raises nothing. `extra_names` are the columns that are not features.
+    With `extremes`, a row with a value far outside its range is a bad row.
     """
 
-    def __init__(self, stream: IO[bytes], schema: Schema) -> None:
-        self._schema = schema
+    def __init__(self, stream: IO[bytes], schema: Schema, extremes: Extremes | None = None) -> None:
+        self._schema, self._extremes = schema, extremes
         self._sheet = Sheet(stream, schema.names)
         self._sources = _sources(self._sheet, schema)
         survey = self._survey = Survey(self._sheet)
@@ -156,9 +159,19 @@ class Records:
         for column, source in self._sources.items():
             feature = self._schema.features[column]
             points[:, column], messages = _positions(feature, block.columns[source], self._mark)
+            if not feature.has_levels and self._survey.has_two_readings(source):
+                messages |= doubtful_numbers(feature, block.columns[source], self._mark)
             for index, message in messages.items():
                 faults[index].append(Fault(feature.name, message))
         errors = {index: InputError(*first, *more) for index, (first, *more) in faults.items()}
+        for index in np.flatnonzero(is_blank(points)).tolist():
+            # A cell that could not be read has no position either, and keeps its own message.
+            if all(
+                math.isnan(read_number(block.columns[s][index], self._mark)) for s in self._sources.values()
+            ):
+                errors[index] = InputError("", ALL_BLANK)
+        for index, column in np.argwhere(self._extremes.find(points)).tolist() if self._extremes else ():
+            errors.setdefault(index, InputError(self._schema.names[column], FAR_OUT))
         errors |= {index: InputError("", message) for index, message in block.faults.items()}
         if self._schema.derivations:
             for index in set(range(len(points))).difference(errors):

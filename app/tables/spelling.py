@@ -16,6 +16,9 @@ Mark = Literal[".", ","]
 # The accounting format shows zero as a dash beside the currency's sign.
 _ACCOUNTING_ZERO = re.compile(r"[$€£¥₹] *[-–—−]|[-–—−] *[$€£¥₹]")
 _CURRENCY = str.maketrans("−’", "-'", "$€£¥₹")
+_MONEY = re.compile("[$€£¥₹]")
+# A number whose one separator could mark decimals or thousands.
+TWO_READINGS = re.compile(r"\D*[1-9]\d{0,2}([.,])\d{3}\D*")
 _NEGATIVE = r"\((.+)\)|(.+)-"
 # Thousands come in threes, or in India in twos before the last three, with one separator throughout.
 _NUMBER = (
@@ -39,6 +42,9 @@ def read_number(cell: str, mark: Mark) -> float:
         return math.inf
     if _ACCOUNTING_ZERO.fullmatch(text):
         return 0.0
+    if _MONEY.search(text) and (match := TWO_READINGS.fullmatch(text)) and match[1] == mark:
+        # Money has no three decimals, so "48.000 €" is never 48.
+        return math.inf
     text = text.translate(_CURRENCY).strip()
     if negative := re.fullmatch(_NEGATIVE, text):
         text = "-" + (negative[1] or negative[2]).strip()

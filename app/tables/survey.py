@@ -31,13 +31,17 @@ class Survey:
         self._sheet = sheet
         self.rows = 0
         self.forms: list[Counter[Form]] = [Counter() for _ in sheet.names]
+        self._has_long_fractions = [False] * len(sheet.names)
         self._values: list[set[str]] = [set() for _ in sheet.names]
         for block in sheet.blocks():
             self.rows += len(block.lines)
-            for cells, forms, values in zip(block.columns, self.forms, self._values, strict=True):
+            for column, cells in enumerate(block.columns):
+                forms, values = self.forms[column], self._values[column]
                 sound = [c for i, c in enumerate(cells) if i not in block.faults] if block.faults else cells
                 for shape, count in _shapes(sound).items():
-                    forms[_form(shape)] += count
+                    forms[form := _form(shape)] += count
+                    if form in (".", ",") and re.search(rf"[{form}]\d{{3}}", shape):
+                        self._has_long_fractions[column] = True
                 if len(values) <= FEW_VALUES:
                     values.update(sound)
 
@@ -56,6 +60,11 @@ class Survey:
         numbers = forms.total() - text - forms["missing"] - forms["empty"] - forms["placeholder"]
         are_few = forms["text"] <= max(1, numbers / 100) and text <= max(1, STRAY_SHARE * numbers)
         return not text or (numbers > text and (are_few or len(self._values[column]) > FEW_VALUES))
+
+    def has_two_readings(self, column: int) -> bool:
+        """Whether a column has the likes of 1.234, and nothing like 0.234 or 1234.567 to explain them."""
+        forms = self.forms[column]
+        return bool(forms["1.234"] or forms["1,234"]) and not self._has_long_fractions[column]
 
     def decimal_mark(self, columns: Collection[int]) -> Mark:
         """The mark that most numbers in these columns need. A number that stays in doubt refuses the file."""

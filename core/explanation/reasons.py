@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import logit
@@ -10,7 +11,9 @@ from scipy.special import logit
 from core.answers import Reason, ReasonDirection
 from core.arrays import Array
 from core.decision import Decision
-from core.models.model import Model
+
+if TYPE_CHECKING:
+    from core.models.model import Model
 
 MAX_REASONS = 4
 # The barely approved are this share of the approved, but no fewer than MIN_PEERS where there are so many.
@@ -34,7 +37,7 @@ class Reasons:
     The reasons are what the model scores, so a derived input such as debt to income is one in its own right.
     """
 
-    def __init__(self, model: Model, approved: Array) -> None:
+    def __init__(self, model: "Model", approved: Array) -> None:
         """`approved` is in rising order of score."""
         self._model = model
         self._groups: dict[str, list[int]] = defaultdict(list)

@@ -25,7 +25,7 @@ class Reference:
     """
 
     def __init__(self, model: Model, points: Array) -> None:
-        self._model, self._points = model, points
+        self._model, self.points = model, points
         self._reasons: dict[str | None, Reasons | None] = {}
 
     def prepare(self) -> None:
@@ -35,7 +35,7 @@ class Reference:
 
     @cached_property
     def _scores(self) -> Array:
-        return self._model.predict(self._points)
+        return self._model.predict(self.points)
 
     @cached_property
     def _approved(self) -> Array:
@@ -45,7 +45,7 @@ class Reference:
         """The applicants who are approved at a tier's cutoff, or at the model's, worst score first."""
         scores, decision = self._scores, self._model.decision.at_tier(tier)
         order = np.argsort(decision.logit(scores), kind="stable")
-        return self._points[order[decision.approves(scores, self._points)[order]]]
+        return self.points[order[decision.approves(scores, self.points)[order]]]
 
     @cached_property
     def _different(self) -> Array:
@@ -86,7 +86,7 @@ class Reference:
         require(
             len(self._approved) >= MIN_APPROVED,
             "reference_file_id",
-            f"The model approves {len(self._approved)} of the {len(self._points):,} applicants read from "
+            f"The model approves {len(self._approved)} of the {len(self.points):,} applicants read from "
             f"this file, and at least {MIN_APPROVED} are needed to derive sigma and tau. Check "
             "favorable_class and cutoff, give a file with approved applicants too, or set both in defaults.",
         )

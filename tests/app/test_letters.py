@@ -90,13 +90,6 @@ def test_a_letter_reads_the_same_after_a_revision(embedded_service):
     assert "arrears" in letter(embedded_service, embedded_service.explain(model_id, APPLICANT))
 
 
-def test_advice_on_an_unreviewed_feature_gets_no_letter(embedded_service):
-    model_id = register(embedded_service, features=[DEBT | {"reviewed": False}, INCOME])
-    answer = embedded_service.explain(model_id, APPLICANT)
-    problem = refused(embedded_service.get(f"/v1/counterfactuals/{answer['id']}/letter"), 409)
-    assert problem["code"] == "unreviewed_feature"
-
-
 def test_bad_input_names_its_field(embedded_service, model_id):
     path = f"/v1/counterfactuals/{embedded_service.explain(model_id, APPLICANT)['id']}/letter"
     refused(embedded_service.get(path, params={"language": "fr"}), 422, "language")

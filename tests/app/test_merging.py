@@ -31,7 +31,7 @@ def test_an_answer_that_its_group_cut_short_is_searched_again_alone():
         Answer(status="not_found", message="", input={}, input_score=0, timed_out=t) for t in (True, False)
     ]
     explainer = SimpleNamespace(explain_batch=lambda rows, _: answers[: len(rows)])
-    workspace = SimpleNamespace(explainer=lambda _: explainer)
+    workspace = SimpleNamespace(explainer=lambda _: explainer, holds=lambda *_: [])
     params = SearchParams(ModelSnapshot("m", "", "base", "", ()), 0.5, Settings(), store=False)
     cut_short, whole = explain_together(workspace, params, [({}, "A"), ({}, "B")])
     assert cut_short is None and whole.reference == "B"

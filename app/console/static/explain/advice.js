@@ -35,9 +35,11 @@ export function advice(model, answer) {
     answer.timed_out &&
       callout("warn", `The search ran out of time, so ${hasChanges ? "cheaper " : ""}advice may exist.`),
     isUnusual && hasChanges && callout("warn", "Few approved applicants look like this advice."),
-    // The card for the reasons says where a table is lacking.
+    // The card for the reasons says where a table is lacking, and that for the letter lists the holds.
     warnings(
-      answer.warnings.filter(({ code }) => code !== "no_reference_data"),
+      answer.warnings.filter(
+        ({ code }) => code !== "no_reference_data" && !answer.holds.some((hold) => hold.code === code),
+      ),
       model,
     ),
   ];

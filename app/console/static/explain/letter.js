@@ -3,7 +3,7 @@ import { post } from "../api.js";
 import { selectField, textField } from "../controls.js";
 import { fill, h } from "../dom.js";
 import { LANGUAGES } from "../format.js";
-import { card, form, note } from "../widgets.js";
+import { card, form, note, warnings } from "../widgets.js";
 
 /** A letter is written from stored advice, so this stores what `request()` asks for and then opens it. */
 export class LetterCard {
@@ -35,10 +35,18 @@ export class LetterCard {
     this.#form = form("Store the advice and open its letter", open, lead, fields);
   }
 
-  follow({ warnings }) {
+  /** A missing closing depends on the language that the form chooses, so the letter's own page reports it. */
+  follow({ holds }) {
+    const causes = holds.filter(({ code }) => code !== "closing_missing");
     const review = h("a", { href: addressOf("edit", { model: this.#model.id }) }, "Review the features");
-    if (warnings.some(({ code }) => code === "unreviewed_feature"))
-      fill(this.#place, note(review, " that this advice changes, to get a letter for it."));
+    if (causes.length)
+      fill(
+        this.#place,
+        note("The letter is held: this advice must not go to the applicant."),
+        warnings(causes, this.#model),
+        causes.some(({ code }) => code === "unreviewed_feature") &&
+          note(review, " that this advice changes, to get a letter for it."),
+      );
     else if (!this.#form.isConnected) fill(this.#place, this.#form);
   }
 }

@@ -44,7 +44,7 @@ const SUMMARIES = {
   batch: (counts) =>
     Object.entries(counts)
       .filter(([, rows]) => rows)
-      .map(([status, rows]) => `${statusName(status)}: ${amount(rows)}`)
+      .map(([status, rows]) => `${status === "held" ? "Held of these" : statusName(status)}: ${amount(rows)}`)
       .join(" · "),
   calibration: ({ points, applicants }) =>
     `${count(points.length, "point")}, from ${count(applicants, "declined applicant")}`,

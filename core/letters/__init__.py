@@ -1,0 +1,1 @@
+"""Letters to applicants: whether one may be sent, and what it says."""
