@@ -228,3 +228,24 @@ def test_public_data_reads_as_pandas_reads_it(data_folder, name):
         columns = read_table(stream).columns
     found = {c.name: np.array(c.levels)[c.values.astype(int)] if c.levels else c.values for c in columns}
     pd.testing.assert_frame_equal(pd.DataFrame(found), expected, check_dtype=False, rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ('"48.000 €",1', 48_000),
+        ('"$48,000",0.31', 48_000),
+        ('"48.000 €",0.31', "income: Not a number as this file writes them"),
+        ("48.000,0.31", "income: The separator"),
+        ("480.000,0.31\n1234.56,0.1", "income: The separator"),
+        ('48000.5,"1,250"', "ratio: The separator"),
+        ("48000,1.250", 48_000),
+        ("48.000,0.31\n48000.000,0.1", 48),
+    ],
+)
+def test_a_number_with_two_readings_is_never_given_the_unlikely_one(rows, expected):
+    schema = Schema.from_json(
+        [{"name": "income", "min": 0, "max": 2e5}, {"name": "ratio", "min": 0, "max": 2}]
+    )
+    first, *_ = Records(io.BytesIO(f"income,ratio\n{rows}\n".encode()), schema)
+    assert str(first.error).startswith(expected) if first.error else first.row["income"] == expected
