@@ -18,6 +18,7 @@ from model_store.errors import Unavailable
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
 
 def for_explain(endpoint: Endpoint) -> Endpoint:
@@ -81,7 +82,13 @@ class AccessMiddleware:
 
 
 def _is_local(headers: Headers) -> bool:
-    """A page in a browser can reach loopback, from its own origin or by a name that it points there."""
+    """Return whether a request comes from this machine, and not only through it.
+
+    A proxy on this machine reaches loopback for anyone. So can a page in a browser, from its own origin or by
+    a name that it points there.
+    """
+    if any(name in headers for name in PROXY_HEADERS):
+        return False
     host = headers.get("host", "")
     is_own_page = headers.get("origin") in (None, f"http://{host}", f"https://{host}")
     return is_own_page and bool(LOOPBACK_HOST.fullmatch(host))

@@ -129,6 +129,8 @@ def test_an_allowance_refills_at_its_rate_up_to_one_seconds_worth(monkeypatch):
         {"Origin": "http://lender.example"},
         {"Origin": "http://127.0.0.1:1"},
         {"Origin": "null"},
+        {"X-Forwarded-For": "192.0.2.7"},
+        {"Forwarded": "for=192.0.2.7"},
     ],
 )
 def test_only_an_open_service_refuses_other_hosts_and_origins(embedded_service, deployed_service, headers):
