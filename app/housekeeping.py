@@ -11,6 +11,7 @@ from typing import Any
 from app.config import Config
 from app.refits.renewal import Renewals
 from model_store.chunks import break_stalled_commits, has_free_chunk
+from model_store.compaction import compact
 from model_store.errors import Unavailable
 from model_store.files import drop_broken_uploads, drop_provisional_files, sweep_uploads
 from model_store.jobs import sweep_jobs
@@ -50,6 +51,7 @@ async def housekeeping(
         _repeat(Renewals(storage, job_waiting).check, seconds=1),
         *(_repeat(partial(storage.call, sweep, storage.database), SWEEP_SECONDS) for sweep in SWEEPS),
         _repeat(partial(tidy, storage, config.retention_days), seconds=600),
+        _repeat(partial(storage.call, compact, storage.database), seconds=600),
     )
     tasks = [asyncio.create_task(loop) for loop in loops]
     try:
