@@ -20,8 +20,7 @@ from model_store.database import database_name
 
 logger = logging.getLogger(__name__)
 
-# Messages of earlier versions may still be queued under this name, so it stays.
-TASK = "trex.take_turn"
+TASK = "trex.chunk_is_free"
 SOCKET_SECONDS = 5
 TIMEOUTS = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS}
 # A message is only a signal, so Redis need not keep it until it is acknowledged. With that, an

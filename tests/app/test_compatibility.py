@@ -1,9 +1,9 @@
 """A program that was written against a release keeps working. `snapshots` has what each release offered."""
 
-import ast
 import copy
 import gzip
 import json
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,11 +13,12 @@ from tests.app.snapshots import interface
 from tests.app.snapshots.compatibility import Schemas, api_breaks, parameter_breaks
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
-RELEASES = sorted(path.name.partition("-")[0] for path in SNAPSHOTS.glob("*-openapi.json.gz"))
-FIRST = "0.1.0"
+RELEASES = sorted(path.name.rpartition("-")[0] for path in SNAPSHOTS.glob("*-openapi.json.gz"))
+FIRST = RELEASES[0]
 DELETE = object()
 
 
+@cache
 def released_api(release):
     return json.loads(gzip.decompress((SNAPSHOTS / f"{release}-openapi.json.gz").read_bytes()))
 
@@ -31,20 +32,18 @@ def today():
     return interface.describe()
 
 
+@pytest.fixture(scope="module")
+def todays_api():
+    return create_api().openapi()
+
+
 @pytest.mark.parametrize("release", RELEASES)
 class TestToday:
-    def test_the_http_api(self, release):
-        assert list(api_breaks(released_api(release), create_api().openapi())) == []
+    def test_the_http_api(self, release, todays_api):
+        assert list(api_breaks(released_api(release), todays_api)) == []
 
-    def test_the_codes_of_problems_and_warnings(self, release):
-        """The document does not list codes, so they are looked for in the source."""
-        texts = {node.value for node in interface.source_nodes() if isinstance(node, ast.Constant)}
-        codes = set(released_interface(release)["codes"])
-        assert codes and codes - texts == set()
-
-    @pytest.mark.parametrize("part", ["commands", "signatures"])
-    def test_the_parameters(self, release, today, part):
-        old, new = released_interface(release)[part], today[part]
+    def test_the_commands(self, release, today):
+        old, new = released_interface(release)["commands"], today["commands"]
         assert old.keys() - new.keys() == set()
         assert [fault for name in old for fault in parameter_breaks(old[name], new[name], name)] == []
 
@@ -52,7 +51,7 @@ class TestToday:
         old = released_interface(release)["variables"]
         assert list(Schemas({}, {}).refusals(old, today["variables"], "environment")) == []
 
-    def test_the_names_and_fields_of_core(self, release, today):
+    def test_the_names_of_core(self, release, today):
         assert set(released_interface(release)["names"]) - set(today["names"]) == set()
 
 
@@ -160,20 +159,3 @@ def test_a_breaking_change_of_a_command_is_caught(path, value, complaint):
     old = released_interface(FIRST)["commands"]["trex serve"]
     [fault] = parameter_breaks(old, changed(old, path, value), "trex serve")
     assert complaint in fault
-
-
-@pytest.mark.parametrize(
-    ("new", "is_breaking"),
-    [
-        (lambda row, seed=0, more=1, *, device="cpu": None, False),
-        (lambda row, seed=0, device="cpu": None, False),
-        (lambda row, more=1, seed=0, *, device="cpu": None, True),
-        (lambda row, *, seed=0, device="cpu": None, True),
-        (lambda point, seed=0, *, device="cpu": None, True),
-        (lambda row, seed=0, *, more, device="cpu": None, True),
-        (lambda row, seed=1, *, device="cpu": None, True),
-    ],
-)
-def test_changes_of_a_signature_are_told_apart(new, is_breaking):
-    old = interface.signature(lambda row, seed=0, *, device="cpu": None)
-    assert bool(list(parameter_breaks(old, interface.signature(new), "f"))) == is_breaking

@@ -1,14 +1,13 @@
 """Save what this version stores and offers, so that the tests can hold later versions to it: `make snapshot`.
 
 For each database engine, REVISION-ENGINE.sql is a dump of a database that a real service wrote, and
-REVISION-ENGINE.json has that service's answers. VERSION-openapi.json.gz and VERSION-interface.json describe
-the HTTP API, the command line, the settings and the Python API. All data in them is synthetic.
+REVISION-ENGINE.json has that service's answers. VERSION-REVISION-openapi.json.gz describes the HTTP API, and
+VERSION-REVISION-interface.json the commands, the variables and the names in `core`. All data is synthetic.
 """
 
 import gzip
 import json
 import os
-import socket
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -22,7 +21,7 @@ from app.api import create_api
 from model_store.database import Database
 from tests.app.harness import ok, running_service
 from tests.app.snapshots import contents, interface
-from tests.app.snapshots.worker import ManualWorker
+from tests.app.snapshots.worker import ManualWorker, silent_broker
 from tests.storage import ENGINES, empty_database
 
 HERE = Path(__file__).parent
@@ -55,10 +54,7 @@ def exchange(service, request):
 
 
 def save_database(engine, folder):
-    with socket.socket() as silent, empty_database(engine, folder) as url, closing(Database(url)) as database:
-        # A broker that never answers keeps the service from running jobs, so they stop where we want them.
-        silent.bind(("127.0.0.1", 0))
-        broker = f"redis://127.0.0.1:{silent.getsockname()[1]}/0"
+    with silent_broker() as broker, empty_database(engine, folder) as url, closing(Database(url)) as database:
         with running_service(folder, database_url=url, broker_url=broker, api_key="snapshot") as service:
             worker = ManualWorker(database)
             requests = contents.store_records(service, worker)
@@ -74,10 +70,10 @@ def save_database(engine, folder):
         revision = database.read(sa.Connection.scalar, sa.text("SELECT version_num FROM alembic_version"))
     save(f"{revision}-{engine}.sql", script.encode())
     save(f"{revision}-{engine}.json", f"{json.dumps(answers, indent=1)}\n".encode())
+    return revision
 
 
-def save_interfaces():
-    release = version("entropic-trex")
+def save_interfaces(release):
     document = json.dumps(create_api().openapi(), separators=(",", ":")).encode()
     save(f"{release}-openapi.json.gz", gzip.compress(document, mtime=0))
     save(f"{release}-interface.json", f"{json.dumps(interface.describe(), indent=1)}\n".encode())
@@ -86,7 +82,7 @@ def save_interfaces():
 if __name__ == "__main__":
     os.environ.setdefault("TREX_TEST_POSTGRES_URL", "postgresql://postgres@127.0.0.1:5432/postgres")
     os.environ["LOGNAME"] = "operator"
-    save_interfaces()
     for name in ENGINES:
         with TemporaryDirectory() as scratch:
-            save_database(name, Path(scratch))
+            revision = save_database(name, Path(scratch))
+    save_interfaces(f"{version('entropic-trex')}-{revision}")

@@ -219,7 +219,7 @@ def _default_changed(old, new):
 
 
 def parameter_breaks(old, new, where):
-    """Compare the parameters of a command or of a function, as `interface` describes them."""
+    """Compare the parameters of a command, as `interface` describes them."""
     matched = []
     for parameter in old:
         position, names = parameter["position"], set(parameter["names"])

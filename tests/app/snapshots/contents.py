@@ -9,12 +9,24 @@ from skl2onnx import to_onnx
 from sklearn.ensemble import GradientBoostingClassifier
 
 from app.demo import lender
+from tests.app import boosted
 from tests.app.harness import TREX, environment, ok
 from tests.app.trainings.loans import as_csv, loans
 
 DEFAULTS = {"samples": 100, "sigma": 0.02, "tau": 0.4, "constraints": {"card_use": {"min": 10}}}
 TRAINING = {"label": "default", "favorable_class": "0", "hidden": [4], "epochs": 4, "batch_size": 16}
 ROUTES = {"batch": "batches", "audit": "audits", "calibration": "calibrations", "training": "trainings"}
+ROUTES |= {"refit": "refits", "report": "reports"}
+REFIT = {"label": "defaulted", "favorable_value": 0, "variants": 4}
+CARD = b"""feature,bin,points
+base,,500
+debt,"(-inf, 8000)",50
+debt,"[8000, inf)",10
+debt,Missing,0
+home,own,20
+home,*,5
+"""
+CARD_HOLDER = {"debt": 12_000, "home": "rent", "late": 0}
 APPROVED = lender.APPLICANT | {"income": 150_000, "card_use": 10}
 
 
@@ -42,6 +54,9 @@ def store_records(service, worker):
     ok(service.request(**replays[-1]))
     assert ok(service.post("/v1/counterfactuals", json=promised))["promise"]
     _give_advice(service)
+    letters = _revise_a_scorecard(service)
+    jobs |= _keep_a_promise(service, worker)
+    kept = post("/v1/counterfactuals", {"model_id": "boosted", "input": boosted.APPLICANT, "store": False})
 
     audit = _start(service, "audit", model_id="cards", variant="retrain-1")
     strict = _start(service, "audit", model_id="trees", variant="base", advice_model_id="cards")
@@ -51,9 +66,10 @@ def store_records(service, worker):
     ok(service.delete("/v1/counterfactuals?reference=erased"), 204)
 
     advice = ok(service.get("/v1/counterfactuals?limit=100"))["items"]
-    models = ["cards", "trees", "mortgages", "loans"]
+    models = ["cards", "trees", "mortgages", "loans", "scorecard", "boosted"]
     urls = ["/v1/changes?limit=100", "/v1/jobs?model_id=loans", "/v1/models/cards/calibrations"]
-    urls += [f"/v1/models/{model}{part}" for model in models for part in ("", "/variants")]
+    urls += [f"/v1/models/{model}{part}" for model in models for part in ("", "/variants", "/revisions")]
+    urls += ["/v1/models/boosted/calibrations"]
     urls += [*jobs.values(), audit, strict, "/v1/counterfactuals?reference=A-1"]
     with_rows = (jobs["batch"], jobs["unstored batch"], strict)
     urls += [f"{job}/rows?format={form}" for job in with_rows for form in ("jsonl", "csv")]
@@ -61,7 +77,9 @@ def store_records(service, worker):
         "advice": [get(f"/v1/counterfactuals/{record['id']}") for record in advice],
         "records": [*map(get, urls), get("/v1/counterfactuals", headers=web)],
         "replays": replays,
-        "promises": [post("/v1/counterfactuals", promised | {"store": False})],
+        "promises": [post("/v1/counterfactuals", promised | {"store": False}), kept],
+        "letters": letters,
+        "pages": [get(f"{jobs['report']}/html")],
         "refusals": [
             get("/v1/models", headers=former),
             get("/v1/jobs", headers=web),
@@ -85,7 +103,7 @@ def store_records(service, worker):
 def leave_jobs_unfinished(service, worker):
     """Leave a job of each kind at each stage. None of them changes what `store_records` reads."""
     table, rows = service.upload(lender.reference_csv(60)), service.upload(_applicants_csv(10))
-    past_loans = service.upload(as_csv(loans(120)))
+    past_loans, outcomes = service.upload(as_csv(loans(120))), service.upload(_outcomes_csv())
     ok(service.post("/v1/models", json=service.registration(id="queued", defaults=DEFAULTS)), 201)
     for seed in (1, 2):
         _add_variant(service, "queued", seed)
@@ -104,7 +122,10 @@ def leave_jobs_unfinished(service, worker):
                 {"model_id": "queued", "file_id": table, "applicants": 10, "seed": number},
             ),
             ("training", stage, {"model_id": f"trained-{number}", **training}),
+            ("refit", stage, {"model_id": f"refitted-{number}", "file_id": outcomes, **REFIT}),
+            ("report", stage, {"model_id": "queued", "file_id": table, "groups": ["late_payments"]}),
         ]
+        boosted.register(service, boosted.train(), id=f"refitted-{number}")
     plans.append(("training", "half done", grown | {"model_id": "recourse", "objective": "counterfactual"}))
     jobs = []
     for kind, stage, body in plans:
@@ -181,6 +202,50 @@ def _give_advice(service):
     service.explain("trees", include_reasons=True)
     service.explain("mortgages")
     service.explain("loans", {"income": None, "debt": 35.0, "housing": "rent, shared"}, samples=50)
+
+
+def _revise_a_scorecard(service):
+    """Give advice under two revisions, whose wording differs. Returns the requests for its letters."""
+    debt = {"name": "debt", "min": 0, "max": 30_000, "step": 100, "change": "decrease", "nullable": True}
+    debt |= {"label": "card debt", "unit": "USD", "translations": {"de": {"label": "Kartenschulden"}}}
+    home = {"name": "home", "kind": "category", "values": ["own", "rent"], "change": "none"}
+    late = {"name": "late", "kind": "integer", "min": 0, "max": 5, "model_input": False}
+    rule = {"code": "P1", "text": "You have too many late payments.", "require": {"late": {"max": 2}}}
+    definition = {
+        "cutoff": 540,
+        "features": [debt, home | {"value_labels": {"own": "owner", "rent": "tenant"}}, late],
+        "tiers": [{"name": "prime", "cutoff": 555}],
+        "policy": [rule | {"translations": {"de": {"text": "Sie haben zu oft verspätet gezahlt."}}}],
+        "letter": {"en": {"opening": "Thank you.", "closing": "Call us."}, "de": {"closing": "Grüße."}},
+    }
+    file = {"id": "scorecard", "file_id": service.upload(CARD), "format": "points"}
+    ok(service.post("/v1/models", json=definition | file), 201)
+    advice = [service.explain("scorecard", CARD_HOLDER | {"late": 4}, include_reasons=True, tau=1)]
+    definition["letter"]["en"]["closing"] = "Write to us."
+    ok(service.put("/v1/models/scorecard", json=definition | {"cutoff": 545}))
+    advice.append(service.explain("scorecard", CARD_HOLDER, include_reasons=True, tau=1, tier="prime"))
+    return [
+        get(f"/v1/counterfactuals/{record['id']}/letter?format=text&language={language}")
+        for record in advice
+        for language in ("en", "de")
+    ]
+
+
+def _outcomes_csv():
+    return b"\n".join(boosted.table(defaulted=boosted.DEFAULTED).splitlines()[:201])
+
+
+def _keep_a_promise(service, worker):
+    """Refit a LightGBM model with a default promise, and report on it. Returns the two jobs' URLs."""
+    boosted.register(service, boosted.train(), id="boosted")
+    loans = {"model_id": "boosted", "file_id": service.upload(_outcomes_csv())}
+    jobs = {"refit": _start(service, "refit", **loans, **REFIT, promise=0.5)}
+    worker.finish_all()
+    assert service.explain("boosted", boosted.APPLICANT)["promise"], service.get(jobs["refit"]).text
+    jobs["report"] = _start(service, "report", **loans, groups=["late"], sample=30)
+    worker.finish_all()
+    assert ok(service.get(jobs["report"]))["status"] == "succeeded"
+    return jobs
 
 
 def _applicants_csv(count):

@@ -1,5 +1,7 @@
 """A job worker that a snapshot drives one step at a time, so that a job can be left at any stage."""
 
+import socket
+from contextlib import contextmanager
 from unittest.mock import patch
 
 import sqlalchemy as sa
@@ -11,6 +13,14 @@ from model_store.tables import job_chunks, jobs
 
 LEASE_SECONDS = 60
 NEVER = 1e12
+
+
+@contextmanager
+def silent_broker():
+    """The URL of a broker that never answers. A service that is given it runs no job itself."""
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        yield f"redis://127.0.0.1:{silent.getsockname()[1]}/0"
 
 
 class ManualWorker:
