@@ -11,7 +11,7 @@ ApprovedWhen = Literal["at_least", "at_most"]
 ReasonDirection = Literal["too_high", "too_low", "missing", "level", "policy"]
 
 # Part of every cache key and stored answer. Raise it when the same request would get another answer.
-ENGINE_VERSION = "2"
+ENGINE_VERSION = "3"
 # The warning that keeps a letter from being written.
 UNREVIEWED_FEATURE = "unreviewed_feature"
 

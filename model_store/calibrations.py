@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from model_store.errors import Conflict
 from model_store.models import StoredCalibration, change_model
-from model_store.tables import advice, calibrations
+from model_store.tables import advice, calibrations, jobs, models
 
 
 def add_calibration(
@@ -14,6 +14,19 @@ def add_calibration(
     if change_model(connection, model_id).fingerprint != fingerprint:
         raise Conflict("model_changed", "The model was replaced meanwhile. Calibrate it again.")
     connection.execute(calibrations.insert(), {"model_id": model_id, **vars(calibration)})
+
+
+def etags_with_other_engine(connection: sa.Connection, engine_version: str) -> dict[str, str]:
+    """Return, by id, the etag of each model that has a calibration by another version of the engine."""
+    model_ids = sa.select(calibrations.c.model_id).where(calibrations.c.engine_version != engine_version)
+    query = sa.select(models.c.id, models.c.etag).where(models.c.id.in_(model_ids))
+    return dict(connection.execute(query).tuples().all())
+
+
+def was_started(connection: sa.Connection, model_id: str, params: str) -> bool:
+    """Return whether the model has a job with exactly these parameters, however that job ended."""
+    query = sa.select(jobs.c.id).where(jobs.c.model_id == model_id, jobs.c.params == params)
+    return connection.scalar(query.limit(1)) is not None
 
 
 def require_uncited(connection: sa.Connection, job_id: str) -> None:

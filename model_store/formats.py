@@ -60,7 +60,11 @@ Snapshot = Annotated[ModelSnapshot, Field(alias="lineup")]
 
 @dataclass(frozen=True)
 class Target:
-    """A validity that a calibration reaches. With a `caveat`, the request gets its τ but no promise."""
+    """A validity that a calibration reaches. With a `caveat`, the request gets its τ but no promise.
+
+    A calibration by another version of the engine always has a caveat. It is set here, so that a job which
+    was started before an upgrade stops promising too.
+    """
 
     validity: float
     tau: float
@@ -69,15 +73,14 @@ class Target:
     engine_version: str = FIRST_ENGINE
     basis: Basis = "retrains"
 
-    def engine_warnings(self) -> list[Notice]:
-        """A warning where the calibration measured the searches of another version of the engine."""
-        if self.engine_version == ENGINE_VERSION:
-            return []
-        message = (
-            f"Calibration {self.calibration_id} was made by version {self.engine_version} of the engine, and "
-            f"this is version {ENGINE_VERSION}, whose advice may differ. Calibrate again."
-        )
-        return [Notice("calibration_outdated", message)]
+    def __post_init__(self) -> None:
+        if self.engine_version != ENGINE_VERSION:
+            message = (
+                f"Calibration {self.calibration_id} measured version {self.engine_version} of the engine, "
+                f"and this is version {ENGINE_VERSION}, so advice has its tau and no promise. The service "
+                "repeats it once, if its table still exists. If no such job is running, calibrate again."
+            )
+            object.__setattr__(self, "caveat", Notice("calibration_outdated", message))
 
 
 @dataclass(frozen=True)

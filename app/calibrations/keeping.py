@@ -12,17 +12,18 @@ from dataclasses import replace
 from typing import Any
 
 from app.calibrations.promises import find_target, findings_of
-from app.calibrations.terms import MATCHED_SETTINGS, limits_of, terms_of
-from app.settings.defaults import check_tier, core_settings, request_fields
+from app.calibrations.terms import MATCHED_SETTINGS, is_current, limits_of, stored_terms, terms_of
+from app.settings.defaults import check_tier, core_settings, overlay, request_fields
 from core.answers import ENGINE_VERSION, Notice
 from core.calibration.curve import choose
+from core.errors import require
 from core.settings import Settings
 from model_store.database import Connection
 from model_store.encoding import decode
 from model_store.errors import Conflict
 from model_store.formats import NOT_COVERED, CalibrationParams, KeptPromise, Target
 from model_store.jobs import change_active_job, find_job
-from model_store.models import StoredModel, change_model
+from model_store.models import StoredCalibration, StoredModel, change_model
 from model_store.tables import now
 from model_store.variants import snapshot_of
 
@@ -37,7 +38,9 @@ def resolve(
     if "target_validity" not in fields:
         return settings, None
     try:
-        target = find_target(model, settings, fields["target_validity"], variant)
+        target = find_target(
+            model, settings, fields["target_validity"], variant, fields.get("calibration_id")
+        )
     except Conflict:
         # No calibration could help a request whose tier the model lacks.
         check_tier(model.definition, settings)
@@ -65,9 +68,51 @@ def default_settings(model: StoredModel) -> Settings:
     return core_settings(request_fields(model, {}))
 
 
-def default_target(model: StoredModel) -> Target:
+def default_target(model: StoredModel, variant: str | None = None) -> Target:
     """For a model with a default `target_validity`. It raises the conflict that a request would meet."""
-    return find_target(model, default_settings(model), model.defaults["target_validity"])
+    validity, chosen_id = model.defaults["target_validity"], model.defaults.get("calibration_id")
+    return find_target(model, default_settings(model), validity, variant, chosen_id)
+
+
+def with_last_tau(model: StoredModel, defaults: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a model's next `defaults`, with its promise's τ if they drop the promise and give no τ.
+
+    Requests would otherwise fall back to the service's τ, which suits few models.
+    """
+    if "target_validity" not in model.defaults or defaults.keys() & {"tau", "target_validity"}:
+        return defaults
+    try:
+        tau = resolve(model, request_fields(model, {}))[0].tau
+    except Conflict:
+        if (newest := _newest_to_reach(model)) is None:
+            return defaults
+        _, tau = newest
+    return overlay(defaults, {"tau": tau})
+
+
+def require_chosen_calibration(model: StoredModel) -> None:
+    """Refuse a default `calibration_id` unless requests then get their promise from that calibration."""
+    require("target_validity" in model.defaults, "defaults.calibration_id", "Give a target_validity with it.")
+    target = default_target(model)
+    if target.caveat or target.calibration_id != model.defaults["calibration_id"]:
+        message = (
+            "Requests would not get their promise from this calibration. It must be current and large "
+            "enough, and the defaults must have its settings."
+        )
+        raise Conflict("no_calibration", message, "defaults.calibration_id")
+
+
+def drop_replaced_choice(connection: Connection, model_id: str, newest: StoredCalibration) -> None:
+    """Forget the default `calibration_id` once that calibration is outdated, or has been made again."""
+    model = change_model(connection, model_id)
+    if chosen_id := model.defaults.get("calibration_id"):
+        chosen = next((each for each in model.calibrations if each.id == chosen_id), None)
+        if (
+            not chosen
+            or not is_current(model, chosen)
+            or (stored_terms(chosen), chosen.limits) == (stored_terms(newest), newest.limits)
+        ):
+            change_model(connection, model_id, defaults=overlay(model.defaults, {"calibration_id": None}))
 
 
 def why_no_promise(model: StoredModel) -> str | None:
@@ -83,7 +128,7 @@ def current_target(model: StoredModel) -> Target | None:
     """The default promise, if it needs no new calibration."""
     with suppress(Conflict):
         target = default_target(model)
-        if not target.caveat and target.engine_version == ENGINE_VERSION:
+        if not target.caveat:
             return target
     return None
 
@@ -99,8 +144,8 @@ def interim_notice(model: StoredModel) -> Notice | None:
         )
         return Notice("promise_lapsed", message)
     message = (
-        "A change has outdated the model's promise, and the service is calibrating again. Until then, advice "
-        "has the last tau and no promise."
+        "A change or an upgrade has outdated the model's promise, and the service is calibrating again. "
+        "Until then, advice has the last tau and no promise."
     )
     return Notice("promise_pending", message)
 
@@ -140,9 +185,15 @@ def _promise_to_keep(connection: Connection, model: StoredModel) -> KeptPromise 
         return _kept(connection, target.calibration_id, target.tau)
     if model.kept_promise:
         return model.kept_promise
+    newest = _newest_to_reach(model)
+    return _kept(connection, *newest) if newest else None
+
+
+def _newest_to_reach(model: StoredModel) -> tuple[str, float] | None:
+    """Return the id and the τ of the newest calibration that reached the default validity, current or not."""
     for calibration in model.calibrations:
         if point := choose(findings_of(calibration).points, model.defaults["target_validity"]):
-            return _kept(connection, calibration.id, point.tau)
+            return calibration.id, point.tau
     return None
 
 

@@ -1,6 +1,6 @@
 """The warnings about promises that a model and its variants carry."""
 
-from app.calibrations.keeping import default_target, interim_notice, why_no_promise
+from app.calibrations.keeping import interim_notice, why_no_promise
 from app.calibrations.terms import is_current
 from core.answers import Notice
 from model_store.models import StoredModel
@@ -37,7 +37,7 @@ def _default_notices(model: StoredModel) -> list[Notice]:
             "the defaults, the service calibrates again by itself after a change."
         )
         return [Notice("promise_unavailable", message)]
-    return default_target(model).engine_warnings()
+    return []
 
 
 def _how_to_get_one(model: StoredModel) -> Notice:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from app.calibrations.terms import MATCHED_SETTINGS, limits_of, stored_terms, terms_of
 from app.settings.defaults import differences
-from core.answers import Notice
+from core.answers import ENGINE_VERSION, Notice
 from core.calibration.bounds import applicants_needed, judges_needed
 from core.calibration.curve import choose
 from core.settings import Settings
@@ -28,14 +28,28 @@ class Coverage(NamedTuple):
 
 
 def find_target(
-    model: StoredModel, settings: Settings, validity: float, variant: str | None = None
+    model: StoredModel,
+    settings: Settings,
+    validity: float,
+    variant: str | None = None,
+    chosen_id: str | None = None,
 ) -> Target:
-    """Find the τ that reaches a validity, by the newest matching calibration that is large enough."""
+    """Find the τ that reaches a validity, by a matching calibration that is large enough.
+
+    Calibrations that can give this request a promise come first. Among those, the one with `chosen_id`
+    decides, and otherwise the newest.
+    """
     terms = terms_of(snapshot_of(model, hedged=True, variant=variant), model.revision, settings)
     if not (matching := [each for each in model.calibrations if stored_terms(each) == terms]):
         raise Conflict("no_calibration", _what_to_run(model, terms, variant), "target_validity")
     coverage = {each.id: _coverage(model, each, settings) for each in matching}
-    matching.sort(key=lambda calibration: bool(coverage[calibration.id].uncovered))
+    matching.sort(
+        key=lambda each: (
+            each.engine_version != ENGINE_VERSION,
+            bool(coverage[each.id].uncovered),
+            each.id != chosen_id,
+        )
+    )
     large_enough = (each for each in matching if not _shortages(findings_of(each), validity))
     calibration = next(large_enough, matching[0])
     findings, (uncovered, lock) = findings_of(calibration), coverage[calibration.id]

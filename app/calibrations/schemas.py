@@ -45,7 +45,7 @@ class FinishedCalibration(BaseModel):
     id: str
     file_id: str = Field(description="The file that was calibrated as the live one.")
     current: bool = Field(
-        description="Whether the live file, the variants, their weights and the decision are the same now."
+        description="Whether the files, their weights, the decision and the engine are the same now."
     )
     variant: str | None = Field(
         None, description="The live variant if it is `current`, or another whose promotion would make it so."

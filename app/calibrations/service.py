@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from app.calibrations.keeping import default_settings
-from app.calibrations.promises import find_target, findings_of
+from app.calibrations.keeping import default_target
+from app.calibrations.promises import findings_of
 from app.calibrations.schemas import KIND, CalibrationRequest, FinishedCalibration
-from app.calibrations.terms import is_current, settings_of, stored_terms
+from app.calibrations.terms import settings_of, stored_terms, variant_of
 from app.jobs.service import start_job
 from app.services import Services
 from app.settings.defaults import cached_schema, check_settings, core_settings, request_fields
@@ -80,13 +80,11 @@ def basis_of(model: StoredModel, snapshot: ModelSnapshot) -> Basis | None:
 
 
 def describe(model: StoredModel, calibration: StoredCalibration) -> FinishedCalibration:
-    """A finished calibration, and whether it still matches the model's files and revision."""
-    file_id = stored_terms(calibration)["live file"]
-    names = (each.name for each in (model.live, *model.variants.values()) if each.file_id == file_id)
-    variant = next((name for name in names if is_current(model, calibration, name)), None)
+    """A finished calibration, and whether it still matches the model's files, its revision and the engine."""
+    variant = variant_of(model, calibration) if calibration.engine_version == ENGINE_VERSION else None
     return FinishedCalibration(
         id=calibration.id,
-        file_id=file_id,
+        file_id=stored_terms(calibration)["live file"],
         current=variant == model.live_variant,
         variant=variant,
         backs_default=variant is not None and _default_calibration_id(model, variant) == calibration.id,
@@ -98,8 +96,8 @@ def describe(model: StoredModel, calibration: StoredCalibration) -> FinishedCali
 
 def _default_calibration_id(model: StoredModel, variant: str) -> str | None:
     """The calibration that a request without settings would get its promise from, with this variant live."""
-    if validity := model.defaults.get("target_validity"):
+    if "target_validity" in model.defaults:
         with suppress(Conflict):
-            target = find_target(model, default_settings(model), validity, variant)
+            target = default_target(model, variant)
             return None if target.caveat else target.calibration_id
     return None

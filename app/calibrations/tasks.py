@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from app.calibrations.keeping import remember_promise
+from app.calibrations.keeping import drop_replaced_choice, remember_promise
 from app.calibrations.terms import limits_of, terms_of
 from app.jobs.steps import JobPlan, JobResult, compute_for_one_step
 from app.pool.workspace import Workspace
@@ -130,6 +130,7 @@ def _store(
         basis=params.basis,
     )
     add_calibration(connection, snapshot.model_id, snapshot.fingerprint, calibration)
+    drop_replaced_choice(connection, snapshot.model_id, calibration)
     remember_promise(connection, snapshot.model_id, ending_job_id)
 
 

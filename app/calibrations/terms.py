@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from app.settings.defaults import core_settings
+from core.answers import ENGINE_VERSION
 from core.settings import Settings
 from model_store.formats import ModelSnapshot
 from model_store.models import StoredCalibration, StoredModel
@@ -50,7 +51,19 @@ def settings_of(calibration: StoredCalibration) -> dict[str, Any]:
     return {name: terms[name] for name in MATCHED_SETTINGS}
 
 
-def is_current(model: StoredModel, calibration: StoredCalibration, variant: str | None = None) -> bool:
+def is_current(model: StoredModel, calibration: StoredCalibration) -> bool:
+    """Return whether the calibration measured the model as it is now, with this version of the engine."""
+    return calibration.engine_version == ENGINE_VERSION and _fits(model, calibration, None)
+
+
+def variant_of(model: StoredModel, calibration: StoredCalibration) -> str | None:
+    """Return the live variant if the calibration fits it, or else another that it would fit if live."""
+    file_id = stored_terms(calibration)["live file"]
+    names = (each.name for each in (model.live, *model.variants.values()) if each.file_id == file_id)
+    return next((name for name in names if _fits(model, calibration, name)), None)
+
+
+def _fits(model: StoredModel, calibration: StoredCalibration, variant: str | None) -> bool:
     """Whether the live file, the variants, their weights and the decision are those that were calibrated.
 
     With `variant`, that one is taken to be live.

@@ -92,23 +92,18 @@ def promise(
         calibration := next((each for each in current if _point(each["result"]["points"], validity)), None)
     ):
         raise CommandFailed(f"No current calibration reaches {validity:g}. Run trex calibrate or trex refit.")
-    defaults = calibration["settings"] | {"target_validity": validity, "keep_promise": True}
+    chosen = {"target_validity": validity, "calibration_id": calibration["id"], "keep_promise": True}
+    defaults = calibration["settings"] | chosen
     for warning in client.request("PATCH", _path(model_id), {"defaults": defaults})["warnings"]:
         warn(warning["message"])
     _show_promise(calibration, validity)
 
 
 def _switch_off(client: Client, model_id: str) -> None:
-    """Without a τ of its own the model would fall back to the service's, which suits few models."""
-    if not (validity := client.request("GET", _path(model_id))["defaults"].get("target_validity")):
+    if "target_validity" not in client.request("GET", _path(model_id))["defaults"]:
         raise CommandFailed(f"{model_id} has no default promise.")
-    calibrations = sorted(
-        _calibrations(client, model_id), key=lambda each: (not each["current"], not each["backs_default"])
-    )
-    points = filter(None, (_point(each["result"]["points"], validity) for each in calibrations))
-    tau = next((point["tau"] for point in points), None)
-    defaults = {"target_validity": None, "keep_promise": None} | ({"tau": tau} if tau else {})
-    client.request("PATCH", _path(model_id), {"defaults": defaults})
+    defaults = {"target_validity": None, "keep_promise": None}
+    tau = client.request("PATCH", _path(model_id), {"defaults": defaults})["defaults"].get("tau")
     say(f"Advice from {model_id} carries no promise by default." + (f" Its τ stays {tau:g}." if tau else ""))
 
 

@@ -106,7 +106,7 @@ def make_record(workspace: Workspace, params: SearchParams, answer: Answer, refe
 def _add_promise(body: dict[str, Any], target: Target, answer: Answer) -> None:
     body["settings"]["target_validity"] = target.validity
     caveats = [target.caveat] if target.caveat else []
-    body["warnings"] = [*answer.warnings, *caveats, *target.engine_warnings()]
+    body["warnings"] = [*answer.warnings, *caveats]
     is_measured = CUT_SHORT not in answer.warnings and all(w.code != OUT_OF_RANGE for w in answer.warnings)
     if answer.status == "robust" and not caveats and is_measured:
         body["promise"] = {name: getattr(target, name) for name in ("validity", "calibration_id", "basis")}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from app.calibrations.keeping import remember_promise
+from app.calibrations.keeping import remember_promise, with_last_tau
 from app.models.schemas import OTHER_CLASS, NewRevision
 from app.models.service import check_defaults, inspect
 from app.models.tasks import Inspection
@@ -68,7 +68,8 @@ def _commit(
         raise Conflict("model_changed", "The model's live file changed meanwhile. Send the revision again.")
     _require_revision(model, expected)
     _require_same_inputs(model.definition, found.definition)
-    check_defaults(defaults := model.defaults if defaults is None else defaults, found.definition)
+    defaults = model.defaults if defaults is None else with_last_tau(model, defaults)
+    check_defaults(defaults, found.definition)
     if (number := model.revision.number + 1) > MAX_REVISIONS:
         raise Conflict("too_many_revisions", f"A model has at most {MAX_REVISIONS:,} revisions.")
     revision = Revision(

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from app.calibrations.keeping import remember_promise
+from app.calibrations.keeping import remember_promise, require_chosen_calibration, with_last_tau
 from app.models import tasks
 from app.models.schemas import Example, Registration, Submission
 from app.services import Services
@@ -103,8 +103,12 @@ def change_defaults(connection: Connection, model_id: str, changes: Mapping[str,
     """Run in a transaction. The first `change_model` locks the model, so that no change is lost."""
     model = change_model(connection, model_id)
     defaults = overlay(model.defaults, changes)
+    if "tau" not in changes:
+        defaults = dict(with_last_tau(model, defaults))
     check_defaults(defaults, model.definition)
-    change_model(connection, model_id, defaults=defaults)
+    model = change_model(connection, model_id, defaults=defaults)
+    if changes.get("calibration_id"):
+        require_chosen_calibration(model)
     return remember_promise(connection, model_id)
 
 

@@ -17,8 +17,11 @@ from app.calibrations.keeping import (
     why_no_promise,
 )
 from app.calibrations.service import calibration_params
+from app.calibrations.upgrading import missing_repeats, start_repeats
 from app.refits.schemas import KIND
 from app.refits.service import changeable_features, refit_params
+from core.answers import ENGINE_VERSION
+from model_store.calibrations import etags_with_other_engine
 from model_store.database import Connection
 from model_store.encoding import encode
 from model_store.errors import Conflict, NotFound
@@ -40,7 +43,7 @@ class Renewals:
 
     async def check(self) -> None:
         """Changes come in runs, so a model is left alone until it stays the same between two checks."""
-        before, self._seen = self._seen, await self._storage.read(etags_with_kept_promise)
+        before, self._seen = self._seen, await self._storage.read(_etags_to_watch)
         self._settled &= set(self._seen.values())
         for model_id, etag in self._seen.items():
             if before.get(model_id) == etag and etag not in self._settled:
@@ -48,11 +51,18 @@ class Renewals:
                     await self._attend(await self._storage.read(find_model, model_id))
 
     async def _attend(self, model: StoredModel) -> None:
-        if _is_settled(model):
+        if await self._storage.read(missing_repeats, model):
+            await self._storage.transact(start_repeats, model.id)
+            self._job_waiting.set()
+        elif _is_settled(model):
             self._settled.add(model.etag)
         elif not await self._storage.read(_is_under_way, model):
             await self._storage.transact(renew, model.id)
             self._job_waiting.set()
+
+
+def _etags_to_watch(connection: Connection) -> dict[str, str]:
+    return etags_with_kept_promise(connection) | etags_with_other_engine(connection, ENGINE_VERSION)
 
 
 def _is_settled(model: StoredModel) -> bool:

@@ -53,8 +53,8 @@ def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
         rows.sort(key=lambda row: validation.fold_of(row.number))
     else:
         warnings.append(NO_JUDGES)
-    if target:
-        warnings += filter(None, [target.caveat, *target.engine_warnings()])
+    if target and target.caveat:
+        warnings.append(target.caveat)
     facts = ReportFacts(
         take_census(is_declined, groupings), validation.weights if validation else [], warnings
     )

@@ -33,10 +33,9 @@ async def score(services: Services, request: RiskRequest, client: str) -> dict[s
     if not cached:
         await services.cache.set(key, assessment)
     risk = json.loads(assessment)
-    if target:
-        # A risk carries no promise, so it says only why its τ may be out of date.
-        outdated = [target.caveat] if target.caveat and target.caveat.code != NOT_COVERED else []
-        risk["warnings"] += map(vars, [*outdated, *target.engine_warnings()])
+    # A risk carries no promise, so it says only why its τ may be out of date.
+    if target and target.caveat and target.caveat.code != NOT_COVERED:
+        risk["warnings"].append(vars(target.caveat))
     return {**risk, "cached": bool(cached)}
 
 

@@ -15,15 +15,16 @@ from core.problem.limits import FeatureLimits
 from core.settings import Settings
 from model_store.models import StoredModel, schema_of
 
-RISK_GOALS = frozenset({"tau", "target_validity"})
+RISK_GOALS = ("tau", "target_validity")
 
 
 def overlay(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """The `given` settings laid over the `defaults`, without those that are null.
 
-    A given `tau` overrides a default `target_validity`, and the other way round.
+    A given `tau` overrides a default `target_validity`, and the other way round. Either one also
+    overrides the choice of a calibration.
     """
-    displaced = RISK_GOALS if any(given.get(name) for name in RISK_GOALS) else ()
+    displaced = (*RISK_GOALS, "calibration_id") if any(given.get(name) for name in RISK_GOALS) else ()
     kept = {name: value for name, value in defaults.items() if name not in displaced}
     return {name: value for name, value in {**kept, **given}.items() if value is not None}
 

@@ -63,6 +63,9 @@ class AdviceSettings(RiskSettings):
     """A setting that is left out comes from the model's `defaults`, else from the service's."""
 
     target_validity: float | None = Field(None, gt=0, lt=1, description="In place of `tau`, by calibration.")
+    calibration_id: Text | None = Field(
+        None, description="The calibration for `target_validity`, while it matches. The newest by default."
+    )
     keep_promise: bool | None = Field(
         None,
         description="For `defaults`: after a change that outdates the default promise, calibrate again.",

@@ -15,12 +15,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from app.demo import lender
+from app.pool.workspace import Workspace
+from app.resources import run_job_step
 from model_store.database import Database
 from model_store.tables import metadata
-from tests.app.harness import ok, running_service
+from tests.app.harness import eventually, ok, running_service
+from tests.app.snapshots.worker import LEASE_SECONDS, silent_broker
 from tests.storage import ENGINES, empty_database
 
 SNAPSHOTS = sorted((Path(__file__).parent / "snapshots").glob("*.sql"))
+# What records say about today's promises. An upgrade of the engine changes it.
+STANDING = ("current", "variant", "backs_default")
+LENDERS_WORDS = r"Thank you|Call us|Write to us|Grüße|card debt|Kartenschulden|too many late|zu oft verspätet"
 
 
 def engine_of(snapshot):
@@ -48,12 +54,35 @@ def released(snapshot):
 
 @pytest.fixture(scope="module")
 def upgraded(snapshot, tmp_path_factory):
-    """Today's service on the old database. The tests store nothing, so their order does not matter."""
+    """Today's service on the old database. It leaves the jobs to `work`, which spares it a process."""
     folder = tmp_path_factory.mktemp("upgraded")
-    with empty_database(engine_of(snapshot), folder) as url:
+    with empty_database(engine_of(snapshot), folder) as url, silent_broker() as broker:
         restore(url, snapshot.read_text())
-        with running_service(folder, database_url=url, api_key="snapshot") as service:
+        with running_service(folder, database_url=url, broker_url=broker, api_key="snapshot") as service:
             yield service
+
+
+@pytest.fixture(scope="module")
+def exchanges(upgraded, released):
+    """By group, each of the release's exchanges with today's response, from before any job has run."""
+    return {
+        name: [(old, upgraded.request(**old["request"])) for old in group]
+        for name, group in released.items()
+        if name != "unfinished_jobs"
+    }
+
+
+@pytest.fixture(scope="module")
+def work(upgraded, exchanges):
+    """A function that runs all waiting jobs to their end, in this process."""
+    with closing(Database(upgraded.variables["database_url"])) as database:
+        workspace = Workspace(database, "cpu")
+
+        def run():
+            while run_job_step(workspace, LEASE_SECONDS):
+                pass
+
+        yield run
 
 
 def parse(media_type, text):
@@ -71,13 +100,23 @@ def as_far_as(new, old):
     return new
 
 
-def ask_again(service, exchanges):
-    """Yield each of the release's exchanges with today's response, which has the same status and type."""
-    assert exchanges
-    for old in exchanges:
-        new = service.request(**old["request"])
+def asked_again(exchanges, group):
+    """Yield each exchange of a group, once today's response is seen to have the same status and type."""
+    if group not in exchanges:
+        pytest.skip(f"This release had no {group}.")
+    assert exchanges[group]
+    for old, new in exchanges[group]:
         assert (new.status_code, new.headers["content-type"]) == (old["status"], old["type"]), new.text
         yield old, new
+
+
+def without_standing(record):
+    """A record, less what it says about the promises that hold today."""
+    if "live_variant" in record and "warnings" in record:
+        return record | {"warnings": [each for each in record["warnings"] if "promise" not in each["code"]]}
+    if "current" in record:
+        return {name: value for name, value in record.items() if name not in STANDING}
+    return record | {"items": list(map(without_standing, record["items"]))} if "items" in record else record
 
 
 def test_each_engine_has_a_snapshot():
@@ -89,15 +128,29 @@ def test_the_migrations_reach_todays_tables(upgraded):
         assert database.read(lambda c: compare_metadata(MigrationContext.configure(c), metadata)) == []
 
 
-def test_advice_reads_back_byte_for_byte(upgraded, released):
-    for old, new in ask_again(upgraded, released["advice"]):
+def test_advice_reads_back_byte_for_byte(exchanges):
+    for old, new in asked_again(exchanges, "advice"):
         assert new.content == old["body"].encode()
 
 
-def test_other_records_keep_every_field(upgraded, released):
-    for old, new in ask_again(upgraded, released["records"]):
-        expected = parse(old["type"], old["body"])
-        assert as_far_as(parse(old["type"], new.text), expected) == expected, old["request"]
+def test_other_records_keep_every_field(exchanges):
+    for old, new in asked_again(exchanges, "records"):
+        then, now = (list(map(without_standing, parse(old["type"], t))) for t in (old["body"], new.text))
+        assert as_far_as(now, then) == then, old["request"]
+
+
+def test_a_letter_has_the_lenders_words_of_its_own_revision(exchanges):
+    for old, new in asked_again(exchanges, "letters"):
+        then, now = (set(re.findall(LENDERS_WORDS, text)) for text in (old["body"], new.text))
+        assert then and now == then, old["request"]
+
+
+def test_a_report_keeps_its_figures(exchanges):
+    for old, new in asked_again(exchanges, "pages"):
+        then, now = (
+            set(re.findall(r"[\d.]+%", text.partition("<body")[2])) for text in (old["body"], new.text)
+        )
+        assert then and then <= now
 
 
 def test_files_read_back(upgraded, released):
@@ -107,21 +160,29 @@ def test_files_read_back(upgraded, released):
         assert hashlib.sha256(upgraded.get(f"/v1/files/{file_id}").content).hexdigest() == file_id
 
 
-def test_a_retry_gets_the_first_response(upgraded, released):
-    for old, new in ask_again(upgraded, released["replays"]):
+def test_a_retry_gets_the_first_response(exchanges):
+    for old, new in asked_again(exchanges, "replays"):
         assert new.headers["Idempotent-Replayed"] == "true" and new.text == old["body"]
 
 
-def test_what_was_refused_has_the_same_code(upgraded, released):
-    for old, new in ask_again(upgraded, released["refusals"]):
+def test_what_was_refused_has_the_same_code(exchanges):
+    for old, new in asked_again(exchanges, "refusals"):
         assert new.json()["code"] == json.loads(old["body"])["code"], old["request"]
 
 
-def test_a_calibration_still_gives_its_promise(upgraded, released):
-    for old, new in ask_again(upgraded, released["promises"]):
-        then, now = json.loads(old["body"]), new.json()
-        assert then["promise"] and as_far_as(now["promise"], then["promise"]) == then["promise"]
-        assert (now["status"], now["settings"]["tau"]) == ("robust", then["settings"]["tau"])
+def test_a_calibration_keeps_its_tau_and_promises_again_once_it_is_renewed(upgraded, exchanges, work):
+    for old, meanwhile in asked_again(exchanges, "promises"):
+        then, meanwhile = json.loads(old["body"]), meanwhile.json()
+        assert (meanwhile["promise"], meanwhile["settings"]["tau"]) == (None, then["settings"]["tau"])
+        assert {"calibration_outdated", "promise_pending"} & {each["code"] for each in meanwhile["warnings"]}
+
+        def renewed(request=old["request"]):
+            work()
+            return ok(upgraded.request(**request))["promise"]
+
+        promise = eventually(renewed)
+        assert promise["validity"] == then["promise"]["validity"]
+        assert promise["calibration_id"] != then["promise"]["calibration_id"]
 
 
 @pytest.mark.parametrize("model_id", ["cards", "trees", "mortgages"])
@@ -133,18 +194,25 @@ def test_a_stored_model_gives_new_advice(upgraded, model_id):
     assert bool(answer["reasons"]) == (model_id != "mortgages")
 
 
-def finished(service, released, kind):
-    """Yield the URL of each unfinished job of a kind, the job at its end, and how the release ended it."""
-    jobs = [job for job in released["unfinished_jobs"] if job["outcome"]["kind"] == kind]
-    assert {job["stage"] for job in jobs} == {"queued", "half done", "finishing"}
-    for job in jobs:
-        ended = service.ended(job["outcome"])
-        assert ended["status"] == "succeeded" and ended["done"] == ended["total"], (job["stage"], ended)
-        yield job["url"], ok(service.get(job["url"])), job["outcome"]
+@pytest.fixture
+def finished(upgraded, released, work):
+    """Yields the URL of each unfinished job of a kind, the job at its end, and how the release ended it."""
+    work()
+
+    def of_kind(kind):
+        if not (jobs := [job for job in released["unfinished_jobs"] if job["outcome"]["kind"] == kind]):
+            pytest.skip(f"This release had no {kind} jobs.")
+        assert {job["stage"] for job in jobs} == {"queued", "half done", "finishing"}
+        for job in jobs:
+            ended = ok(upgraded.get(job["url"]))
+            assert ended["status"] == "succeeded" and ended["done"] == ended["total"], (job["stage"], ended)
+            yield job["url"], ended, job["outcome"]
+
+    return of_kind
 
 
-def test_unfinished_batches_answer_each_row_once(upgraded, released):
-    for url, now, then in finished(upgraded, released, "batch"):
+def test_unfinished_batches_answer_each_row_once(upgraded, finished):
+    for url, now, then in finished("batch"):
         rows = parse("jsonl", upgraded.get(f"{url}/rows").text)
         assert [(row["row"], row["reference"]) for row in rows] == [
             (n, f"B-{n}") for n in range(then["total"])
@@ -154,22 +222,34 @@ def test_unfinished_batches_answer_each_row_once(upgraded, released):
             assert now["result"][status] == then["result"][status]
 
 
-def test_unfinished_audits_end_as_they_would_have(upgraded, released):
-    for _, now, then in finished(upgraded, released, "audit"):
+def test_unfinished_audits_end_as_they_would_have(finished):
+    for _, now, then in finished("audit"):
         assert then["result"]["broken"] and as_far_as(now["result"], then["result"]) == then["result"]
 
 
-def test_unfinished_calibrations_end_with_a_curve(upgraded, released):
-    for _, now, then in finished(upgraded, released, "calibration"):
+def test_unfinished_calibrations_end_with_a_curve(upgraded, finished):
+    for _, now, then in finished("calibration"):
         assert now["result"]["points"]
         assert all(now["result"][count] == then["result"][count] for count in ("applicants", "retrains"))
         listed = ok(upgraded.get(f"/v1/models/{now['model_id']}/calibrations"))["items"]
         assert now["id"] in [calibration["id"] for calibration in listed]
 
 
-def test_unfinished_trainings_register_their_networks(upgraded, released):
-    for _, now, then in finished(upgraded, released, "training"):
+def test_unfinished_trainings_register_their_networks(upgraded, finished):
+    for _, now, then in finished("training"):
         assert now["total"] == then["total"]
         assert now["result"]["metrics"]["auc"] == pytest.approx(then["result"]["metrics"]["auc"], abs=0.05)
         variants = ok(upgraded.get(f"/v1/models/{now['model_id']}/variants"))["items"]
         assert {variant["name"] for variant in variants} == {"base", *then["result"]["variants"]}
+
+
+def test_unfinished_refits_add_their_variants(upgraded, finished):
+    for _, now, then in finished("refit"):
+        variants = ok(upgraded.get(f"/v1/models/{now['model_id']}/variants"))["items"]
+        assert {variant["name"] for variant in variants} == {"base", *then["result"]["variants"]}
+
+
+def test_unfinished_reports_count_the_same_applicants(finished):
+    for _, now, then in finished("report"):
+        for count in ("applicants", "declined", "searched"):
+            assert now["result"]["overall"][count] == then["result"]["overall"][count]

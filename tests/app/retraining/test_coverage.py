@@ -20,7 +20,8 @@ def outcome(target, **changes):
     def explain_batch(rows, settings, keep_first=False):
         return [replace(CALIBRATED if keep_first else CHEAPER_ALTERNATIVE, **changes)]
 
-    workspace = SimpleNamespace(explainer=lambda _: SimpleNamespace(explain_batch=explain_batch))
+    explainer = SimpleNamespace(explain_batch=explain_batch)
+    workspace = SimpleNamespace(explainer=lambda _: explainer, holds=lambda *_: [])
     params = SearchParams(
         ModelSnapshot("m", "", "base", "", ()), 0.5, Settings(alternatives=1), False, target
     )
@@ -37,5 +38,5 @@ def test_a_search_that_was_cut_short_has_no_promise():
     assert outcome(TARGET, timed_out=True) == (2, False, ["promise_not_covered"])
 
 
-def test_a_calibration_of_another_engine_promises_with_a_warning():
-    assert outcome(replace(TARGET, engine_version="1")) == (2, True, ["calibration_outdated"])
+def test_a_calibration_of_another_engine_gives_no_promise():
+    assert outcome(replace(TARGET, engine_version="1")) == (1, False, ["calibration_outdated"])

@@ -33,8 +33,8 @@ def test_a_calibration_keeps_its_seed_and_counts_as_the_first_engines(released):
     migrate(released)
     model = released.read(find_model, "cards")
     same, other = (search_params(model, {"target_validity": 0.3, "seed": seed}).target for seed in (7, 0))
-    assert same.caveat is None and other.caveat is None and model.calibrations[0].limits["seed"] == 7
-    assert [warning.code for warning in same.engine_warnings()] == ["calibration_outdated"]
+    assert same == other and model.calibrations[0].limits["seed"] == 7
+    assert same.caveat.code == "calibration_outdated"
     assert same.engine_version == "1" and model.live.warnings == []
 
 

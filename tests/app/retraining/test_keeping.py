@@ -129,6 +129,34 @@ def test_switching_off_keeps_the_tau_of_the_default_promise_and_not_of_a_newer_o
     assert ok(family.ask())["settings"]["tau"] == tau != other
 
 
+def test_removing_the_default_promise_keeps_its_tau(embedded_service):
+    family = kept(embedded_service, **RETRAINS)
+    tau = ok(family.ask())["settings"]["tau"]
+    changed = ok(embedded_service.patch(family.path, json={"defaults": {"target_validity": None}}))
+    assert changed["defaults"]["tau"] == ok(family.ask())["settings"]["tau"] == tau != 0.2
+
+
+def test_an_older_calibration_can_be_the_default_until_it_is_made_again(embedded_service):
+    family = kept(embedded_service, **RETRAINS)
+    newer = family.calibrate(25, source="variants")
+
+    def choose(calibration_id):
+        return embedded_service.patch(family.path, json={"defaults": {"calibration_id": calibration_id}})
+
+    def in_use():
+        answer = ok(family.ask())
+        return answer["promise"]["calibration_id"], answer["settings"]["tau"]
+
+    assert in_use()[0] == newer["id"]
+    ok(choose(family.job["id"]))
+    tau = next(each["tau"] for each in family.job["result"]["points"] if each["validity_lower_bound"] >= 0.8)
+    assert in_use() == (family.job["id"], tau)
+    other = family.calibrate(theta=2)
+    refused(choose(other["id"]), 409, "defaults.calibration_id")
+    assert in_use() == (family.job["id"], tau)
+    assert family.calibrate(25, source="variants")["id"] == in_use()[0]
+
+
 def test_an_unknown_tier_is_bad_input_and_not_a_missing_calibration(embedded_service):
     refused(kept(embedded_service, **RETRAINS).ask(tier="prime"), 422, "tier")
 

@@ -31,7 +31,8 @@ export async function calibrationView({ model, query }) {
     );
     return [heading("Calibration", LEAD), empty("This model has no calibration", ways)];
   }
-  const outdated = "The model or its variants have changed since it was measured, so it gives no promise. ";
+  const outdated =
+    "The model, its variants or the service's version have changed since it was measured, so it gives no promise. ";
   const waiting = `It was measured for ${shown.variant}, and takes effect when that is promoted.`;
   return [
     heading("Calibration", LEAD, all.length > 1 && picker(model, all, shown)),

@@ -101,7 +101,11 @@ function promiseGoal(model, calibration, choices) {
       slider(choices, "validity", "Promised validity", stops, percent, hint),
       note(`The calibration sets τ and the rest: ${settingsLine(calibration.settings)}.`),
     ),
-    settings: () => ({ ...calibration.settings, target_validity: choices.validity }),
+    settings: () => ({
+      ...calibration.settings,
+      target_validity: choices.validity,
+      calibration_id: calibration.id,
+    }),
   };
 }
 

@@ -2,9 +2,8 @@
 
 import { reload } from "../address.js";
 import { change } from "../api.js";
-import { pointFor } from "../calibration/choosing.js";
 import { h } from "../dom.js";
-import { amount, percent, settingsLine } from "../format.js";
+import { percent, settingsLine } from "../format.js";
 import { remembered } from "../remembered.js";
 import { action, callout, confirmed, warnings } from "../widgets.js";
 
@@ -28,32 +27,22 @@ async function changeDefaults(model, defaults, news) {
 }
 
 /** All of the calibration's settings become defaults, since a request with any other gets no promise. */
-export async function adopt(model, { settings }, validity) {
+export async function adopt(model, { id, settings }, validity) {
   const effects = [
     `Every request to ${model.id} that sets no risk limit will get this promise.`,
     `These settings become its defaults: ${settingsLine(settings)}.`,
     "After a change of the model, the service renews it by itself.",
   ];
   if (!(await confirmed(`Promise ${percent(validity)} by default?`, effects, "Change the defaults"))) return;
-  const defaults = { ...settings, target_validity: validity, keep_promise: true };
+  const defaults = { ...settings, target_validity: validity, calibration_id: id, keep_promise: true };
   await changeDefaults(model, defaults, `Advice now carries a promise of ${percent(validity)} by default.`);
 }
 
-/** Without a τ of its own the model would fall back to the service's, which suits few models. */
-export async function switchOff(model, calibrations) {
-  const rank = ({ current, backs_default }) => 2 * (current && backs_default) + current;
-  const tau = calibrations
-    .toSorted((a, b) => rank(b) - rank(a))
-    .map(({ result }) => pointFor(result.points, model.defaults.target_validity)?.tau)
-    .find(Boolean);
-  const effect = `Advice from ${model.id} will carry no promise by default.`;
-  const stays = tau && `Its risk limit stays at τ = ${amount(tau)}.`;
-  if (!(await confirmed("Switch the promise off?", [effect, stays], "Switch it off"))) return;
-  await changeDefaults(
-    model,
-    { target_validity: null, keep_promise: null, tau },
-    "The promise is switched off.",
-  );
+/** The service keeps the promise's τ as the model's own. */
+export async function switchOff(model) {
+  const effects = [`Advice from ${model.id} will carry no promise by default.`, "Its risk limit stays as it is."];
+  if (!(await confirmed("Switch the promise off?", effects, "Switch it off"))) return;
+  await changeDefaults(model, { target_validity: null, keep_promise: null }, "The promise is switched off.");
 }
 
 /** A way back from the last of these changes, if there was one. */
@@ -63,7 +52,7 @@ export function undoOffer(model) {
   const errors = h("div.errors");
   async function undo() {
     const removed = Object.fromEntries(Object.keys(model.defaults).map((name) => [name, null]));
-    await change("PATCH", `models/${model.id}`, { defaults: { ...removed, ...earlier } });
+    await change("PATCH", `models/${model.id}`, { defaults: { ...removed, tau: null, ...earlier } });
     reload(callout("good", "The earlier defaults are back."));
   }
   const before = `Before your last change, the defaults were: ${settingsLine(earlier) || "none"}.`;

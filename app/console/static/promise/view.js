@@ -65,7 +65,7 @@ function presentPromise(model, calibrations, refit, mayManage) {
     h(
       "div.actions",
       calibration && link("See the curve", { id: calibration.id }),
-      mayManage && action("Switch the promise off", errors, () => switchOff(model, calibrations)),
+      mayManage && action("Switch the promise off", errors, () => switchOff(model)),
     ),
   );
 }
