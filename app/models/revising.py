@@ -39,7 +39,9 @@ async def revise(services: Services, model: StoredModel, body: NewRevision) -> S
     keeps_reference = "reference_file_id" not in body.model_fields_set
     reference_file_id = model.revision.reference_file_id if keeps_reference else body.reference_file_id
     live, parity = model.live, _earlier_parity(model, body.score_column, reference_file_id)
-    found, defaults = await inspect(services, body, live.file_id, live.format, reference_file_id, parity)
+    found, defaults = await inspect(
+        services, body, live.file_id, live.format, reference_file_id, parity, live.warnings
+    )
     given = None if body.defaults is None else defaults
     return await services.storage.transact(_commit, model, body.revision, found, reference_file_id, given)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from app.calibrations.keeping import remember_promise, require_chosen_calibration, with_last_tau
 from app.models import tasks
+from app.models.doubts import Warnings, require_confirmed
 from app.models.schemas import Example, Registration, Submission
 from app.services import Services
 from app.settings.defaults import check_settings, core_settings, overlay
@@ -68,8 +69,12 @@ async def inspect(
     format: str,
     reference_file_id: str | None,
     parity: Mapping[str, Any] | None = None,
+    accepted: Warnings = (),
 ) -> tuple[tasks.Inspection, dict[str, Any]]:
-    """Try a definition on a file in the sandbox. Second come the defaults that the body gives or implies."""
+    """Try a definition on a file in the sandbox. Second come the defaults that the body gives or implies.
+
+    `accepted` are the warnings that the file already has as a variant.
+    """
     message = "The lender's scores are read from the reference data. Give reference_file_id too."
     require(reference_file_id or not body.score_column, "score_column", message)
     for language in body.letter or ():
@@ -82,6 +87,8 @@ async def inspect(
     )
     derive_defaults = (is_new or body.defaults is not None) and given.keys().isdisjoint(RISK_SETTINGS)
     found = await services.sandbox.run(tasks.inspect, candidate, derive_defaults)
+    if not (found.parity and found.parity["file_id"] == file_id):
+        require_confirmed(found.warnings, accepted, (check.input for check in body.checks))
     return found, overlay(found.defaults, given)
 
 

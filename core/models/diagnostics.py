@@ -10,6 +10,7 @@ from core.features.schema import Schema
 from core.models.model import Model
 from core.models.onnx.editing import nodes_of
 from core.models.onnx.graph import ENSEMBLES, attribute
+from core.models.onnx.losses import lossy_export
 from core.models.onnx.mismatches import is_lightgbm
 from core.models.onnx.validation import are_probabilities
 
@@ -24,6 +25,7 @@ def model_warnings(model: Model, reference_points: Array | None) -> list[Notice]
     found = [
         *model.scores.notices,
         _implausible_logits(model, reference),
+        lossy_export(model.session.proto) if model.format == "onnx" else None,
         _summed_forest(model),
         _lost_missing_branches(model),
         _one_sided_decisions(model, reference),
