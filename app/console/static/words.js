@@ -102,7 +102,8 @@ const BY_CODE = new Map(
     promise_unavailable:
       "No calibration fits the default promise, so requests that rely on it are refused or get no promise. " +
       "Get a new promise, or switch it off.",
-    calibration_outdated: "The promise was measured by an older version of the service. Calibrate again.",
+    calibration_outdated:
+      "An older version of the service measured the promise, so advice carries none until it is measured again.",
     few_effective_samples: "The risk rests on few of its samples, and may be higher. Lower θ to steady it.",
     no_reference_data: "Reasons need a table of past applicants, and this model has none.",
     unreviewed_feature:
