@@ -1,22 +1,26 @@
 """The record of what each applicant was told, and the ranges of it that an audit reads."""
 
+import json
 import secrets
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from model_store.database import Database, matching
+from model_store.database import Database, insert_if_absent, matching
 from model_store.errors import Conflict, NotFound
-from model_store.fast_path import BrokenReference
+from model_store.fast_path import BrokenReference, InsertIf
+from model_store.files import hold_files
 from model_store.formats import IdRange, Selection
 from model_store.replays import Replay
 from model_store.storage import Storage
-from model_store.tables import advice
+from model_store.tables import advice, calibrations, models
 
 _INSERT = advice.insert()
+_UNCHANGED = sa.select(models.c.id).filter_by(id=sa.bindparam("model_id"), etag=sa.bindparam("etag"))
+_INSERT_IF_UNCHANGED = InsertIf(advice, _UNCHANGED.with_for_update(read=True).exists())
 _BY_KEY = sa.select(advice.c.fingerprint, advice.c.body).where(
     advice.c.idempotency_key == sa.bindparam("key")
 )
@@ -59,12 +63,32 @@ def add_advice(connection: sa.Connection, records: Sequence[Advice]) -> None:
         raise _model_changed() from None
 
 
-async def commit_advice(storage: Storage, record: Advice, origin: Origin) -> bool:
-    """Store one record, unless another has its Idempotency-Key."""
+async def commit_advice(storage: Storage, record: Advice, origin: Origin, etag: str) -> bool:
+    """Store one record, unless another has its Idempotency-Key. `etag` is the model's from before the search.
+
+    While a model is unchanged, nothing that its advice cites can have been deleted. Else that is checked.
+    """
+    values = record._asdict() | origin._asdict()
     try:
-        return await storage.fast_path.insert(advice, record._asdict() | origin._asdict())
-    except BrokenReference:
+        is_stored = await storage.fast_path.insert(_INSERT_IF_UNCHANGED, values | {"etag": etag})
+        return is_stored or await storage.transact(_add_after_change, values)
+    except (BrokenReference, sa.exc.IntegrityError):
         raise _model_changed() from None
+
+
+def _add_after_change(connection: sa.Connection, values: dict[str, Any]) -> bool:
+    connection.execute(sa.select(models.c.id).filter_by(id=values["model_id"]).with_for_update(read=True))
+    if not insert_if_absent(connection, advice, **values):
+        return False
+    answer = json.loads(values["body"])
+    if not hold_files(connection, [each["file_id"] for each in answer["hedged"]]):
+        raise _model_changed()
+    promise = answer["promise"]
+    if promise and not connection.scalar(
+        sa.select(calibrations.c.id).filter_by(id=promise["calibration_id"])
+    ):
+        raise _model_changed()
+    return True
 
 
 async def find_first_answer(storage: Storage, origin: Origin) -> Replay | None:
@@ -101,16 +125,17 @@ def delete_advice(connection: sa.Connection, advice_id: str, client: str | None)
 
 
 def _model_changed() -> Conflict:
-    return Conflict("model_changed", "The model or its variant was deleted meanwhile.")
+    return Conflict("model_changed", "The model, or a part of it, was deleted meanwhile. Ask again.")
 
 
 def _missing_advice() -> NotFound:
     return NotFound("counterfactual_not_found", "No stored counterfactual has this id.")
 
 
-def id_ranges(database: Database, selection: Selection, size: int) -> Iterator[IdRange]:
-    """The selected advice, oldest first."""
-    query = ids = sa.select(advice.c.id).where(*_selected(selection)).order_by(advice.c.id).limit(size)
+def id_ranges(database: Database, selection: Selection, size: int, after: str = "") -> Iterator[IdRange]:
+    """The selected advice that is newer than the id `after`, oldest first."""
+    ids = sa.select(advice.c.id).where(*_selected(selection)).order_by(advice.c.id).limit(size)
+    query = ids.where(advice.c.id > after)
     while page := database.read(lambda connection, query: connection.scalars(query).all(), query):
         yield IdRange(page[0], page[-1], len(page))
         if len(page) < size:
@@ -124,10 +149,10 @@ def read_id_range(connection: sa.Connection, selection: Selection, ids: IdRange)
     return [Advice(*row) for row in connection.execute(query.order_by(advice.c.id))]
 
 
-def count_advice_after(connection: sa.Connection, model_ids: Collection[str], last_id: str) -> int:
-    """How many records of these models an audit would replay that are newer than the id `last_id`."""
-    newer = advice.c.model_id.in_(model_ids), advice.c.status.in_(ADVISING), advice.c.id > last_id
-    return connection.execute(sa.select(sa.func.count()).where(*newer)).scalar_one()
+def count_advice(connection: sa.Connection, selection: Selection, after: str = "") -> int:
+    """How many of the selected records are newer than the id `after`."""
+    query = sa.select(sa.func.count()).where(*_selected(selection), advice.c.id > after)
+    return connection.execute(query).scalar_one()
 
 
 def _selected(selection: Selection) -> list[sa.ColumnElement[bool]]:

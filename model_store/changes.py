@@ -14,7 +14,7 @@ from model_store.tables import changes, now
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeRecord:
-    """An entry is written before its change is tried, and `confirmed` once the change is made."""
+    """An entry is committed with its change. Only one that an earlier version wrote can be unconfirmed."""
 
     id: str = field(default_factory=new_advice_id)
     created_at: datetime = field(default_factory=now)
@@ -24,20 +24,11 @@ class ChangeRecord:
     operation: str
     target: str
     details: Mapping[str, Any] = field(default_factory=dict)
-    confirmed: bool = False
+    confirmed: bool = True
 
 
 def add_change(connection: sa.Connection, change: ChangeRecord) -> None:
     connection.execute(changes.insert(), vars(change))
-
-
-def confirm_change(connection: sa.Connection, change_id: str, details: Mapping[str, Any]) -> None:
-    connection.execute(changes.update().filter_by(id=change_id).values(confirmed=True, details=details))
-
-
-def withdraw_change(connection: sa.Connection, change_id: str) -> None:
-    """The change was refused."""
-    connection.execute(changes.delete().filter_by(id=change_id))
 
 
 def list_changes(connection: sa.Connection, before: str | None, limit: int) -> list[ChangeRecord]:

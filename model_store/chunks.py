@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from model_store.database import Connection, Database
+from model_store.erasure import erase_new_rows
 from model_store.jobs import ACTIVE, JobRow, Step, add_chunk, add_rows, change_active_job
 from model_store.tables import job_chunks, jobs, now
 
@@ -143,6 +144,7 @@ def complete_run(connection: sa.Connection, lease: Lease, result: ChunkResult) -
     if result.rest is not None:
         add_chunk(connection, lease.job_id, "run", result.rest, lease.position, lease.turn + 1)
     _retire(connection, lease, done=jobs.c.done + result.done)
+    erase_new_rows(connection, lease.job_id, result.rows)
     _finish_if_all_ran(connection, lease)
 
 

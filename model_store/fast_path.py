@@ -4,7 +4,8 @@ A statement is compiled once and handed to the driver, on the event loop whereve
 SQLAlchemy and a thread, a stored answer would take over a millisecond more, which is 12 to 15% of its time.
 
 Statements must be made once, at import, and be safe to run twice. `read` gives the first row as the driver
-does. `insert` commits a row with a value for every column, and says False if one of its keys is taken.
+does. `insert` commits a row with a value for every column. It says False if one of the row's keys is taken,
+or if its condition does not hold.
 """
 
 import asyncio
@@ -34,6 +35,13 @@ class BrokenReference(Exception):
     """A row cites another that does not exist."""
 
 
+class InsertIf(NamedTuple):
+    """An insert into `table` that takes place only where `condition` holds."""
+
+    table: sa.Table
+    condition: sa.Exists
+
+
 class _Compiled:
     def __init__(self, statement: sa.ClauseElement, dialect: sa.Dialect) -> None:
         compiled: Any = statement.compile(dialect=dialect)
@@ -48,12 +56,13 @@ class _Compiled:
 
 
 @cache
-def _compile(subject: sa.ClauseElement, dialect: sa.Dialect) -> _Compiled:
-    """A table stands for an insert into it."""
-    if isinstance(subject, sa.Table):
-        insert = sqlite.insert if dialect.name == "sqlite" else postgresql.insert
-        subject = insert(subject).on_conflict_do_nothing().inline()
-    return _Compiled(subject, dialect)
+def _compile(subject: sa.ClauseElement | InsertIf, dialect: sa.Dialect) -> _Compiled:
+    if not isinstance(subject, InsertIf):
+        return _Compiled(subject, dialect)
+    table, insert = subject.table, sqlite.insert if dialect.name == "sqlite" else postgresql.insert
+    row = sa.select(*(sa.bindparam(column.key, type_=column.type) for column in table.c))
+    statement = insert(table).from_select(list(table.c), row.where(subject.condition))
+    return _Compiled(statement.on_conflict_do_nothing(), dialect)
 
 
 class _Insert(NamedTuple):
@@ -84,8 +93,8 @@ class SqliteFastPath:
             raise unavailable() from error
         return rows[0] if rows else None
 
-    async def insert(self, table: sa.Table, values: Values) -> bool:
-        compiled, outcome = _compile(table, self._dialect), self._loop.create_future()
+    async def insert(self, statement: InsertIf, values: Values) -> bool:
+        compiled, outcome = _compile(statement, self._dialect), self._loop.create_future()
         self._waiting.put(_Insert(compiled.text, compiled.bind(values), outcome))
         return await outcome
 
@@ -153,8 +162,8 @@ class PostgresFastPath:
     async def read(self, statement: sa.ClauseElement, values: Values) -> Row | None:
         return (await self._run(_compile(statement, self._dialect), values))[0]
 
-    async def insert(self, table: sa.Table, values: Values) -> bool:
-        return bool((await self._run(_compile(table, self._dialect), values))[1])
+    async def insert(self, statement: InsertIf, values: Values) -> bool:
+        return bool((await self._run(_compile(statement, self._dialect), values))[1])
 
     async def _run(self, compiled: _Compiled, values: Values) -> tuple[Row | None, int]:
         loop = asyncio.get_running_loop()

@@ -2,8 +2,10 @@
 
 import hashlib
 import io
+import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import is_dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -12,10 +14,13 @@ import sqlalchemy as sa
 from model_store import sqlite
 from model_store.database import Database, insert_if_absent
 from model_store.errors import Conflict, NotFound, Unavailable
-from model_store.tables import advice, file_parts, files, jobs, models, now, variants
+from model_store.formats import ModelSnapshot
+from model_store.tables import advice, calibrations, file_parts, files, jobs, models, now, variants
 
 PART_BYTES = 2**20
 ABANDONED_AFTER = timedelta(days=1)
+# Advice is committed within seconds of its making, and never later than this.
+LONGEST_UNCOMMITTED = timedelta(minutes=15)
 # An upload leaves this much of SQLite's disk. On a full one, not even its own parts could be deleted.
 RESERVED_BYTES = 16 * 2**20
 
@@ -48,15 +53,19 @@ class Upload:
         while len(self._pending) >= PART_BYTES:
             self._store_part()
 
-    def finish(self, name: str | None = None) -> StoredFile:
-        """A `name` replaces the one under which the same content was uploaded before."""
+    def end(self) -> None:
+        """Store the last part."""
         if self._pending:
             self._store_part()
+
+    def finish(self, connection: sa.Connection, name: str | None = None) -> StoredFile:
+        """Run in a transaction, after `end`. A `name` replaces the one that the same content had before."""
         file_id = self._hash.hexdigest()
-        self._database.write(insert_if_absent, files, id=file_id, size=self.size, upload_id=self._id)
         changes = {"is_provisional": False} | ({"name": name} if name else {})
-        self._database.write(sa.Connection.execute, files.update().filter_by(id=file_id).values(changes))
-        return self._database.read(find_file, file_id)
+        # This locks the row of content that is stored already, or adds it anew if it was just deleted.
+        while not connection.execute(files.update().filter_by(id=file_id).values(changes)).rowcount:
+            insert_if_absent(connection, files, id=file_id, size=self.size, upload_id=self._id)
+        return find_file(connection, file_id)
 
     def close(self) -> None:
         """Remove the parts of an upload that broke off, or whose content was already stored."""
@@ -127,14 +136,45 @@ def find_file(connection: sa.Connection, file_id: str, field: str = "") -> Store
     return StoredFile(*row)
 
 
-def delete_file(database: Database, file_id: str) -> None:
-    file = database.read(find_file, file_id)
+def hold_files(connection: sa.Connection, file_ids: Collection[str]) -> bool:
+    """Whether all of these files exist. None of them can then be deleted before the transaction ends."""
+    query = sa.select(files.c.id).where(files.c.id.in_(file_ids)).with_for_update(read=True, key_share=True)
+    return set(connection.scalars(query)) == set(file_ids)
+
+
+def file_ids_in(params: object) -> set[str]:
+    """The files that a job's parameters name, in snapshots and in fields whose names end in `file_id`."""
+    if isinstance(params, ModelSnapshot):
+        return {params.file_id, *(file_id for file_id, _ in params.hedged)}
+    fields = vars(params) if is_dataclass(params) else {}
+    named = {value for name, value in fields.items() if name.endswith("file_id") and value}
+    return named.union(*map(file_ids_in, fields.values()))
+
+
+def delete_file(
+    database: Database, file_id: str, commit: Callable[[sa.Connection], object] | None = None
+) -> None:
+    """Delete a file that nothing relies on. `commit` makes other writes in the same transaction."""
+    file, recently = database.read(find_file, file_id), now() - LONGEST_UNCOMMITTED
+    # Reading all advice takes long, so only the newest is read again while other writers wait.
+    database.read(_require_no_job, file_id)
     database.read(_require_unhedged, file_id)
-    database.read(_require_no_kept_promise, file_id)
-    try:
-        database.write(lambda connection: connection.execute(files.delete().where(files.c.id == file_id)))
-    except sa.exc.IntegrityError:
-        raise Conflict("file_in_use", "A model or a variant cites this file. Delete that first.") from None
+
+    def delete(connection: sa.Connection) -> None:
+        # The deletion waits for all who hold the file, so the checks after it see what they stored.
+        try:
+            connection.execute(files.delete().where(files.c.id == file_id))
+        except sa.exc.IntegrityError:
+            raise Conflict(
+                "file_in_use", "A model or a variant cites this file. Delete that first."
+            ) from None
+        _require_no_job(connection, file_id)
+        _require_unhedged(connection, file_id, advice.c.created_at > recently)
+        _require_no_kept_promise(connection, file_id)
+        if commit:
+            commit(connection)
+
+    database.transact(delete)
     _drop_unclaimed_parts(database, file_parts.c.upload_id == file.upload_id)
 
 
@@ -166,31 +206,48 @@ def missing_file(field: str = "") -> NotFound:
     return NotFound("file_not_found", "No file has this id. Upload it with POST /v1/files.", field)
 
 
-def _require_unhedged(connection: sa.Connection, file_id: str) -> None:
+def _require_no_job(connection: sa.Connection, file_id: str) -> None:
+    """Refuse a file of a queued or running job. Check this first: a job that ends has stored its results."""
+    uses = jobs.c.status.in_(("queued", "running")), jobs.c.params.contains(f'"{file_id}"')
+    if job_id := connection.scalar(sa.select(jobs.c.id).where(*uses).limit(1)):
+        raise Conflict("file_in_use", f"The job {job_id} uses this file. Wait for its end, or cancel it.")
+
+
+def _require_unhedged(connection: sa.Connection, file_id: str, *among: sa.ColumnElement[bool]) -> None:
     """Refuse a file that advice is hedged against, which it may be long after its variant was deleted.
 
-    No column holds these files, so the stored JSON is searched. Jobs come first, since one that ends
-    meanwhile has stored its advice by then.
+    No column holds these files, so the stored JSON is searched.
     """
-    in_params = jobs.c.params.contains(f'["{file_id}",')
-    if job_id := connection.scalar(sa.select(jobs.c.id).where(jobs.c.ended_at.is_(None), in_params).limit(1)):
-        raise Conflict("file_in_use", f"The job {job_id} uses this file. Wait for its end, or cancel it.")
     in_hedged = advice.c.body.contains(f'{{"file_id":"{file_id}","weight":', autoescape=True)
-    if connection.scalar(sa.select(advice.c.id).where(in_hedged).limit(1)):
+    if connection.scalar(sa.select(advice.c.id).where(*among, in_hedged).limit(1)):
         raise Conflict("file_in_use", "Stored advice lists this file in `hedged`. Delete that advice first.")
 
 
 def _require_no_kept_promise(connection: sa.Connection, file_id: str) -> None:
-    """Refuse a table with which a model's promise would be renewed."""
-    kept, refit = (
-        sa.cast(column, sa.Text).contains(f'"file_id":"{file_id}"')
-        for column in (models.c.kept_promise, variants.c.refit)
-    )
-    is_refitted = sa.exists().where(variants.c.model_id == models.c.id, variants.c.weight > 0, refit)
-    query = sa.select(models.c.id).where(models.c.kept_promise.is_not(None), kept | is_refitted)
-    if model_id := connection.scalar(query.limit(1)):
-        message = f"The model {model_id} keeps its promise with this table. Switch keep_promise off first."
-        raise Conflict("file_in_use", message)
+    keeping = sa.select(models.c.id).where(models.c.defaults["keep_promise"].as_boolean())
+    for model_id in connection.scalars(keeping).all():
+        if file_id in tables_for_renewal(connection, model_id, with_candidates=True):
+            message = (
+                f"The model {model_id} keeps its promise with this table. Switch keep_promise off first."
+            )
+            raise Conflict("file_in_use", message)
+
+
+def tables_for_renewal(
+    connection: sa.Connection, model_id: str, *, with_candidates: bool = False
+) -> set[str]:
+    """The tables with which a model's promise would be renewed: its calibration's, and its refits'.
+
+    The candidates are the tables of newer calibrations, such as that of a variant which is about to go live.
+    """
+    kept = connection.scalar(sa.select(models.c.kept_promise).filter_by(id=model_id))
+    refits = sa.select(variants.c.refit).filter_by(model_id=model_id).where(variants.c.weight > 0)
+    found = {refit.recipe.file_id for refit in connection.scalars(refits) if refit}
+    if with_candidates:
+        newer = calibrations.c.model_id == model_id, calibrations.c.id > (kept.calibration_id if kept else "")
+        for params in connection.scalars(sa.select(jobs.c.params).join(calibrations).where(*newer)):
+            found.update(re.findall(r'"file_id":"(\w+)"', params))
+    return found | ({kept.file_id} if kept else set())
 
 
 def _read_part(connection: sa.Connection, file: StoredFile, number: int) -> bytes:

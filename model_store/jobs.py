@@ -1,6 +1,6 @@
 """Jobs as their clients see them, and the rows that they produce. `chunks` is the workers' side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -11,7 +11,8 @@ from model_store.advice import new_advice_id
 from model_store.calibrations import require_uncited, withdraw_calibration
 from model_store.database import Database, matching
 from model_store.errors import Conflict, NotFound
-from model_store.tables import advice, job_chunks, job_rows, jobs, now
+from model_store.models import change_model
+from model_store.tables import advice, calibrations, job_chunks, job_rows, jobs, now
 
 _INSERT = job_rows.insert()
 
@@ -102,17 +103,37 @@ def cancel_job(connection: sa.Connection, job_id: str) -> StoredJob:
     return job
 
 
-def delete_job(database: Database, job_id: str) -> None:
-    """Stop a job and remove it with its rows. If this breaks off, `sweep_jobs` does the rest."""
+def delete_job(
+    database: Database, job_id: str, commit: Callable[[sa.Connection], object] | None = None
+) -> None:
+    """Stop a job and remove it with its rows. If this breaks off, `sweep_jobs` does the rest.
+
+    `commit` makes other writes, in the transaction that hides the job.
+    """
     database.read(find_job, job_id)
-    database.read(require_uncited, job_id)
-    database.transact(_hide_job, job_id)
+    database.transact(_hide_job, job_id, commit)
     _remove_job(database, job_id)
 
 
-def _hide_job(connection: sa.Connection, job_id: str) -> None:
+def _hide_job(
+    connection: sa.Connection, job_id: str, commit: Callable[[sa.Connection], object] | None
+) -> None:
     connection.execute(jobs.update().filter_by(id=job_id).values(status=DELETED))
-    withdraw_calibration(connection, job_id)
+    # With the model locked, no request can store a promise between the check and the commit.
+    if model_id := connection.scalar(sa.select(calibrations.c.model_id).filter_by(id=job_id)):
+        change_model(connection, model_id)
+        _require_no_promising_job(connection, job_id)
+        require_uncited(connection, job_id)
+        withdraw_calibration(connection, job_id)
+    if commit:
+        commit(connection)
+
+
+def _require_no_promising_job(connection: sa.Connection, calibration_id: str) -> None:
+    cites = jobs.c.params.contains(f'"calibration_id":"{calibration_id}"')
+    if job_id := connection.scalar(sa.select(jobs.c.id).where(jobs.c.status.in_(ACTIVE), cites).limit(1)):
+        message = f"The job {job_id} makes its promise with this calibration. Wait for its end, or cancel it."
+        raise Conflict("calibration_in_use", message)
 
 
 def sweep_jobs(database: Database) -> None:
@@ -150,7 +171,7 @@ def _delete_gradually(
 class JobRow(NamedTuple):
     """`number` orders a job's rows and may have gaps. `body` is a JSON object.
 
-    A row is deleted with the stored advice that it cites, and by `erase_rows` if it has a `reference`.
+    A row is deleted with the stored advice that it cites, and when its applicant is erased.
     """
 
     number: int
@@ -177,10 +198,3 @@ def read_rows(connection: sa.Connection, job_id: str, after: int, limit: int) ->
     query = sa.select(job_rows.c.number, job_rows.c.body, cited).order_by(job_rows.c.number).limit(limit)
     query = query.where(job_rows.c.job_id == job_id, job_rows.c.number > after)
     return [ReadRow(*row) for row in connection.execute(query)]
-
-
-def erase_rows(connection: sa.Connection, model_id: str | None, reference: str) -> None:
-    statement = job_rows.delete().filter_by(reference=reference)
-    if model_id is not None:
-        statement = statement.where(job_rows.c.job_id.in_(sa.select(jobs.c.id).filter_by(model_id=model_id)))
-    connection.execute(statement)

@@ -1,8 +1,10 @@
 """The first response to each Idempotency-Key, for every route but advice, whose record is its own replay.
 
-A request first claims its key. The claim lapses unless it is renewed, so a crash blocks no key for long.
+A response is stored in the transaction that makes its change. So a crash leaves both or neither, and of two
+requests with one key, only one can commit.
 """
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -11,42 +13,31 @@ import sqlalchemy as sa
 from model_store.database import insert_if_absent
 from model_store.tables import now, replays
 
-LEASE = timedelta(seconds=15)
 KEPT_FOR = timedelta(hours=24)
 
 
 class Replay(NamedTuple):
-    """`fingerprint` stands for the request."""
+    """A response. `fingerprint` stands for its request, and `headers` are those that its route added."""
 
     fingerprint: str
     status: int
     body: bytes
+    headers: Mapping[str, str] | None = None
 
 
-def claim(connection: sa.Connection, key: str, holder: str) -> bool:
+def add_replay(connection: sa.Connection, key: str, replay: Replay) -> bool:
+    """Store a response unless the key has one, and say whether it was stored. Run in a transaction."""
     connection.execute(replays.delete().filter_by(key=key).where(replays.c.expires_at < now()))
-    return insert_if_absent(connection, replays, key=key, holder=holder, expires_at=now() + LEASE)
+    return insert_if_absent(connection, replays, key=key, expires_at=now() + KEPT_FOR, **replay._asdict())
 
 
-def renew(connection: sa.Connection, key: str, holder: str) -> None:
-    unanswered = replays.update().filter_by(key=key, holder=holder, status=None)
-    connection.execute(unanswered.values(expires_at=now() + LEASE))
-
-
-def release(connection: sa.Connection, key: str, holder: str) -> None:
-    connection.execute(replays.delete().filter_by(key=key, holder=holder))
-
-
-def keep(connection: sa.Connection, key: str, holder: str, replay: Replay) -> None:
-    held = replays.update().filter_by(key=key, holder=holder)
-    connection.execute(held.values(expires_at=now() + KEPT_FOR, **replay._asdict()))
+def delete_replay(connection: sa.Connection, key: str) -> None:
+    connection.execute(replays.delete().filter_by(key=key))
 
 
 def find_replay(connection: sa.Connection, key: str) -> Replay | None:
-    query = sa.select(*replays.c[Replay._fields]).filter_by(key=key)
-    row = connection.execute(
-        query.where(replays.c.status.is_not(None), replays.c.expires_at >= now())
-    ).first()
+    query = sa.select(*replays.c[Replay._fields]).filter_by(key=key).where(replays.c.expires_at >= now())
+    row = connection.execute(query).first()
     return Replay(*row) if row else None
 
 

@@ -1,30 +1,15 @@
-"""Remove applicants' data: one applicant's on request, and everybody's by age."""
+"""Remove everybody's data by its age. `erasure` removes one applicant's on request."""
 
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from model_store import sqlite
-from model_store.database import Database, matching
-from model_store.jobs import erase_rows
-from model_store.tables import advice, job_rows, jobs
+from model_store.database import Database
+from model_store.tables import APPLICANT_RECORDS, job_rows, jobs
 
 # Removed in one statement. More would keep SQLite's other writers waiting.
 ROWS_AT_ONCE = 500
-
-
-def erase_applicant(database: Database, model_id: str | None, reference: str, client: str | None) -> None:
-    """Advice takes its replay and the rows that cite it along. With a `client`, only its own is erased."""
-
-    def erase(connection: sa.Connection) -> None:
-        wanted = matching(advice, model_id=model_id, reference=reference, client=client)
-        connection.execute(advice.delete().where(*wanted))
-        if client is None:
-            erase_rows(connection, model_id, reference)
-
-    database.transact(erase)
-    database.log_holds_erased = database.is_sqlite
-    forget_deleted_pages(database)
 
 
 def forget_deleted_pages(database: Database) -> None:
@@ -42,11 +27,11 @@ def forget_deleted_pages(database: Database) -> None:
 
 
 def expire_some(connection: sa.Connection, before: datetime) -> int:
-    """Delete some advice from before that time, and some rows of jobs that had ended. Returns how many."""
-    old_advice = sa.select(advice.c.id).where(advice.c.created_at < before)
-    old_rows = sa.select(*job_rows.primary_key).join(jobs).where(jobs.c.ended_at < before)
+    """Delete some records from before that time, and some rows of jobs that had ended. Returns how many."""
+    expired = {table: sa.select(table.c.id).where(table.c.created_at < before) for table in APPLICANT_RECORDS}
+    expired[job_rows] = sa.select(*job_rows.primary_key).join(jobs).where(jobs.c.ended_at < before)
     deletions = (
         table.delete().where(sa.tuple_(*table.primary_key).in_(old.limit(ROWS_AT_ONCE).correlate(None)))
-        for table, old in ((advice, old_advice), (job_rows, old_rows))
+        for table, old in expired.items()
     )
     return sum(connection.execute(deletion).rowcount for deletion in deletions)

@@ -73,5 +73,5 @@ async def _run_on(threads: ThreadPoolExecutor, function: Callable[[], T]) -> T:
 def _write_and_undo(connection: Connection) -> None:
     """Add a row and delete it. Nothing is left, and yet the commit has to reach the disk."""
     key = secrets.token_hex(12)
-    replays.claim(connection, key, key)
-    replays.release(connection, key, key)
+    replays.add_replay(connection, key, replays.Replay(key, 204, b""))
+    replays.delete_replay(connection, key)

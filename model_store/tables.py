@@ -1,5 +1,7 @@
 """The tables. A change here needs a migration in alembic/versions."""
 
+import re
+import unicodedata
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -44,6 +46,27 @@ def now() -> datetime:
 
 # Compared byte by byte, so that both engines list in the same order.
 Name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+_PADDING = re.compile(r"^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$")
+
+
+def plain_reference(reference: str) -> str:
+    """Drop the differences that nobody can see: padding, and how accents are encoded. Letter case counts."""
+    return unicodedata.normalize("NFC", _PADDING.sub("", reference)) or reference
+
+
+class Reference(sa.TypeDecorator[str]):
+    """The lender's id for an applicant. It is stored and looked up in its plain form."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> sa.types.TypeEngine[str]:
+        return sa.Text(collation="C" if dialect.name == "postgresql" else None)
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and plain_reference(value)
+
 
 metadata = sa.MetaData(
     naming_convention={
@@ -129,7 +152,7 @@ advice = sa.Table(
     sa.Column("model_id", Name, nullable=False),
     sa.Column("variant", Name, nullable=False),
     sa.Column("file_id", Name, nullable=False),
-    sa.Column("reference", Name),
+    sa.Column("reference", Reference),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("body", sa.Text, nullable=False),
@@ -148,6 +171,10 @@ advice = sa.Table(
     sa.Index(None, "created_at"),
     sa.Index(None, "idempotency_key", unique=True, sqlite_where=_KEYED, postgresql_where=_KEYED),
 )
+
+# Erasure and retention cover these tables, in this order, so one that cites another stands before it.
+# Each has the columns `id`, `reference`, `model_id`, `client` and `created_at`.
+APPLICANT_RECORDS = (advice,)
 
 api_keys = sa.Table(
     "api_keys",
@@ -175,16 +202,15 @@ changes = sa.Table(
     sa.Column("confirmed", sa.Boolean, nullable=False),
 )
 
-# Without a status, the row is the claim of the request that is still being answered.
 replays = sa.Table(
     "replays",
     metadata,
     sa.Column("key", Name, primary_key=True),
-    sa.Column("holder", Name, nullable=False),
     sa.Column("expires_at", Moment, nullable=False),
     sa.Column("fingerprint", Name),
     sa.Column("status", sa.Integer),
     sa.Column("body", sa.LargeBinary),
+    sa.Column("headers", sa.JSON),
 )
 
 # `order` holds the job's parameters, and `facts` what planning found. `formats` has their schemas.
@@ -233,7 +259,7 @@ job_rows = sa.Table(
     sa.Column("job_id", Name, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("advice_id", Name, sa.ForeignKey("advice.id", ondelete="CASCADE")),
-    sa.Column("reference", Name),
+    sa.Column("reference", Reference),
     sa.Column("body", sa.Text, nullable=False),
     sa.Index(None, "advice_id"),
     sa.Index(None, "reference"),

@@ -2,13 +2,13 @@
 
 import json
 
-from app.audits.schemas import AuditResult, unscorable_warnings
+from app.audits.schemas import AuditResult
 from core.answers import Notice
-from model_store.advice import count_advice_after
+from model_store.advice import count_advice
 from model_store.database import Connection
 from model_store.encoding import decode
 from model_store.errors import NotFound
-from model_store.formats import AuditParams
+from model_store.formats import AuditParams, Selection
 from model_store.jobs import StoredJob
 from model_store.models import StoredModel, find_model
 from model_store.revisions import find_revision
@@ -17,7 +17,7 @@ MISMATCH = "audit_mismatch"
 
 
 def audit_warnings(connection: Connection, audit: StoredJob) -> list[Notice]:
-    """What a promotion behind this audit would now be warned of, or refused for."""
+    """Why the audit's result no longer speaks for its variant."""
     if audit.status != "succeeded":
         return []
     result = decode(AuditResult, audit.result)
@@ -27,7 +27,7 @@ def audit_warnings(connection: Connection, audit: StoredJob) -> list[Notice]:
         )
     except NotFound:
         mismatch = "The audited model has been deleted."
-    return [Notice(MISMATCH, mismatch)] if mismatch else coverage_warnings(connection, audit, result)
+    return [Notice(MISMATCH, mismatch)] if mismatch else _outdated_warnings(connection, audit)
 
 
 def why_it_mismatches(connection: Connection, audit: StoredJob, model: StoredModel, name: str) -> str | None:
@@ -40,17 +40,13 @@ def why_it_mismatches(connection: Connection, audit: StoredJob, model: StoredMod
     return None
 
 
-def coverage_warnings(connection: Connection, audit: StoredJob, result: AuditResult) -> list[Notice]:
-    """About the advice that the audit's validity leaves out."""
-    return [*unscorable_warnings(result), *_outdated_warnings(connection, audit)]
-
-
 def _outdated_warnings(connection: Connection, audit: StoredJob) -> list[Notice]:
     """Count the newer advice of the promoted model, and of the one whose advice the audit replayed."""
     model_ids = {audit.model_id, decode(AuditParams, audit.params).selection.model_id}
     # Ids sort by time. An audit that waited for a worker has also replayed advice that is newer than itself.
     last_id = max(audit.id, json.loads(audit.facts or "null") or "")
-    if not (count := count_advice_after(connection, model_ids, last_id)):
+    if not (count := sum(count_advice(connection, Selection(each, None), last_id) for each in model_ids)):
         return []
     pieces = "1 piece of advice was" if count == 1 else f"{count:,} pieces of advice were"
-    return [Notice("audit_outdated", f"{pieces} stored after the audit, and not checked. Audit again.")]
+    message = f"{pieces} stored after the audit, and not checked. A promotion behind it checks all advice."
+    return [Notice("audit_outdated", message)]

@@ -27,10 +27,14 @@ NO_SCORE = Fault("", "The model gives no score for this row.")
 NO_VALUE = "The advice has no such feature. Give it a value in fill."
 
 
+def range_size(features: int) -> int:
+    return min(MOST_RECORDS, MOST_CELLS // features)
+
+
 def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
     """The job's `facts` are the id of the newest record that it replays, or null."""
     params = decode(AuditParams, job.params)
-    size = min(MOST_RECORDS, MOST_CELLS // len(workspace.model(params.snapshot).schema))
+    size = range_size(len(workspace.model(params.snapshot).schema))
     found = list(id_ranges(workspace.database, params.selection, size))
     return JobPlan(
         sum(ids.size for ids in found),
@@ -41,21 +45,32 @@ def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
 
 def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
     params, (place, ids) = decode(AuditParams, job.params), decode(tuple[int, IdRange], chunk)
+    counts, broken = _replay(workspace, params, ids)
+    # Advice that is committed late can lengthen a range, so each has ample numbers of its own.
+    rows = [row._replace(number=(place << 32) + row.number) for row in broken]
+    return ChunkResult(counts.checked + counts.unscorable, encode(counts), rows=rows)
+
+
+def count(workspace: Workspace, params: AuditParams, ids: IdRange) -> AuditCounts:
+    """Replay a range outside a job, for the promotion gate."""
+    return _replay(workspace, params, ids)[0]
+
+
+def _replay(workspace: Workspace, params: AuditParams, ids: IdRange) -> tuple[AuditCounts, list[JobRow]]:
+    """The counts of a range, and a row for each broken record, numbered within the range."""
     model = workspace.model(params.snapshot)
     records = workspace.database.read(read_id_range, params.selection, ids)
     answers = [from_json(record.body) for record in records]
     points, faults = _points(model, answers, params.fill)
     scores, approved = _judge(model, points, [answer["settings"].get("tier") for answer in answers])
     faults += Counter({NO_SCORE: int(np.isnan(scores[list(points)]).sum())})
-    # Advice that is committed late can lengthen a range, so each has ample numbers of its own.
     broken = [
-        JobRow((place << 32) + index, encode({"audit_score": score}).decode(), record.id, record.reference)
+        JobRow(index, encode({"audit_score": score}).decode(), record.id, record.reference)
         for index, (record, score) in enumerate(zip(records, scores.tolist(), strict=True))
         if not (np.isnan(score) or approved[index])
     ]
     unscorable = int(np.isnan(scores).sum())
-    counts = AuditCounts(len(records) - unscorable, len(broken), unscorable, list(faults.items()))
-    return ChunkResult(len(records), encode(counts), rows=broken)
+    return AuditCounts(len(records) - unscorable, len(broken), unscorable, list(faults.items())), broken
 
 
 def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> JobResult:
@@ -72,7 +87,7 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
         broken=broken,
         unscorable=sum(part.unscorable for part in parts),
         validity=(checked - broken) / checked if checked else None,
-        unscorable_causes=[Cause(*fault, count) for fault, count in faults.most_common()],
+        unscorable_causes=[Cause(*fault, records) for fault, records in faults.most_common()],
     )
     return JobResult(result)
 

@@ -13,7 +13,7 @@ class LogEntry(BaseModel):
     operation: str = Field(description="The route's operation id, `create_key` or `revoke_key`.")
     target: str = Field(description="The path without its query, or the key's id.")
     details: dict[str, Any] = Field(description="The names of what was made, and the body of a PATCH.")
-    confirmed: bool = Field(description="False while it is under way, or where a fault hid its outcome.")
+    confirmed: bool = Field(description="False only where a fault of an earlier version hid the outcome.")
 
 
 class LogPage(BaseModel):

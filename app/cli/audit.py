@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from app.audits import MANY_UNSCORABLE
+from app.audits.limits import broken_limit
 from app.cli.arguments import ModelId, check_output, parse_settings
 from app.cli.client import DEFAULT_URL, Client, Url, url_option
 from app.cli.jobs import follow_job, save_rows
@@ -22,7 +22,7 @@ def audit(
         float | None, Option(min=0, max=1, help="Exit with status 1 below this, such as 0.95.")
     ] = None,
     max_unscorable: Annotated[
-        float | None, Option(min=0, max=1, help="Exit with status 1 if a larger share is unscorable.")
+        float | None, Option(min=0, max=1, help="The share that may be unscorable, and not count as broken.")
     ] = None,
     since: Annotated[str | None, Option(help="Only advice from this date or time on: 2026-03-01.")] = None,
     advice_model: Annotated[str | None, Option(help="The model that gave the advice, if another.")] = None,
@@ -58,17 +58,10 @@ def audit(
         return
     if result["validity"] is None:
         raise CommandFailed("The audit checked no advice, so it cannot pass.")
-    unscorable_share = result["unscorable"] / (result["checked"] + result["unscorable"])
-    if max_unscorable is not None and unscorable_share > max_unscorable:
-        raise CommandFailed(f"The share of unscorable records is above {max_unscorable:g}.")
-    if max_unscorable is None and unscorable_share > MANY_UNSCORABLE:
-        warn(
-            f"The validity leaves out the {percent(unscorable_share)} of the records that are unscorable. "
-            "Give --max-unscorable to fail such an audit."
-        )
-    if min_validity is not None and result["validity"] < min_validity:
-        raise CommandFailed(f"The validity is below {min_validity:g}.")
-    gate = ["--audit", job["id"], *(str(word) for pair in limits.items() for word in pair), *url_option(url)]
+    if fault := broken_limit(result["checked"], result["broken"], result["unscorable"], *options.values()):
+        raise CommandFailed(fault.message)
+    gate = ["--audit", job["id"], *(str(word) for pair in limits.items() for word in pair)]
+    gate += [*(["--since", since] if since else []), *["--promised-only"] * promised_only, *url_option(url)]
     say(f"Passed. Next: {shlex.join(['trex', 'variants', 'promote', model_id, variant, *gate])}")
 
 

@@ -105,12 +105,13 @@ def register(
     elif leave_out:
         warn(f"{spec} exists, so nothing is drafted and --leave-out has no effect.")
     fields = as_reviewed(read_spec(spec)) if reviewed else read_spec(spec)
+    # `trex update` notes a revision in the spec, which says nothing about a new model.
+    fields.pop("revision", None)
     client = Client(url)
     registered = _send(client, _body(model, spec, fields, given), model, data)
+    fields = overridden(fields, decision)
     if fields != read_spec(spec):
         write_spec(spec, fields)
-    if stale := [name for name, value in decision.items() if fields.get(name) not in (None, value)]:
-        say(f"{spec} has another {' and '.join(stale)}. Correct it there before you run trex update.")
     _show_model(registered, spec, is_promising=promise is not None)
     if promise and label:
         loans = registered["reference_file_id"]

@@ -14,12 +14,16 @@ from app.cli.output import CommandFailed, say, warn
 from app.cli.spec import CLASS_FIELDS, Reviewed, as_reviewed, given_options, overridden, read_spec, write_spec
 
 # What a revision cannot change, and what it changes only on request.
-NOT_SENT = ("id", "file_id", "format", "defaults")
+NOT_SENT = ("id", "file_id", "format", "defaults", "revision")
 # `trex register` may have got these as options, so they stay where the spec is silent.
 KEPT = ("cutoff", "points_to_double_odds", "score_column")
+# What the service keeps or fills in where a revision leaves it out.
+KEPT_BY_SERVICE = ("reference_file_id", "output", "favorable_class", "approved_when")
 NOT_COMPARED = ("revision", "created_at", "parity", "warnings")
 
 Fields = Mapping[str, Any]
+# The names that lead to a value, such as `("features", "income", "max")`.
+Place = tuple[str, ...]
 
 
 def update(
@@ -35,6 +39,10 @@ def update(
         bool, Option("--defaults", help="Also set the defaults that the spec names. The others stay.")
     ] = False,
     reviewed: Reviewed = False,
+    overwrite: Annotated[
+        bool,
+        Option("--overwrite", help="Send the spec even if that undoes changes which it does not know of."),
+    ] = False,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Send an edited spec as the model's next revision. Its variants, advice and defaults are kept."""
@@ -43,12 +51,25 @@ def update(
     client, path = Client(url), f"/v1/models/{quote(model_id, safe='')}"
     before = client.request("GET", path)
     had_calibrations = any(each["current"] for each in client.request("GET", f"{path}/calibrations")["items"])
-    body = _body(fields, before, defaults) | ({"reference_file_id": client.upload(data)} if data else {})
-    after = client.request("PUT", path, body)
-    if fields != read_spec(spec):
-        write_spec(spec, fields)
+    if fields.get("revision") != before["revision"]:
+        fields = _with_reviews_of(before, fields)
+    body = _body(fields, before, defaults)
+    if not overwrite and (lost := _lost_changes(client, path, body, before, fields.get("revision"))):
+        raise CommandFailed(
+            f"{spec} is older than revision {before['revision']} of {model_id}, and would undo this:\n"
+            + "".join(f"- {change}\n" for change in lost)
+            + "Nothing was sent. Copy these values into the spec, or give --overwrite to undo them."
+        )
+    after = client.request("PUT", path, body | ({"reference_file_id": client.upload(data)} if data else {}))
+    try:
+        write_spec(spec, {**fields, "revision": after["revision"]})
+    except OSError as error:
+        warn(f"The revision could not be noted in {spec}: {error.strerror}.")
     say(f"{model_id} is at revision {after['revision']}.", "bold")
-    for change in list(_differences(before, after)) or ["Nothing changed."]:
+    changes = [
+        f"{'.'.join(at)}: {_shown(old)} → {_shown(new)}" for at, old, new in _differences(before, after)
+    ]
+    for change in changes or ["Nothing changed."]:
         say(f"- {change}")
     if not defaults:
         _report_kept_defaults(_defaults_of(fields), after["defaults"])
@@ -86,21 +107,80 @@ def _body(fields: Fields, model: Fields, with_defaults: bool) -> dict[str, Any]:
     return body | ({"defaults": defaults} if with_defaults else {})
 
 
-def _differences(before: Fields, after: Fields, place: str = "") -> Iterator[str]:
-    """A line for each value that differs. Features, tiers and policy rules are compared one by one."""
+def _with_reviews_of(model: Fields, fields: Fields) -> dict[str, Any]:
+    """A feature that was reviewed in the service stays so, where the spec defines it in the same way."""
+    if (stored := _as_stored({"features": fields.get("features")})) is None:
+        return dict(fields)
+    reviewed = [
+        feature | {"reviewed": False} for feature in model["features"] if feature.get("reviewed", True)
+    ]
+    pairs = zip(fields["features"], stored["features"], strict=True)
+    return {
+        **fields,
+        "features": [own | {"reviewed": True} if full in reviewed else own for own, full in pairs],
+    }
+
+
+def _as_stored(body: Fields) -> Fields | None:
+    """The definition with its defaults filled in, or None if it is malformed. The service then says why."""
+    from app.models.schemas import NewRevision
+
+    try:
+        return NewRevision.model_validate(body).stored()
+    except ValueError:
+        return None
+
+
+def _lost_changes(client: Client, path: str, body: Fields, model: Fields, known: object) -> list[str]:
+    """The service's values that `body` would replace, though the spec's author may never have seen them.
+
+    `known` is the revision that this spec last made, and any change since then counts. Where the spec names
+    none, a change counts if the spec would take it back to the value of an earlier revision.
+    """
+    if model["revision"] in (known, 1) or (stored := _as_stored(body)) is None:
+        return []
+    present, *earlier = _revisions(client, path)
+    base = next((each for each in earlier if each["revision"] == known), None)
+    sent = {name: present.get(name) for name in KEPT_BY_SERVICE} | dict(stored)
+    lost = []
+    for place, value, wanted in _differences(present, sent):
+        is_lost = _at(base, place) != value if base else any(_at(each, place) == wanted for each in earlier)
+        if is_lost:
+            lost.append(f"{'.'.join(place)} is {_shown(value)}, and in the spec {_shown(wanted)}")
+    return lost
+
+
+def _revisions(client: Client, path: str) -> Iterator[Fields]:
+    """Newest first."""
+    page = client.request("GET", f"{path}/revisions")
+    yield from page["items"]
+    while page["next_cursor"]:
+        page = client.request("GET", f"{path}/revisions?cursor={page['next_cursor']}")
+        yield from page["items"]
+
+
+def _at(value: Any, place: Place) -> Any:
+    for name in place:
+        named = _by_name(value)
+        value = named.get(name) if isinstance(named, dict) else None
+    return None if value in ([], {}) else value
+
+
+def _differences(before: Fields, after: Fields, place: Place = ()) -> Iterator[tuple[Place, Any, Any]]:
+    """Each place with its two values. Features, tiers and policy rules are compared one by one."""
     for name in {**before, **after}:
-        old, new = (_by_name(fields.get(name)) for fields in (before, after))
+        old, new = (_by_name(_at(fields, (name,))) for fields in (before, after))
         if old == new or (not place and name in NOT_COMPARED):
             continue
         if isinstance(old, dict) and isinstance(new, dict):
-            yield from _differences(old, new, f"{place}{name}.")
+            yield from _differences(old, new, (*place, name))
         else:
-            yield f"{place}{name}: {_shown(before.get(name))} → {_shown(after.get(name))}"
+            yield (*place, name), _at(before, (name,)), _at(after, (name,))
 
 
 def _by_name(value: Any) -> Any:
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-        return {item.get("name") or item.get("code") or index: item for index, item in enumerate(value)}
+        return {str(item.get("name") or item.get("code") or index): item for index, item in enumerate(value)}
     return value
 
 

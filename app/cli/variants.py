@@ -102,13 +102,18 @@ def promote(
     audit: Annotated[str | None, Option(help="The id of an audit that it has to have passed.")] = None,
     min_validity: Annotated[float | None, Option(help="The validity that passes, such as 0.95.")] = None,
     max_unscorable: Annotated[
-        float | None, Option(help="The share of the audit's records that may be unscorable, such as 0.01.")
+        float | None, Option(help="The share that may be unscorable, and not count as broken.")
     ] = None,
+    since: Annotated[str | None, Option(help="Judge only advice from this date or time on.")] = None,
+    promised_only: Annotated[
+        bool, Option("--promised-only", help="Judge only the advice that carried a promise.")
+    ] = False,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Make a variant live."""
     gate = {"audit_id": audit, "min_validity": min_validity, "max_unscorable": max_unscorable}
-    variant = Client(url).request("POST", _path(model_id, name, "promote"), gate)
+    selection = {"since": since, "promised_only": promised_only}
+    variant = Client(url).request("POST", _path(model_id, name, "promote"), gate | selection)
     say(f"{name} is live.")
     _show_warnings(variant)
 

@@ -12,18 +12,31 @@ from app.counterfactuals.schemas import (
 )
 from app.counterfactuals.service import advise, check_return
 from app.http.access import CallerDep, for_explain
+from app.http.commits import commit
 from app.http.fields import Text
 from app.http.idempotency import IDEMPOTENCY_KEY, origin_of, replayed
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
 from app.http.routing import ServicesDep, json_response, resource_router
-from model_store import advice, retention
+from model_store import advice, erasure
+from model_store.database import Connection
 from model_store.encoding import encode
 from model_store.replays import Replay
 
 router = resource_router("counterfactuals")
 _LETTERS = {media_type: {"schema": {"type": "string"}} for media_type in letters.MEDIA_TYPES.values()}
 LETTER_RESPONSES = {200: {"content": _LETTERS}, **problems(404, 409)}
+
+
+def _erased(table: str) -> str:
+    """The header that counts what a table lost, such as `Erased-Job-Rows`."""
+    return f"Erased-{table.replace('_', '-').title()}"
+
+
+ERASED_HEADERS = {
+    _erased(table): {"description": "How many were erased.", "schema": {"type": "integer"}}
+    for table in erasure.TABLES
+}
 
 
 @router.post(
@@ -59,14 +72,21 @@ async def list_counterfactuals(
     return json_response(f'{{"items":[{items}],"next_cursor":{encode(next_cursor(found, limit)).decode()}}}')
 
 
-@router.delete("", status_code=204)
+@router.delete("", status_code=204, responses={204: {"headers": ERASED_HEADERS}})
 @for_explain
 async def erase_applicant(
     services: ServicesDep, caller: CallerDep, reference: Text, model_id: Text | None = None
-) -> None:
-    """Delete all advice, batch rows and replayed responses with this reference. Uploaded files stay."""
-    storage = services.storage
-    await storage.call(retention.erase_applicant, storage.database, model_id, reference, caller.confined_to)
+) -> Response:
+    """Delete all advice, rows of jobs and replayed responses with this reference. Uploaded files stay."""
+    storage, applicant = services.storage, erasure.Applicant(reference, model_id, caller.confined_to)
+
+    def erase(connection: Connection) -> Response:
+        counts = erasure.erase_applicant(connection, applicant)
+        return Response(status_code=204, headers={_erased(table): str(n) for table, n in counts.items()})
+
+    response = await commit(storage, erase)
+    await storage.call(erasure.forget_erased, storage.database)
+    return response
 
 
 @router.get("/{counterfactual_id}", response_model=Counterfactual, responses=problems(404))
@@ -81,7 +101,10 @@ async def get_counterfactual(counterfactual_id: Text, services: ServicesDep, cal
 @for_explain
 async def delete_counterfactual(counterfactual_id: Text, services: ServicesDep, caller: CallerDep) -> None:
     """Delete one record."""
-    await services.storage.write(advice.delete_advice, counterfactual_id, caller.confined_to)
+    await commit(
+        services.storage,
+        lambda connection: advice.delete_advice(connection, counterfactual_id, caller.confined_to),
+    )
 
 
 @router.get("/{counterfactual_id}/letter", response_class=Response, responses=LETTER_RESPONSES)

@@ -37,7 +37,7 @@ async def advise(services: Services, request: CounterfactualRequest, origin: Ori
     else:
         record = await pool.run(tasks.explain, params, *applicant, seconds=seconds)
     services.metrics.answers.labels(record.status).inc()
-    if params.store and not await commit_advice(services.storage, record, origin):
+    if params.store and not await commit_advice(services.storage, record, origin, model.etag):
         return await find_first_answer(services.storage, origin) or record
     return record
 

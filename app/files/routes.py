@@ -6,11 +6,13 @@ from fastapi.responses import StreamingResponse
 
 from app.files.schemas import Columns, UploadedFile
 from app.files.tasks import column_names
+from app.http.commits import commit, receipt_writer
 from app.http.fields import Text
 from app.http.problems import Refusal, problems
 from app.http.routing import ServicesDep, resource_router
 from core.errors import require
 from model_store import files
+from model_store.database import Connection
 
 router = resource_router("files")
 
@@ -32,14 +34,19 @@ async def upload_file(request: Request, services: ServicesDep, name: FileName = 
         )
     storage = services.storage
     upload = files.Upload(storage.database)
+
+    def finish(connection: Connection) -> UploadedFile:
+        stored = upload.finish(connection, name)
+        return UploadedFile(id=stored.id, size=stored.size)
+
     try:
         async for chunk in request.stream():
             await storage.call(upload.write, chunk)
         require(upload.size, "body", "Is empty. Send the file's bytes, as curl --data-binary @FILE does.")
-        stored = await storage.call(upload.finish, name)
+        await storage.call(upload.end)
+        return await commit(storage, finish)
     finally:
         await storage.call(upload.close)
-    return UploadedFile(id=stored.id, size=stored.size)
 
 
 @router.get(
@@ -63,8 +70,8 @@ async def get_columns(file_id: Text, services: ServicesDep) -> Columns:
 
 @router.delete("/{file_id}", status_code=204, responses=problems(404, 409))
 async def delete_file(file_id: Text, services: ServicesDep) -> None:
-    """Delete a file that no model or variant cites, and that no stored advice lists in `hedged`."""
-    await services.storage.call(files.delete_file, services.storage.database, file_id)
+    """Delete a file that no model, variant, kept promise, unfinished job or stored advice relies on."""
+    await services.storage.call(files.delete_file, services.storage.database, file_id, await receipt_writer())
 
 
 def _parts(stream: IO[bytes]) -> Iterator[bytes]:

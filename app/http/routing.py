@@ -1,8 +1,6 @@
 """How routes read bodies, reach the services, enter the change log and answer."""
 
-import json
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -11,18 +9,11 @@ from fastapi.routing import APIRoute
 
 from app.http.access import Endpoint, is_for_explain
 from app.http.bodies import BoundedRequest, RawRequest
-from app.http.idempotency import once
-from app.http.problems import REFUSALS, problems
-from app.logs import request_id
+from app.http.commits import once
+from app.http.problems import problems
 from app.pool.pool import until_abandoned
 from app.services import Services
 from core.errors import require
-from model_store.changes import ChangeRecord, add_change, confirm_change, withdraw_change
-from model_store.errors import Unavailable
-from model_store.storage import Storage
-
-# Other fields of a response, a POST's body and any query can hold an applicant's values.
-LOGGED_FIELDS = ("id", "name", "model_id", "file_id", "live_variant", "weight")
 
 
 def changes_nothing(endpoint: Endpoint) -> Endpoint:
@@ -57,7 +48,7 @@ class ResourceRoute(APIRoute):
         async def handle_change(request: Request) -> Response:
             _check_query(request, names)
             bounded = bound(request)
-            return await once(bounded, partial(recorded, bounded, partial(handle, bounded)))
+            return await once(bounded, self, partial(handle, bounded))
 
         return handle_change if self.is_change else handle_query
 
@@ -97,30 +88,3 @@ async def _services(request: Request) -> Services:
 
 
 ServicesDep = Annotated[Services, Depends(_services)]
-
-
-async def recorded(request: BoundedRequest, respond: Callable[[], Awaitable[Response]]) -> Response:
-    """The entry is written first, so that no fault can leave a change without one."""
-    storage: Storage = request.app.state.services.storage
-    change = ChangeRecord(
-        client=request.state.caller.client,
-        key_id=request.state.caller.key_id,
-        request_id=request_id.get(),
-        operation=request.scope["route"].name,
-        target=request.scope["raw_path"].decode("latin-1"),
-    )
-    await storage.write(add_change, change)
-    try:
-        response = await respond()
-    except REFUSALS:
-        await storage.write(withdraw_change, change.id)
-        raise
-    with suppress(Unavailable):
-        await storage.write(confirm_change, change.id, await _details(request, response))
-    return response
-
-
-async def _details(request: BoundedRequest, response: Response) -> dict[str, Any]:
-    made = json.loads(bytes(response.body) or b"{}")
-    names = {name: made[name] for name in LOGGED_FIELDS if name in made}
-    return names | ({"body": await request.content()} if request.method == "PATCH" else {})

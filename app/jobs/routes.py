@@ -1,3 +1,4 @@
+from app.http.commits import commit, receipt_writer
 from app.http.fields import Text
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
@@ -30,10 +31,10 @@ async def get_job(job_id: Text, services: ServicesDep) -> Job:
 @router.post("/{job_id}/cancel", responses=problems(404, 409))
 async def cancel_job(job_id: Text, services: ServicesDep) -> Job:
     """Stop a job. What it has stored so far stays, and nothing is added."""
-    return Job.of(await services.storage.write(jobs.cancel_job, job_id))
+    return await commit(services.storage, lambda connection: Job.of(jobs.cancel_job(connection, job_id)))
 
 
 @router.delete("/{job_id}", status_code=204, responses=problems(404, 409))
 async def delete_job(job_id: Text, services: ServicesDep) -> None:
     """Stop a job, and delete it with its rows. Advice that it stored stays."""
-    await services.storage.call(jobs.delete_job, services.storage.database, job_id)
+    await services.storage.call(jobs.delete_job, services.storage.database, job_id, await receipt_writer())

@@ -9,10 +9,14 @@ from typing import Literal
 
 from fastapi.responses import StreamingResponse
 
+from app.http.commits import commit
 from app.http.problems import problems
+from app.jobs.schemas import Job
 from app.services import Services
+from model_store.database import Connection
 from model_store.encoding import encode
 from model_store.errors import Conflict
+from model_store.files import file_ids_in, hold_files, missing_file
 from model_store.jobs import ACTIVE, ReadRow, StoredJob, add_job, find_job, read_rows
 from model_store.storage import Storage
 
@@ -31,7 +35,14 @@ async def start_job(
 ) -> StoredJob:
     """Store a job and call the workers. `params` is a dataclass with everything that the job depends on."""
     job = StoredJob(kind=kind, model_id=model_id, params=encode(params).decode(), file_name=file_name)
-    await services.storage.transact(add_job, job)
+
+    def add(connection: Connection) -> Job:
+        if not hold_files(connection, file_ids_in(params)):
+            raise missing_file()
+        add_job(connection, job)
+        return Job.of(job)
+
+    await commit(services.storage, add)
     services.job_waiting.set()
     return job
 

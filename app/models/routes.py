@@ -4,6 +4,7 @@ from typing import Annotated
 from fastapi import Query
 
 from app.http.access import CallerDep, for_explain
+from app.http.commits import commit
 from app.http.fields import Text
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
@@ -79,13 +80,15 @@ async def list_revisions(
 async def update_model(model_id: Text, change: ModelChange, services: ServicesDep) -> Model:
     """Change the defaults. PUT changes the features, the cutoff and the policy."""
     changes = change.defaults.model_dump(exclude_unset=True)
-    return Model.of(await services.storage.transact(change_defaults, model_id, changes))
+    return await commit(
+        services.storage, lambda connection: Model.of(change_defaults(connection, model_id, changes))
+    )
 
 
 @router.delete("/{model_id}", status_code=204, responses=problems(404, 409))
 async def delete_model(model_id: Text, services: ServicesDep) -> None:
     """Delete a model that no stored advice cites, with its variants. Its files stay."""
-    await services.storage.write(models.delete_model, model_id)
+    await commit(services.storage, lambda connection: models.delete_model(connection, model_id))
 
 
 Seed = Annotated[int, Query(ge=0, le=2**31, description="Another seed gives another applicant.")]

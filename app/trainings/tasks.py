@@ -17,7 +17,6 @@ from app.models.tasks import REFERENCE_CELLS, REFERENCE_ROWS, warnings_of
 from app.pool.workspace import Workspace, build_model
 from app.tables.examples import read_examples
 from app.trainings.schemas import TrainingResult, TrainingSettings, variant_name
-from core.arrays import Array
 from core.errors import InputError
 from core.explanation.reference import MIN_APPROVED, Reference
 from core.features.schema import Schema
@@ -27,7 +26,7 @@ from core.training.training import Chunk, Trained, Training
 from model_store.chunks import ChunkResult, Commit, keep_examples, kept_examples
 from model_store.database import Connection
 from model_store.encoding import decode, encode
-from model_store.errors import Conflict, NotFound
+from model_store.errors import Conflict
 from model_store.files import add_file, file_id_of, open_file
 from model_store.formats import TrainingParams, TrainingStep
 from model_store.jobs import StoredJob
@@ -166,7 +165,7 @@ def model_commit(
         live_variant=FIRST_VARIANT,
         variants=variants,
     )
-    return partial(_add_model, model, points), warnings
+    return partial(add_model, model=model, reference=points), warnings
 
 
 def variants_commit(model_id: str, params: TrainingParams, definition: str, trained: Trained) -> Commit:
@@ -179,16 +178,6 @@ def _variants(trained: Trained, search: str) -> list[Variant]:
         Variant(name=variant_name(number), file_id=file_id_of(content), weight=1.0, search=search)
         for number, content in trained.files.items()
     ]
-
-
-def _add_model(model: StoredModel, reference_sample: Array, connection: Connection) -> None:
-    try:
-        add_model(connection, model, reference_sample)
-    except NotFound:
-        message = (
-            "The table was deleted meanwhile, and the model needs it as its reference data. Train again."
-        )
-        raise NotFound("file_not_found", message, "file_id") from None
 
 
 def _add_variants(

@@ -1,10 +1,13 @@
+from app.http.commits import commit
 from app.http.fields import Text
 from app.http.pages import Cursor, Limit
 from app.http.problems import problems
 from app.http.routing import ServicesDep, resource_router
+from app.variants.promotion import promote
 from app.variants.schemas import NewVariant, Promotion, Variant, VariantChange, VariantPage
-from app.variants.service import add, promote
+from app.variants.service import add
 from model_store import variants
+from model_store.database import Connection
 from model_store.models import find_model
 
 router = resource_router("models")
@@ -13,8 +16,7 @@ router = resource_router("models")
 @router.post("/{model_id}/variants", status_code=201, responses=problems(404, 409, 413, 415))
 async def add_variant(model_id: Text, body: NewVariant, services: ServicesDep) -> Variant:
     """Check an uploaded file against the model's features, and add it as a retrain or a candidate."""
-    before = await services.storage.read(find_model, model_id)
-    return Variant.of(await add(services, before, body), body.name, before)
+    return await add(services, await services.storage.read(find_model, model_id), body)
 
 
 @router.get("/{model_id}/variants", responses=problems(404))
@@ -41,14 +43,17 @@ async def get_variant(model_id: Text, name: Text, services: ServicesDep) -> Vari
 async def update_variant(model_id: Text, name: Text, change: VariantChange, services: ServicesDep) -> Variant:
     """Change a variant's weight. Calibrations made with the old weight stop matching."""
     before = await services.storage.read(find_model, model_id)
-    model = await services.storage.transact(variants.weigh_variant, model_id, name, change.weight)
-    return Variant.of(model, name, before)
+
+    def weigh(connection: Connection) -> Variant:
+        return Variant.of(variants.weigh_variant(connection, model_id, name, change.weight), name, before)
+
+    return await commit(services.storage, weigh)
 
 
 @router.delete("/{model_id}/variants/{name}", status_code=204, responses=problems(404, 409))
 async def delete_variant(model_id: Text, name: Text, services: ServicesDep) -> None:
     """Delete a variant that is not live and that gave no stored advice. Its file stays."""
-    await services.storage.transact(variants.delete_variant, model_id, name)
+    await commit(services.storage, lambda connection: variants.delete_variant(connection, model_id, name))
 
 
 @router.post("/{model_id}/variants/{name}/promote", responses=problems(404, 409, 413, 415))
@@ -56,8 +61,4 @@ async def promote_variant(
     model_id: Text, name: Text, services: ServicesDep, gate: Promotion | None = None
 ) -> Variant:
     """Make a variant live, on every replica at once. Weights stay, and a live weight of 0 counts as 1."""
-    before = await services.storage.read(find_model, model_id)
-    model, warnings = await services.storage.transact(promote, model_id, name, gate or Promotion())
-    variant = Variant.of(model, name, before)
-    variant.warnings += warnings
-    return variant
+    return await promote(services, model_id, name, gate or Promotion())

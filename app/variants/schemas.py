@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from app.audits.schemas import Since
 from app.calibrations.notices import change_notices
 from app.http.fields import Body, Name, Text
 from core.answers import Notice
@@ -28,21 +29,28 @@ class VariantChange(Body):
 
 
 class Promotion(Body):
-    """With `audit_id`, the variant goes live only if that audit of its file is within the given limits."""
+    """With `audit_id`, the variant goes live only if it keeps the limits on all stored advice.
+
+    What the audit did not replay, because of its filters or its age, is replayed now.
+    """
 
     audit_id: Text | None = None
-    min_validity: float | None = Field(default=None, ge=0, le=1)
+    min_validity: float | None = Field(default=None, ge=0, le=1, description="0.95 if it is left out.")
     max_unscorable: float | None = Field(
         default=None,
         ge=0,
         le=1,
-        description="The share of the audit's records that may have been unscorable.",
+        description="The share that may be unscorable. Without it, unscorable advice counts as broken.",
     )
+    since: Since | None = Field(default=None, description="Judge only the advice from then on.")
+    promised_only: bool = Field(default=False, description="Judge only the advice that carried a promise.")
 
     @model_validator(mode="after")
     def _audit_and_limit_together(self) -> Self:
         if (self.audit_id is None) != (self.min_validity is None and self.max_unscorable is None):
             raise ValueError("Give audit_id together with min_validity, max_unscorable or both")
+        if self.audit_id is None and (self.since or self.promised_only):
+            raise ValueError("Give audit_id together with since or promised_only")
         return self
 
 
@@ -56,9 +64,7 @@ class Variant(BaseModel):
     search: Literal["gradient", "gradient_free"]
     created_at: datetime
     refit: bool = Field(False, description="Whether the service fitted it, as a stand-in for a retrain.")
-    warnings: list[Notice] = Field(
-        [], description="About the file and, after a change, about the promises and the audit."
-    )
+    warnings: list[Notice] = Field([], description="About the file and, after a change, about the promises.")
 
     @classmethod
     def of(cls, model: StoredModel, name: str, before: StoredModel | None = None) -> Self:

@@ -80,13 +80,13 @@ def test_an_unusable_key_is_named(embedded_service, body, key):
 
 def test_of_two_replicas_one_commits_its_advice(database):
     file_id = files.store_file(database, b"model").id
-    database.transact(models.add_model, stored_model(file_id), None)
+    etag = database.transact(models.add_model, stored_model(file_id), None).etag
     origin = advice.Origin("web", "key", "fingerprint")
     records = [advice.Advice(name, "cards", "base", file_id, None, "robust", now(), name) for name in "ab"]
 
     async def race():
         replicas = [Storage(database) for _ in records]
-        won = await asyncio.gather(*map(advice.commit_advice, replicas, records, [origin] * 2))
+        won = await asyncio.gather(*map(advice.commit_advice, replicas, records, [origin] * 2, [etag] * 2))
         seen = [await advice.find_first_answer(replica, origin) for replica in replicas]
         for replica in replicas:
             await replica.fast_path.close()
@@ -95,24 +95,19 @@ def test_of_two_replicas_one_commits_its_advice(database):
     won, seen = asyncio.run(race())
     winner = records[won.index(True)]
     assert database.read(advice.list_advice, None, None, None, 10) == [winner]
-    assert seen == [("fingerprint", 200, winner.body.encode())] * 2
+    assert seen == [("fingerprint", 200, winner.body.encode(), None)] * 2
 
 
-def test_the_claim_of_a_crashed_request_lapses(database, monkeypatch):
-    def wait(**span):
-        later = replays.now() + timedelta(**span)
+def test_a_key_is_taken_for_a_day(database, monkeypatch):
+    def wait(hours):
+        later = replays.now() + timedelta(hours=hours)
         monkeypatch.setattr(replays, "now", lambda: later)
 
-    assert database.transact(replays.claim, "key", "first")
-    wait(seconds=10)
-    database.write(replays.renew, "key", "first")
-    wait(seconds=10)
-    assert not database.transact(replays.claim, "key", "second")
-    wait(seconds=10)
-    assert database.transact(replays.claim, "key", "second")
-    for holder in ("second", "first"):
-        database.write(replays.keep, "key", holder, replays.Replay(holder, 201, b"{}"))
-    wait(hours=23)
-    assert database.read(replays.find_replay, "key").fingerprint == "second"
-    wait(hours=2)
+    first, second = (replays.Replay(name, 204, b"", {"erased-advice": "1"}) for name in ("first", "second"))
+    assert database.transact(replays.add_replay, "key", first)
+    wait(23)
+    assert not database.transact(replays.add_replay, "key", second)
+    assert database.read(replays.find_replay, "key") == first
+    wait(2)
     assert database.read(replays.find_replay, "key") is None
+    assert database.transact(replays.add_replay, "key", second)

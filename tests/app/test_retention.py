@@ -9,12 +9,13 @@ import sqlalchemy as sa
 
 from app.demo import lender
 from app.housekeeping import tidy
-from model_store import advice, files, jobs, models, retention
+from model_store import advice, chunks, erasure, files, jobs, models, retention
 from model_store.database import Database
 from model_store.migrate import migrate
 from model_store.storage import Storage
 from model_store.tables import metadata, now
 from tests.app.harness import ok
+from tests.app.retraining.family import LOSS, Family, applicants_csv
 from tests.model_store.test_storage import stored_model
 
 
@@ -22,6 +23,13 @@ def finished(service, path, body):
     job = service.ended(ok(service.post(path, json=body), 202))
     assert job["status"] == "succeeded", job
     return f"{path}/{job['id']}/rows"
+
+
+def erased(service, reference, **query):
+    """Erase an applicant, and return how much advice and how many rows of jobs went."""
+    response = service.delete("/v1/counterfactuals", params={"reference": reference, **query})
+    ok(response, 204)
+    return int(response.headers["Erased-Advice"]), int(response.headers["Erased-Job-Rows"])
 
 
 def bytes_of_sqlite(path):
@@ -61,10 +69,60 @@ def test_erasure_leaves_nothing_of_the_applicant_and_all_of_the_others(service):
         ]
 
     assert [sorted(found) for found in references()] == [sorted([gone, gone, kept])] * 3
-    ok(service.delete("/v1/counterfactuals", params={"reference": gone}), 204)
+    assert erased(service, gone) == (2, 6)
+    assert erased(service, gone) == (0, 0)
     assert references() == [[kept]] * 3
     stored = everything_stored(service)
     assert kept.encode() in stored and gone.encode() not in stored and b"20987.654" not in stored
+
+
+def test_padding_and_the_encoding_of_accents_do_not_hide_a_reference(service):
+    family = Family(service)
+    for reference in ("É-1 ", "\u00a0É-1", "E\u0301-1", "É-1", "é-1", "É-10"):
+        assert ok(family.ask(reference=reference))["reference"] == reference
+    assert erased(service, " É-1", model_id=family.id) == (4, 0)
+    left = ok(service.get("/v1/counterfactuals", params={"model_id": family.id}))["items"]
+    assert [record["reference"] for record in left] == ["É-10", "é-1"]
+
+
+def test_a_row_without_a_reference_is_erased_by_the_column_that_identifies_it(service):
+    family = Family(service)
+    lines = [f"{n},N-{n},7,{n + 1},0.1,0.1" for n in range(1, 9)]
+    file_id = service.upload("\n".join(["Loan no.,name,branch_id,amount,x0,x1", *lines]).encode())
+    jobs = [family.run("batches", file_id=file_id, store=store, **LOSS) for store in (True, False)]
+    for reference, counts in (("7", (1, 2)), ("N-2", (1, 2)), ("N-", (0, 0)), ("0.1", (0, 0))):
+        assert erased(service, reference, model_id=family.id) == counts
+    for job in jobs:
+        rows = map(json.loads, service.get(f"/v1/batches/{job['id']}/rows").iter_lines())
+        assert [row["columns"]["Loan no."] for row in rows] == list("134568")
+
+
+def test_an_explain_key_erases_what_a_batch_holds(deployed_service):
+    family = Family(deployed_service)
+    file_id = deployed_service.upload(applicants_csv(2))
+    for store in (True, False):
+        family.run("batches", file_id=file_id, reference_column="id", store=store, **LOSS)
+    with deployed_service.with_new_key("web") as web:
+        assert erased(web, "A-1", model_id=family.id) == (1, 2)
+    assert erased(deployed_service, "A-1", model_id=family.id) == (0, 0)
+
+
+def test_a_running_batch_stores_nothing_of_an_applicant_who_was_erased_meanwhile(database):
+    file_id = files.store_file(database, b"model").id
+    database.transact(models.add_model, stored_model(file_id), None)
+    database.transact(jobs.add_job, job := jobs.StoredJob(kind="batch", model_id="cards", params="{}"))
+    database.transact(chunks.add_planned_chunk, lease := database.write(chunks.claim_chunk, 60), 0, b"")
+    database.transact(chunks.complete_plan, lease, 2, "null")
+    lease = database.write(chunks.claim_chunk, 60)
+    database.transact(erasure.erase_applicant, erasure.Applicant("gone"))
+    records = [advice.Advice(n, "cards", "base", file_id, n, "robust", now(), n) for n in ("gone", "kept")]
+    rows = [jobs.JobRow(number, "{}", each.id, each.reference) for number, each in enumerate(records)]
+    result = chunks.ChunkResult(
+        2, rows=rows, commit=lambda connection: advice.add_advice(connection, records)
+    )
+    database.transact(chunks.complete_run, lease, result)
+    assert [row.advice for row in database.read(jobs.read_rows, job.id, -1, 5)] == ["kept"]
+    assert database.read(advice.list_advice, None, None, None, 5) == records[1:]
 
 
 def test_without_a_vacuum_sqlite_overwrites_an_erased_row_and_empties_its_log(tmp_path):
@@ -77,7 +135,8 @@ def test_without_a_vacuum_sqlite_overwrites_an_erased_row_and_empties_its_log(tm
             record = advice.Advice(str(number), "cards", "base", file_id, name, "robust", now(), name)
             database.write(advice.add_advice, [record])
         assert b"A-erased" in bytes_of_sqlite(path)
-        retention.erase_applicant(database, None, "A-erased", None)
+        database.transact(erasure.erase_applicant, erasure.Applicant("A-erased"))
+        erasure.forget_erased(database)
         stored = bytes_of_sqlite(path)
     assert b"A-kept" in stored and b"A-erased" not in stored
 

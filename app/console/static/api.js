@@ -77,6 +77,13 @@ export const post = (path, body = {}, extraMs = 0) => change("POST", path, body,
 
 /** The stored file's id. */
 export async function upload(file) {
+  // A browser refuses to read a file that was saved again after it was chosen.
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${file.name} has changed since you chose it. Choose it again.`);
+    });
   const path = `files?${new URLSearchParams({ name: file.name.replace(/\p{Cc}/gu, " ") })}`;
   return (await send(path, { method: "POST", body: file }, file.size / SLOWEST_UPLOAD_BYTES_PER_MS)).id;
 }

@@ -11,34 +11,43 @@ export function tableField(label, model, { fieldsFor, required = true } = {}) {
   const input = h("input", { type: "file", accept: ".csv,.tsv,.txt,text/csv", required });
   const below = h("div.stack");
   const ownTable = ({ target }) => (input.disabled = target.checked);
-  let uploading = null;
+  // The file whose columns are shown below, and those columns.
+  let shown = {};
 
-  function fileId() {
+  /** Each call uploads anew, since a browser reports no change when a file of the same name is chosen again. */
+  async function uploadedId() {
     if (input.disabled) return model.reference_file_id;
-    if (!input.files.length) return undefined;
-    uploading ??= upload(input.files[0]).catch((error) => {
-      uploading = null;
-      throw error;
-    });
-    return uploading;
+    return input.files.length ? upload(input.files[0]) : undefined;
   }
+
+  const columnsOf = async (id) => (await get(`files/${id}/columns`)).names;
 
   const showFields = latest(async (isStale) => {
     fill(below, note("Reading its columns…")).ariaBusy = "true";
     const read = async () => {
-      const id = await fileId();
-      return id && fieldsFor((await get(`files/${id}/columns`)).names);
+      const id = await uploadedId();
+      const columns = id && (await columnsOf(id));
+      if (isStale()) return null;
+      shown = { id, columns };
+      return id && fieldsFor(columns);
     };
     const content = await read().catch((error) => failure(error, showFields));
     if (!isStale()) fill(below, content).ariaBusy = null;
   });
 
-  input.addEventListener("input", () => (uploading = null));
+  async function fileId() {
+    const id = await uploadedId();
+    if (!id || !shown.id || id === shown.id) return id;
+    if (JSON.stringify(await columnsOf(id)) === JSON.stringify(shown.columns)) return id;
+    await showFields();
+    throw new Error("The file has other columns now. Check your choices, and try again.");
+  }
+
   const source = h(
     "div.stack",
     { onchange: () => fieldsFor && showFields() },
     field(label, input),
     model?.reference_file_id && choice({ oninput: ownTable }, "Use the model's own table"),
   );
-  return { elements: [source, below], fileId: async () => fileId() };
+  return { elements: [source, below], fileId };
 }

@@ -134,18 +134,38 @@ def test_the_retraining_workflow_from_the_command_line(embedded_service, trex, t
     assert [(v["name"], v["weight"], v["live"]) for v in listed] == [("May-run", 0, True), ("base", 3, False)]
 
 
-def test_a_promotion_counts_the_advice_that_its_audit_did_not_see(service):
-    family, _ = advised(service)
-    gate = {"audit_id": family.run("audits", variant="harsh")["id"], "min_validity": 0}
-    assert ok(family.promote("harsh", **gate))["warnings"] == []
-    for settings in ({}, {}, {"max_changes": 0}, {"store": False}):
-        ok(family.ask(**settings))
-    [warning] = ok(family.promote("harsh", **gate))["warnings"]
+def test_the_gate_judges_the_advice_that_its_audit_did_not_see(service):
+    """`harsh` keeps advice at a τ of 0.1, and breaks that at 0.4."""
+    family = Family(service, harsh=-1.5)
+    ok(family.ask(tau=0.1, **LOSS))
+    audit = family.run("audits", variant="harsh")
+    assert counts(audit) == [1, 0, 0, 1]
+    for settings in ({"tau": 0.4}, {"tau": 0.1}, {"max_changes": 0}, {"tau": 0.4, "store": False}):
+        ok(family.ask(**settings, **LOSS))
+    [warning] = ok(service.get(f"/v1/audits/{audit['id']}"))["warnings"]
     assert warning["code"] == "audit_outdated" and warning["message"].startswith("2 pieces")
-    assert ok(service.get(f"{family.variants}/harsh"))["warnings"] == []
+    for limits in ({"min_validity": 0.67}, {"max_unscorable": 1}):
+        problem = refused(family.promote("harsh", audit_id=audit["id"], **limits), 409, "min_validity")
+        assert "breaks 1 of 3" in problem["detail"]
+    assert ok(service.get(f"{family.variants}/base"))["live"]
+    assert ok(family.promote("harsh", audit_id=audit["id"], min_validity=0.66))["warnings"] == []
 
 
-def test_unscorable_records_warn_and_can_close_the_gate(embedded_service, trex):
+def test_a_filtered_audit_passes_only_a_gate_with_the_same_filter(embedded_service, trex):
+    family, answers = advised(embedded_service)
+    since = answers[2]["created_at"]
+    audit = family.run("audits", variant="harsh", since=since)
+    gate = {"audit_id": audit["id"], "min_validity": 0.9}
+    assert counts(audit) == [1, 0, 0, 1]
+    assert "breaks 2 of 3" in refused(family.promote("harsh", **gate), 409)["detail"]
+    assert "no advice" in refused(family.promote("harsh", **gate, promised_only=True), 409)["detail"]
+    refused(family.promote("harsh", since=since), 422)
+    command = "audit", family.id, "harsh", "--since", since, "--min-validity", 0.9
+    following = trex(*command, "--url", embedded_service.url)[1].partition("Next: trex")[2].splitlines()[0]
+    assert trex(*following.split()) == (0, "harsh is live.\n")
+
+
+def test_unscorable_advice_counts_as_broken_unless_a_share_is_allowed(embedded_service, trex):
     service = embedded_service
     two_levels = [*unit_features(1), {"name": "x1", "kind": "ordinal", "values": [0, 1], "change": "none"}]
     older = service.register(shifted(0), features=two_levels, cutoff=0.5)["id"]
@@ -162,18 +182,17 @@ def test_unscorable_records_warn_and_can_close_the_gate(embedded_service, trex):
         return service.post(f"/v1/models/{newer}/variants/base/promote", json=gate)
 
     gate = {"audit_id": audit["id"], "min_validity": 0.99}
-    for passing in (gate, gate | {"max_unscorable": 0.75}, {"audit_id": audit["id"], "max_unscorable": 1}):
-        [warning] = ok(promote(**passing))["warnings"]
-        assert warning["code"] == "many_unscorable" and "3 of the audit's 4" in warning["message"]
+    assert "validity of 0.25 " in refused(promote(**gate), 409, "min_validity")["detail"]
+    for limits in ({"min_validity": 0.25}, {"max_unscorable": 0.75}):
+        assert ok(promote(**gate | limits))["warnings"] == []
     assert refused(promote(**gate, max_unscorable=0.74), 409, "max_unscorable")["code"] == "audit_not_passed"
     refused(promote(max_unscorable=0.5), 422)
     refused(promote(audit_id=audit["id"]), 422)
 
     command = "audit", newer, "base", "--advice-model", older, "--min-validity", 0.99, "--url", service.url
     status, output = trex(*command)
-    assert status == 0 and "leaves out the 75.0%" in output
+    assert status == 1 and "could not score 3" in output
     assert trex(*command, "--max-unscorable", 0.5)[0] == 1
     following = trex(*command, "--max-unscorable", 0.8)[1].partition("Next: trex")[2].splitlines()[0]
-    status, output = trex(*following.split())
-    assert status == 0 and "could not score 3" in output
+    assert trex(*following.split())[0] == 0
     assert trex(*following.replace("--max-unscorable 0.8", "--max-unscorable 0.5").split())[0] == 1

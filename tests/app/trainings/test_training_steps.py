@@ -12,6 +12,7 @@ from app.trainings.schemas import KIND
 from core.training.recipe import Recipe
 from model_store import chunks, jobs, tables
 from model_store.encoding import encode
+from model_store.errors import Conflict
 from model_store.files import delete_file, store_file
 from model_store.formats import TrainingParams
 from model_store.models import find_model
@@ -69,12 +70,14 @@ def test_a_training_whose_worker_is_lost_at_every_turn_gives_the_same_files(data
     assert count(database, tables.job_chunks) == 0
 
 
-def test_a_training_whose_table_is_deleted_says_so(database, params):
+def test_the_table_of_a_training_cannot_be_deleted(database, params):
     job = start(database, "orphan", params)
-    run_job_step(Workspace(database, "cpu"), 60)
-    delete_file(database, params.file_id)
+    for _ in ("queued", "running"):
+        with pytest.raises(Conflict, match="uses this file"):
+            delete_file(database, params.file_id)
+        run_job_step(Workspace(database, "cpu"), 60)
     work(database)
-    assert "The table was deleted" in job().error and count(database, tables.files) == 0
+    assert job().status == "succeeded"
 
 
 def test_a_training_that_loses_its_id_at_the_last_moment_stores_nothing(database, params):

@@ -69,6 +69,7 @@ async function promote({ id, model_id }, gate) {
     checked
       ? `It breaks ${amount(broken)} of ${amount(checked)} pieces of advice.`
       : "No advice was checked against it.",
+    checked > 0 && "Advice that the audit left out is checked first, and can still stop this.",
     ...audit.warnings.map((warning) => warningText(warning)),
     (await effectOnPromise(model, variant)).text,
   ];
