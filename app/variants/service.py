@@ -1,6 +1,7 @@
 """Add a variant, whose file has its first run in the sandbox."""
 
 from app.http.commits import commit
+from app.models.doubts import require_no_new_doubt
 from app.services import Services
 from app.variants import schemas
 from app.variants.tasks import inspect_variant
@@ -19,6 +20,8 @@ async def add(services: Services, model: StoredModel, body: schemas.NewVariant) 
         )
     except InputError as error:
         raise _blame_the_file(error) from None
+    remedy = "If the file is right, register it as another model, with your own scores to confirm it."
+    require_no_new_doubt(warnings, model.live.warnings, remedy)
     variant = Variant(**body.model_dump(exclude={"format"}), format=format, search=search, warnings=warnings)
     return await commit(
         services.storage,

@@ -67,6 +67,10 @@ def test_a_doubted_file_needs_the_lenders_scores(embedded_service):
         "CalibratedClassifierCV" in refused(service.post("/v1/models", json=body), 422, "file_id")["detail"]
     )
 
+    sound = service.register(calibration(is_lossy=False)[0], features=features(points))
+    variant = {"name": "next", "file_id": body["file_id"]}
+    refused(service.post(f"/v1/models/{sound['id']}/variants", json=variant), 422, "file_id")
+
     # A lender whose own system runs this very file has its scores.
     score = Model(content, Schema.from_json(features(points)), "1").predict(np.zeros((1, 2)))[0]
     checks = [{"input": {"x0": 0, "x1": 0}, "score": float(score)}]
