@@ -16,7 +16,7 @@ _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 def encode(value: object) -> bytes:
     """The JSON of plain data or a dataclass. A number that is not finite becomes null."""
     if isinstance(value, Stored):
-        return _adapter(type(value)).dump_json(value, by_alias=True, warnings=False)
+        return _adapter(type(value)).dump_json(value, warnings=False)
     return to_json(value, inf_nan_mode="null")
 
 

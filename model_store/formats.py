@@ -2,7 +2,7 @@
 
 Rows outlive the code that wrote them, so:
 
-- A dataclass is stored as an object. To rename a field, give it its stored key as an alias.
+- A dataclass is stored as an object. To rename a field, write a migration that renames its key.
 - A named tuple is stored as an array, so its fields keep their order.
 - A new field needs a default, which older rows then get. That holds for `Settings` and `Recipe` too.
 - Any other change needs a new `version`, and a reader for the old one.
@@ -13,9 +13,7 @@ tests/model_store/test_formats.py fails when a stored key is lost, those of nest
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple
-
-from pydantic import Field
+from typing import Any, Literal, NamedTuple
 
 from core.answers import ENGINE_VERSION, Notice
 from core.calibration.curve import LockTrial, Point, Tally
@@ -55,9 +53,6 @@ class ModelSnapshot(NamedTuple):
         return dict(self.formats).get(file_id, "onnx")
 
 
-Snapshot = Annotated[ModelSnapshot, Field(alias="lineup")]
-
-
 @dataclass(frozen=True)
 class Target:
     """A validity that a calibration reaches. With a `caveat`, the request gets its τ but no promise.
@@ -87,7 +82,7 @@ class Target:
 class SearchParams:
     """Everything that an answer depends on, apart from the applicant."""
 
-    snapshot: Snapshot
+    snapshot: ModelSnapshot
     cutoff: float
     settings: Settings
     store: bool
@@ -96,7 +91,7 @@ class SearchParams:
 
 @dataclass(frozen=True)
 class BatchParams(Stored):
-    search: Annotated[SearchParams, Field(alias="advice")]
+    search: SearchParams
     file_id: str
     reference_column: str | None
 
@@ -124,7 +119,7 @@ class BatchRow(NamedTuple):
 class CalibrationParams(Stored):
     """With a `target`, the `locks` are measured only as far as that validity needs."""
 
-    snapshot: Snapshot
+    snapshot: ModelSnapshot
     settings: Settings
     file_id: str
     applicants: int
@@ -175,7 +170,7 @@ class RefitParams(Stored):
     Its `target` is the promise, which becomes the model's default unless the job `is_renewal` of one.
     """
 
-    snapshot: Snapshot
+    snapshot: ModelSnapshot
     recipe: RefitRecipe
     calibration: CalibrationParams | None = None
     is_renewal: bool = False
@@ -217,7 +212,7 @@ class IdRange(NamedTuple):
 class AuditParams(Stored):
     """An audit of the snapshot's live file, against the selected advice."""
 
-    snapshot: Snapshot
+    snapshot: ModelSnapshot
     selection: Selection
     fill: Row
 

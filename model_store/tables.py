@@ -229,7 +229,7 @@ jobs = sa.Table(
     sa.Column("served_at", sa.Double, nullable=False, default=0),
     sa.Column("error_code", sa.Text),
     sa.Column("error", sa.Text),
-    sa.Column("order", sa.Text, nullable=False, key="params"),
+    sa.Column("params", sa.Text, nullable=False),
     sa.Column("facts", sa.Text),
     sa.Column("result", sa.Text),
     sa.Column("file_name", sa.Text),

@@ -11,20 +11,20 @@ from model_store.encoding import decode, encode
 SETTINGS = """theta tau source spread sigma samples seed norm method start constraints max_changes max_cost
     alternatives include_reasons timeout_ms change min max values weight"""
 KEYS = {
-    formats.BatchParams: f"""advice file_id reference_column lineup cutoff settings store target validity
+    formats.BatchParams: f"""search file_id reference_column snapshot cutoff settings store target validity
         calibration_id caveat engine_version code message {SETTINGS}""",
     formats.BatchLayout: "features extras",
-    formats.CalibrationParams: f"lineup settings file_id applicants engine_version {SETTINGS}",
+    formats.CalibrationParams: f"snapshot settings file_id applicants engine_version {SETTINGS}",
     formats.CalibrationState: "rows taus waiting trials tallies code message",
     formats.Findings: """points applicants retrains tau cost validity validity_lower_bound robust_share
         code message""",
-    formats.AuditParams: "lineup selection fill",
+    formats.AuditParams: "snapshot selection fill",
     formats.TrainingParams: """file_id label favorable_class leave_out recipe numbers fingerprint live
         features rules cutoff
         objective variation hidden epochs batch_size learning_rate seed loss_weights search searches
         burn_in divergence adversarial ridge generator steps step_size threshold distance_weight
         energy_weight radius""",
-    formats.ReportParams: f"""search basis file_id groups sample definition parity engine_version lineup
+    formats.ReportParams: f"""search basis file_id groups sample definition parity engine_version
         snapshot cutoff settings store target validity calibration_id caveat code message {SETTINGS}""",
     formats.ReportFacts: "census judges warnings applicants declined columns code message",
     ReportResult: """overall groups promise findings unconfirmed comparisons warnings applicants declined
@@ -33,7 +33,7 @@ KEYS = {
         value min max feature share direction code message""",
     formats.TrainingStep: "part numbers epoch twin",
 }
-OLD_ROW = '{"lineup":["m","f","base","x",[["x",1.0]]],"settings":{"tau":0.3},"file_id":"y","applicants":5}'
+OLD_ROW = '{"snapshot":["m","f","base","x",[["x",1.0]]],"settings":{"tau":0.3},"file_id":"y","applicants":5}'
 
 
 @pytest.mark.parametrize("kind", KEYS)
@@ -49,7 +49,7 @@ def test_no_stored_key_is_lost_and_a_new_one_is_optional(kind):
 def test_an_old_row_gets_the_defaults_and_keeps_its_keys():
     params = decode(formats.CalibrationParams, OLD_ROW)
     assert (params.settings, params.version, params.snapshot.variant) == (Settings(tau=0.3), 1, "base")
-    assert encode(params).startswith(b'{"version":1,"lineup":["m",')
+    assert encode(params).startswith(b'{"version":1,"snapshot":["m",')
     assert decode(formats.CalibrationParams, encode(params)) == params
 
 

@@ -8,7 +8,9 @@ import sqlalchemy as sa
 from app.counterfactuals.service import search_params
 from model_store import files, jobs, variants
 from model_store.database import Database
+from model_store.encoding import decode
 from model_store.errors import Conflict
+from model_store.formats import BatchParams
 from model_store.migrate import migrate
 from model_store.models import find_model, list_models
 from model_store.tables import advice
@@ -36,6 +38,15 @@ def test_a_calibration_keeps_its_seed_and_counts_as_the_first_engines(released):
     assert same == other and model.calibrations[0].limits["seed"] == 7
     assert same.caveat.code == "calibration_outdated"
     assert same.engine_version == "1" and model.live.warnings == []
+
+
+def test_a_jobs_keys_are_renamed_and_a_feature_of_the_same_name_is_not(released):
+    rename = """UPDATE jobs SET "order" = replace("order", '"card_use":{', '"lineup":{')"""
+    released.write(sa.Connection.exec_driver_sql, rename)
+    migrate(released)
+    job = released.read(jobs.list_jobs, "batch", "cards", None, 1)[0]
+    search = decode(BatchParams, job.params).search
+    assert (search.snapshot.model_id, list(search.settings.constraints)) == ("cards", ["lineup"])
 
 
 def test_a_file_stays_for_the_jobs_and_the_advice_that_are_hedged_against_it(released):
