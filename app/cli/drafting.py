@@ -6,7 +6,8 @@ from typing import Any
 
 from rich.table import Column, Table
 
-from app.cli.output import console, say
+from app.cli.output import CommandFailed, console, say
+from app.cli.scoring import what_to_state
 from app.tables.drafts import read_table_for
 from core.drafting.levers import Lever
 from core.drafting.model_files import SavedModel
@@ -20,7 +21,17 @@ ARGUMENTS = {
     "inputs": "--data",
     "": "--data",
     "favorable_classes": "--favorable-class",
-    **{name: f"--{name.replace('_', '-')}" for name in ("leave_out", "favorable_class", "unfavorable_class")},
+    **{
+        name: f"--{name.replace('_', '-')}"
+        for name in (
+            "leave_out",
+            "favorable_class",
+            "unfavorable_class",
+            "label",
+            "favorable_value",
+            "score_column",
+        )
+    },
     "cutoff": "--cutoff",
 }
 MOVES = {
@@ -42,7 +53,10 @@ def draft_for(
             with data.open("rb") as stream:
                 table = read_table_for(stream, saved.inputs)
         names = [table.column(name, flag).name for flag, name in leave_out] if table else []
-        return draft_registration(table, saved, names, **decision), saved.gives_points(decision.get("output"))
+        draft = draft_registration(table, saved, names, **decision)
+    if draft.omissions:
+        raise CommandFailed(what_to_state(draft.omissions))
+    return draft, saved.gives_points(decision.get("output"))
 
 
 def show_draft(draft: RegistrationDraft, spec: Path) -> None:

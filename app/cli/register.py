@@ -11,6 +11,15 @@ from app.cli.arguments import name_from
 from app.cli.client import DEFAULT_URL, Client, Url, url_option
 from app.cli.output import CommandFailed, say, warn
 from app.cli.promise import FavorableValue, Promise, run_refit
+from app.cli.scoring import (
+    BestIteration,
+    Codes,
+    FillValue,
+    MissingValues,
+    Offset,
+    stated_scoring,
+    with_scoring,
+)
 from app.cli.spec import (
     CLASS_FIELDS,
     Reviewed,
@@ -67,6 +76,11 @@ def register(
         str | None, Option(help="The column of --data with the outcome. It is no feature.")
     ] = None,
     favorable_value: FavorableValue = None,
+    codes: Codes = None,
+    missing_values: MissingValues = None,
+    fill_value: FillValue = None,
+    offset: Offset = None,
+    best_iteration: BestIteration = None,
     promise: Promise = None,
     leave_out: Annotated[list[str] | None, Option(help="Another column to keep out of the draft.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Register a draft at once, unreviewed.")] = False,
@@ -84,6 +98,10 @@ def register(
         points_to_double_odds=points_to_double_odds,
     )
     given = given_options(id=model_id, format=format, score_column=score_column) | decision
+    scoring = stated_scoring(
+        codes, missing_values, fill_value=fill_value, offset=offset, best_iteration=best_iteration
+    )
+    outcome = given_options(label=label, favorable_value=favorable_value) if data and label else {}
     if score_column and not data:
         raise CommandFailed("--score-column is a column of --data. Give that file too.")
     if promise is not None and not (data and label):
@@ -95,9 +113,8 @@ def register(
             raise CommandFailed(
                 f"{spec} does not exist, so nothing was reviewed. Draft it without --reviewed."
             )
-        columns = [("--label", label), ("--score-column", score_column)]
-        columns += [("--leave-out", name) for name in leave_out or ()]
-        _draft(spec, model, data, [(flag, name) for flag, name in columns if name], decision, given)
+        known = decision | outcome | given_options(score_column=score_column, scoring=scoring or None)
+        _draft(spec, model, data, [("--leave-out", name) for name in leave_out or ()], known, given | outcome)
         if not yes:
             again = "run this command again with --reviewed. Without it, advice gets no letter"
             say(f"Nothing is registered yet. Review {spec}, then {again}.", "bold")
@@ -107,8 +124,10 @@ def register(
     fields = as_reviewed(read_spec(spec)) if reviewed else read_spec(spec)
     # `trex update` notes a revision in the spec, which says nothing about a new model.
     fields.pop("revision", None)
+    if scoring:
+        fields = fields | {"scoring": with_scoring(fields.get("scoring"), scoring)}
     client = Client(url)
-    registered = _send(client, _body(model, spec, fields, given), model, data)
+    registered = _send(client, _body(model, spec, fields, given | outcome), model, data)
     fields = overridden(fields, decision)
     if fields != read_spec(spec):
         write_spec(spec, fields)
@@ -141,6 +160,8 @@ def _draft(
     draft, is_points = draft_for(model, head.get("format", "onnx"), data, leave_out, **decision)
     if not is_points and head.keys().isdisjoint(CLASS_FIELDS):
         head["favorable_class"] = None
+    if draft.scoring:
+        head["scoring"] = draft.scoring
     head.setdefault("cutoff", None if is_points else 0.5)
     write_spec(spec, head | {"defaults": draft.defaults, "features": draft.features, "rules": draft.rules})
     show_draft(draft, spec)
@@ -176,7 +197,9 @@ def _show_model(model: Mapping[str, Any], spec: Path, is_promising: bool) -> Non
     if not model["defaults"].keys() & {"sigma", "tau", "target_validity"}:
         warn(NO_DEFAULTS)
     for warning in model["warnings"]:
-        if warning["code"] != "no_promise":
+        if warning["code"] == "scoring_found":
+            say(warning["message"])
+        elif warning["code"] != "no_promise":
             warn(warning["message"])
         elif not is_promising:
             say(warning["message"])

@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from app.http.fields import Body, Text
-from app.models.schemas import MAX_LEVELS, Feature, Rule
+from app.http.fields import Body, Level, Text
+from app.models.schemas import MAX_LEVELS, Feature, Rule, Scoring
 from app.settings.schemas import AdviceSettings
 from core.features.schema import MAX_FEATURES
 from core.models.formats import Format
@@ -18,6 +18,14 @@ class DraftRequest(Body):
     leave_out: list[Text] = Field(
         [], max_length=MAX_FEATURES, description="Columns such as a label or an id."
     )
+    label: Text | None = Field(
+        None, description="The column of outcomes. It is left out, and shows a swapped class."
+    )
+    favorable_value: Level | None = Field(None, description="The label's value for a good loan.")
+    score_column: Text | None = Field(
+        None, description="The column with your own scores. It is left out, and `scoring` is found from it."
+    )
+    scoring: Scoring | None = None
     favorable_class: Text | None = None
     unfavorable_class: Text | None = None
     favorable_classes: list[Text] | None = Field(None, max_length=MAX_LEVELS)
@@ -41,5 +49,6 @@ class Draft(BaseModel):
     features: list[Feature]
     rules: list[Rule]
     defaults: AdviceSettings
+    scoring: Scoring | None = Field(None, description="What was stated, or found from `score_column`.")
     levers: list[Lever] = Field(description="The most used first. Empty where no advice could be tried.")
     notes: list[str] = Field(description="What was guessed, and why.")

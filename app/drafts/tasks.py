@@ -26,4 +26,8 @@ def draft(workspace: Workspace, request: DraftRequest) -> bytes:
         exclude={"file_id", "model_file_id", "format", "leave_out"}, exclude_none=True
     )
     drafted = draft_registration(table, saved, request.leave_out, **decision)
-    return encode({"format": saved and saved.format, **vars(drafted)})
+    # The notes say what is still to be stated.
+    fields = {
+        name: value for name, value in vars(drafted).items() if name != "omissions" and value is not None
+    }
+    return encode({"format": saved and saved.format, **fields})

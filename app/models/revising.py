@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from app.calibrations.keeping import remember_promise, with_last_tau
-from app.models.schemas import OTHER_CLASS, NewRevision
+from app.models.schemas import OTHER_CLASS, NewRevision, Scoring
 from app.models.service import check_defaults, inspect
 from app.models.tasks import Inspection
 from app.services import Services
@@ -34,6 +34,7 @@ async def revise(services: Services, model: StoredModel, body: NewRevision) -> S
         body = body.model_copy(update={"favorable_class": None})
     if "output" not in body.model_fields_set:
         body = body.model_copy(update={"output": before["output"]})
+    body = _with_kept_fields(before, body)
     _require_same_score(before, body)
     await asyncio.to_thread(_require_same_inputs, model.definition, json.dumps(body.stored()))
     keeps_reference = "reference_file_id" not in body.model_fields_set
@@ -44,6 +45,16 @@ async def revise(services: Services, model: StoredModel, body: NewRevision) -> S
     )
     given = None if body.defaults is None else defaults
     return await services.storage.transact(_commit, model, body.revision, found, reference_file_id, given)
+
+
+def _with_kept_fields(before: Mapping[str, Any], body: NewRevision) -> NewRevision:
+    """Keep how the file is read and what its outcomes are, so that an older spec cannot change the scores."""
+    kept: dict[str, Any] = {}
+    if body.scoring is None and "scoring" in before:
+        kept["scoring"] = Scoring.model_validate(before["scoring"])
+    if body.favorable_value is None and body.label in (None, before.get("label")):
+        kept["favorable_value"] = before.get("favorable_value")
+    return body.model_copy(update={"label": body.label or before.get("label"), **kept})
 
 
 def _earlier_parity(
@@ -150,9 +161,15 @@ def _without_wording(fields: Mapping[str, Any]) -> list[object]:
         policy,
         classes,
         fields["cutoff"],
+        _score_changes(fields.get("scoring", {})),
         fields.get("points_to_double_odds", 20),
         fields.get("monthly_budget_share"),
     ]
+
+
+def _score_changes(scoring: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that change a score. To state an offset of 0 is the same as to state none."""
+    return {name: value for name, value in scoring.items() if value or name == "fill_value"}
 
 
 def _unworded(fields: Mapping[str, Any]) -> Feature:

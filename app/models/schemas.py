@@ -181,6 +181,30 @@ class Check(Body):
     score: float
 
 
+LevelCodes = Annotated[dict[Text, float], Field(max_length=MAX_LEVELS, fail_fast=True)]
+
+
+class Scoring(Body):
+    """What your own code does that a booster's file does not record. A `score_column` finds each setting."""
+
+    codes: ByFeature[LevelCodes] | None = Field(
+        None, description="For a feature, the number that the model is given for each level."
+    )
+    missing_values: list[float] | None = Field(
+        None,
+        max_length=20,
+        description="Numbers that count as missing: -999, say, or 0 for a sparse matrix. `[]` states none.",
+    )
+    fill_value: float | None = Field(None, description="What the model is given in place of a missing value.")
+    offset: float | None = Field(
+        None,
+        description="Added to the log-odds of class 1, as an `init_score` is, or to a scorecard's points.",
+    )
+    best_iteration: bool | None = Field(
+        None, description="Whether XGBoost's trees after the best round of early stopping are left out."
+    )
+
+
 class Decision(Body):
     """What a model's scores mean, who is approved, and what an applicant may change."""
 
@@ -214,6 +238,14 @@ class Decision(Body):
         "in each month of the plan. A feature needs the `meaning` income for it.",
     )
     letter: ByLanguage[LetterWords] | None = None
+    scoring: Scoring | None = None
+    label: Text | None = Field(
+        None,
+        description="The column of the reference file with each loan's outcome. It shows a swapped class.",
+    )
+    favorable_value: Level | None = Field(
+        None, description="The label's value for a good loan, where its name and values do not tell."
+    )
     score_column: Text | None = Field(
         None, description="The column of the reference file with the lender's own scores, for `parity`."
     )

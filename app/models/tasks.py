@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from app.models.schemas import OTHER_CLASS
@@ -52,27 +53,45 @@ class Inspection(NamedTuple):
 
 def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -> Inspection:
     """Load a file under a new definition, hold it to the checks, and read its reference data."""
+    from app.models.reference import require_right_class, require_scores, scoring_from, scoring_notices
     from core.explanation.reference import Reference
     from core.models.parity import compare_scores
+    from core.models.table_checks import (
+        noting_omissions,
+        parsed_file,
+        require_applicable,
+        require_no_omissions,
+    )
 
     model, fields = load_candidate(workspace, candidate), json.loads(candidate.definition)
-    model.check(candidate.checks)
-    definition = _completed(fields, model)
+    file = parsed_file(read_file(workspace.database, candidate.file_id), model)
+    require_applicable(file, model)
     if candidate.reference_file_id is None:
-        return Inspection(definition, model.search, warnings_of(model, None))
+        require_no_omissions(file, model.schema, None)
+        model.check(candidate.checks)
+        return Inspection(_completed(fields, model), model.search, warnings_of(model, None))
     workspace.database.read(find_file, candidate.reference_file_id, "reference_file_id")
     with open_file(workspace.database, candidate.reference_file_id) as stream:
-        records, (points, _, notices) = _reference_sample(stream, model.schema)
+        records, (points, numbers, notices) = reference_sample(stream, model.schema)
         parity = candidate.parity
-        if not parity and (column := fields.get("score_column")):
-            comparison = compare_scores(model, records.with_numbers(column, "score_column"))
-            parity, notices = (
-                {**comparison.summary, "file_id": candidate.file_id},
-                notices + comparison.notices,
-            )
+        column = None if parity else fields.get("score_column")
+        found = scoring_from(records, column, file, model) if file and column else model.scoring
+        if file and found and found != model.scoring:
+            notices += scoring_notices(model.scoring, found)
+            fields, file = fields | {"scoring": found.to_json()}, replace(file, scoring=found)
+            model = load_candidate(workspace, candidate._replace(definition=json.dumps(fields)))
+        require_scores(records, model, "reference_file_id")
+        if column:
+            with noting_omissions(file, model, points):
+                comparison = compare_scores(model, records.with_numbers(column, "score_column"))
+            parity = {**comparison.summary, "file_id": candidate.file_id}
+            notices += comparison.notices
+        require_no_omissions(file, model.schema, points)
+        model.check(candidate.checks)
+        require_right_class(records, Sample(points, numbers, []), model, fields, candidate.is_stored)
     defaults = Reference(model, points).defaults() if derive_defaults else {}
     warnings = [*warnings_of(model, points), *map(vars, notices)]
-    return Inspection(definition, model.search, warnings, points, defaults, parity)
+    return Inspection(_completed(fields, model), model.search, warnings, points, defaults, parity)
 
 
 def _completed(fields: dict[str, Any], model: "Model") -> str:
@@ -116,7 +135,7 @@ def _try_a_full_batch(model: "Model") -> None:
         raise InputError("file_id", f"The model does not run on {Settings().samples} rows: {error}") from None
 
 
-def _reference_sample(stream: IO[bytes], schema: Schema) -> tuple[Records, Sample]:
+def reference_sample(stream: IO[bytes], schema: Schema) -> tuple[Records, Sample]:
     try:
         records = Records(stream, schema)
         return records, records.sample(min(REFERENCE_ROWS, REFERENCE_CELLS // len(schema)))

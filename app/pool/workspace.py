@@ -29,6 +29,7 @@ DECISION_FIELDS = (
     "output",
     "points_to_double_odds",
     "tiers",
+    "scoring",
 )
 
 if TYPE_CHECKING:

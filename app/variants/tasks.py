@@ -1,12 +1,15 @@
 """The first run of a variant's file, which takes place in the sandbox."""
 
+import json
+
 import numpy as np
 
-from app.models.tasks import Candidate, load_candidate, warnings_of
+from app.models.tasks import Candidate, load_candidate, reference_sample, warnings_of
 from app.pool.workspace import Workspace, build_model
-from core.errors import require
-from model_store.files import read_file
+from core.errors import renamed, require
+from model_store.files import open_file, read_file
 from model_store.formats import ModelSnapshot
+from model_store.models import find_model
 from model_store.revisions import read_definition
 
 COMPARED_ROWS = 1000
@@ -18,8 +21,14 @@ def inspect_variant(
     workspace: Workspace, live: ModelSnapshot, file_id: str, format: str
 ) -> tuple[str, list[dict[str, str]]]:
     """The file's search and its warnings. A model's reference data shows whether its classes are swapped."""
+    from app.models.reference import require_right_class, require_scores
+    from core.models.table_checks import parsed_file, require_applicable, require_no_omissions
+
     definition, reference = workspace.database.read(read_definition, live)
     model = load_candidate(workspace, Candidate(definition, file_id, format))
+    file = parsed_file(read_file(workspace.database, file_id), model)
+    require_applicable(file, model)
+    require_no_omissions(file, model.schema, reference)
     if reference is not None:
         points = np.random.default_rng(0).permutation(reference)[:COMPARED_ROWS]
         content = read_file(workspace.database, live.file_id)
@@ -31,4 +40,10 @@ def inspect_variant(
             "Train it on the same outcome as the live file, with the same labels for its classes."
         )
         require(correlation > REVERSED_CORRELATION, "file_id", message)
+    if reference_file_id := workspace.database.read(find_model, live.model_id).revision.reference_file_id:
+        with open_file(workspace.database, reference_file_id) as stream:
+            records, sample = reference_sample(stream, model.schema)
+            require_scores(records, model, "file_id")
+            with renamed(dict.fromkeys(("favorable_class", "unfavorable_class", "output"), "file_id")):
+                require_right_class(records, sample, model, json.loads(definition), is_stored=True)
     return model.search, warnings_of(model, reference)

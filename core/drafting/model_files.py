@@ -22,6 +22,9 @@ from core.models.formats.file import ModelFile
 from core.models.formats.matching import NULL_DUMMIES, listed
 from core.models.onnx.graph import read_model, real_inputs
 
+# The most distinct values of a column that a model is taken to have as codes.
+MAX_CODES = 300
+
 
 class SavedModel:
     """A model's file, with what it says about its `inputs`. `file` is None for ONNX."""
@@ -78,7 +81,8 @@ def _with_table(file: ModelFile, table: Table, leave_out: Collection[str]) -> Dr
     features: dict[str, Fields] = {}
     columns: dict[str, Column] = {}
     absent = []
-    for field in file.fields:
+    levels = {name: _levels(available[column]) for name, column in matched.items()}
+    for field in file.fields_for(levels):
         if field.name in matched:
             column = available[matched[field.name]]
             column = column if field.levels else as_numbers(column)
@@ -94,6 +98,12 @@ def _with_table(file: ModelFile, table: Table, leave_out: Collection[str]) -> Dr
     selection = Selection(list(columns.values()), left_out(others, "since the model has no such input"))
     numbers = [column for name, column in columns.items() if "values" not in features[name]]
     return complete(list(features.values()), table, selection, numbers)
+
+
+def _levels(column: Column) -> Sequence[Level]:
+    """Return a column's levels or, where it has none, its lowest numbers."""
+    numbers = np.unique(column.values[np.isfinite(column.values)])
+    return column.levels or numbers[:MAX_CODES].tolist()
 
 
 def _category_of_dummy(name: str, columns: Sequence[Column]) -> Column | None:
@@ -129,13 +139,14 @@ def _feature(file: ModelFile, field: Field, column: Column) -> Fields:
             known = set(map(loose_key, from_file["values"]))
             more = [level for level in _category(column)["values"] if loose_key(level) not in known]
             from_file["values"] = [*from_file["values"], *more]
-        is_unordered = isinstance(file, Booster) and from_file["kind"] == "ordinal"
+        is_unordered = isinstance(file, Booster) and from_file["kind"] == "ordinal" and not field.is_ordered
         return from_file | ({"kind": "category"} if is_unordered else {})
     if not np.isfinite(column.values).any():
         return from_file
     if column.levels:
         message = f"The model takes '{column.name}' as a number, and the table has text."
-        require(field.is_category, "inputs", message)
+        may_be_coded = isinstance(file, Booster) and len(column.levels) <= MAX_CODES
+        require(field.is_category or may_be_coded, "inputs", message)
         return column_feature(column, one_hot=False) | shared
     if field.is_category:
         return _category(column) | shared

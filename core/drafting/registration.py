@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from core.answers import Answer
-from core.arrays import Array, Indices
-from core.columns import Column, Table
+from core.arrays import Array
+from core.columns import Table
 from core.drafting.directions import find_directions, with_directions
 from core.drafting.draft import Draft, draft_features
+from core.drafting.evidence import Held, hold_to_table, table_points
 from core.drafting.levers import Lever, levers_of, sample_advice
-from core.drafting.model_files import SavedModel, loose_key
-from core.drafting.selection import as_numbers
-from core.errors import InputError, require
-from core.features.feature import Feature
+from core.drafting.model_files import SavedModel
+from core.errors import Fault, InputError, require
+from core.features.feature import Level
 from core.features.schema import Schema
 from core.models.model import Model
 
@@ -38,16 +38,30 @@ class RegistrationDraft:
     defaults: dict[str, Any]
     levers: list[Lever]
     notes: list[str]
+    scoring: dict[str, Any] | None = None
+    # What the lender has yet to state, because the model's file leaves it out.
+    omissions: Sequence[Fault] = ()
 
 
 def draft_registration(
-    table: Table | None, saved: SavedModel | None, leave_out: Collection[str] = (), **decision: Any
+    table: Table | None,
+    saved: SavedModel | None,
+    leave_out: Collection[str] = (),
+    *,
+    label: str | None = None,
+    favorable_value: Level | None = None,
+    score_column: str | None = None,
+    **decision: Any,
 ) -> RegistrationDraft:
     """Draft features that advice can safely use, and try them on a few declined applicants.
 
-    `decision` has what is known of `Model`'s class, `cutoff` and `output`. Directions need the class, and
-    levers need the cutoff of a points model too. An error about the table is on the field `inputs`.
+    `decision` has what is known of `Model`'s class, `cutoff`, `output` and `scoring`. Directions need the
+    class, and levers need the cutoff of a points model too. The model is held to the table's outcomes in
+    `label`, and to the lender's scores in `score_column`. An error about the table is on the field `inputs`.
     """
+    named = {"label": label, "score_column": score_column}
+    columns = {field: table.column(name, field) for field, name in named.items() if table and name}
+    leave_out = [*leave_out, *(column.name for column in columns.values())]
     if saved:
         draft = saved.draft(table, leave_out)
     elif table:
@@ -56,7 +70,16 @@ def draft_registration(
         raise InputError("inputs", "Give a table, a model's file, or both.")
     levers: list[Lever] = []
     notes = [NO_CLASS]
-    if saved and (saved.gives_points(decision.get("output")) or not decision.keys().isdisjoint(CLASS_FIELDS)):
+    has_class = not decision.keys().isdisjoint(CLASS_FIELDS)
+    held = Held(draft, decision.get("scoring"))
+    if saved:
+        held = hold_to_table(draft, saved, table, decision, has_class, favorable_value, **columns)
+        draft, decision = held.draft, decision | {"scoring": held.scoring}
+    if held.omissions:
+        notes = [
+            f"No advice was tried, since this is still to be stated. {InputError(*f)}" for f in held.omissions
+        ]
+    elif saved and (has_class or saved.gives_points(decision.get("output"))):
         try:
             draft, levers, notes = _try_model(draft, saved, decision)
         except InputError as error:
@@ -67,7 +90,15 @@ def draft_registration(
         notes.insert(
             0, f"Plans take {months} months, since time helps here. That is 'months' in the defaults."
         )
-    return RegistrationDraft(draft.features, draft.rules, draft.defaults, levers, [*draft.notes, *notes])
+    return RegistrationDraft(
+        draft.features,
+        draft.rules,
+        draft.defaults,
+        levers,
+        [*held.notes, *draft.notes, *notes],
+        held.scoring or None,
+        held.omissions,
+    )
 
 
 def _try_model(
@@ -110,20 +141,7 @@ def _trial_note(answers: Sequence[Answer], are_real: bool) -> str:
 
 def _sample(draft: Draft, schema: Schema) -> Array:
     """Rows of the table as points, in a fixed random order. Those that the features refuse are left out."""
-    columns = {column.name: column for column in draft.columns}
-    rows = np.random.default_rng(0).permutation(len(draft.columns[0].values))[:SAMPLE_ROWS]
-    points = np.column_stack([_positions(f, columns[f.name], rows) for f in schema.features])
+    points = table_points(draft, schema)
+    points = points[np.random.default_rng(0).permutation(len(points))[:SAMPLE_ROWS]]
     is_nullable = np.array([feature.nullable for feature in schema.features])
     return points[(np.isfinite(points) | (np.isnan(points) & is_nullable)).all(1)]
-
-
-def _positions(feature: Feature, column: Column, rows: Indices) -> Array:
-    """The feature's position in each of these rows, or infinity where the cell has no valid value."""
-    if not feature.has_levels:
-        return as_numbers(column).values[rows]
-    index = {loose_key(level): position for position, level in enumerate(feature.values)}
-    positions = column.values[rows]
-    for row in np.flatnonzero(np.isfinite(positions)):
-        cell = column.levels[int(positions[row])] if column.levels else positions[row]
-        positions[row] = index.get(loose_key(cell), np.inf)
-    return positions

@@ -21,6 +21,7 @@ from core.models.additive import Additive, read_additive
 from core.models.cells import find_cells
 from core.models.formats import Format
 from core.models.formats.conversion import as_onnx
+from core.models.formats.scoring import Scoring
 from core.models.networks.lowering import LoweringError, lower
 from core.models.networks.network import Network
 from core.models.onnx.graph import Output, read_model
@@ -55,6 +56,7 @@ class Model:
     The arguments are the fields of a registration. The score is the probability of `favorable_class`, of
     `favorable_classes` together, or of `unfavorable_class`, for which a low score is approved. With the
     `output` points, it is the file's own number and no class is named. `tiers` are `{name, cutoff}`.
+    `scoring` has the fields of `Scoring`, which say what a booster's file leaves out.
     """
 
     def __init__(
@@ -70,10 +72,14 @@ class Model:
         favorable_classes: Sequence[str] | None = None,
         points_to_double_odds: float = 20,
         tiers: Sequence[Mapping[str, Any]] = (),
+        scoring: Mapping[str, Any] | None = None,
     ) -> None:
         require_choice(format, Format, "format")
         stated = output
-        content, output, notices, self.reason_codes = as_onnx(content, format, schema, output)
+        self.scoring = Scoring.from_json(scoring)
+        content, output, notices, self.reason_codes = as_onnx(
+            content, format, schema, output, self.scoring, is_stored=isinstance(self, _StoredModel)
+        )
         self.format = format
         # What a variant in ONNX must give. A library's own file gives probabilities even for `logit`.
         self.stated_output = stated or output

@@ -68,8 +68,7 @@ def test_parity_with_the_lenders_scores(embedded_service):
     parity = ok(register(scores), 201)["parity"]
     assert (parity["rows"], parity["decisions_changed"]) == (1500, 0) and parity["max_difference"] < 1e-6
     few = np.where(np.arange(1500) < 3, np.where(scores > 0.3, 0.01, 0.9), scores)
-    model = ok(register(few), 201)
-    assert model["parity"]["decisions_changed"] == 3 and "3" in model["warnings"][0]["message"]
+    assert "3 of 1,500 rows" in refused(register(few), 422, "score_column")["detail"]
     assert "class" in refused(register(1 - scores), 422, "score_column")["detail"]
 
 

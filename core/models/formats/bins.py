@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
+from core.columns import fold
 from core.errors import InputError, require
 from core.models.formats.piecewise import Interval
 
@@ -14,6 +15,19 @@ _INFINITY = re.compile(r"([+-]?) ?(inf|infinity|∞)", re.IGNORECASE)
 _NUMBER = r"[+-]?(?=.*\d)(\d*|[1-9]\d{{0,2}}([{0} '’]\d{{3}})+)([{1}]\d*)?([eE][+-]?\d+)?"
 _NUMBERS = {".": re.compile(_NUMBER.format(",", ".")), ",": re.compile(_NUMBER.format(".", ","))}
 _COMPARISON = re.compile(r"(<=|>=|≤|≥|<|>) ?(.+)")
+_BETWEEN = re.compile(r"([^<≤]+)(<=|≤|<) ?[^\W\d]\w* ?(<=|≤|<)([^<≤]+)")
+# Texts such as `18-25`, `[1 ~ 5)`, `< 5k` and `over 60`, which may well stand for a range of numbers.
+_RANGE = re.compile(
+    r"[<>≤≥~]\D{0,4}\d|\d\W{0,2}k? ?([-–—~<>≤≥+]|\.\.|to |bis )(\W{0,3}(\d|inf|high)|$)"
+    r"|^[\[(\]]\W{0,2}(\d|inf)"
+    r"|\b(under|over|below|above|than|up to|least|most|low -)\W{1,3}\d"
+    r"|\d (or|and) (more|less|over|under|above|up)",
+    re.IGNORECASE,
+)
+_RANGE_WORDS = frozenset(
+    {"to", "bis", "inf", "low", "high", "under", "over", "below", "above", "than", "up", "at", "least"}
+    | {"most", "or", "and", "more", "less"}
+)
 OPENING, CLOSING = ("[", "(", "]"), ("]", ")", "[")
 
 
@@ -58,13 +72,41 @@ def interval_ends(text: str) -> Ends | None:
 
 
 def comparison_ends(text: str) -> Ends | None:
-    """The ends of `< 5` or `>= 10`."""
+    """The ends of `< 5`, `>= 10`, `10+` or `5 <= x < 10`."""
+    if between := _BETWEEN.fullmatch(text):
+        return Ends(between[1], between[4], between[2] == "<", between[3] == "<")
     if not (found := _COMPARISON.fullmatch(text)):
-        return None
+        return Ends(text[:-1], "inf", False, True) if text.endswith("+") else None
     is_open = found[1] in "<>"
     return (
         Ends("-inf", found[2], True, is_open) if found[1][0] in "<≤" else Ends(found[2], "inf", is_open, True)
     )
+
+
+def looks_like_range(text: str) -> bool:
+    return bool(_RANGE.search(text))
+
+
+def has_words(text: str) -> bool:
+    """Whether a text has a word besides those with which a range of numbers is written."""
+    return not _RANGE_WORDS.issuperset(re.findall(r"[^\W\d_]{2,}", text.casefold()))
+
+
+def members(text: str, levels: Collection[str]) -> list[str]:
+    """Return what a bin lists. `levels` are the feature's, as `fold` spells them, where they are known.
+
+    scorecardpy writes `own%,%rent` and optbinning `['own' 'rent']`. A plain `own, rent` may be the name of
+    one level, so it is a list only where the levels show that.
+    """
+    if fold(text) in levels:
+        return [text]
+    if "%,%" in text:
+        return [part.strip() for part in text.split("%,%")]
+    if re.fullmatch(r"\[('[^']*',? ?)+]", text):
+        return re.findall(r"'([^']*)'", text)
+    parts = [part.strip(" '\"") for part in re.split(r"[,;|/]| or ", text.strip("[]{}()"))]
+    is_list = not interval_ends(text) and any(fold(part) in levels for part in parts)
+    return [part for part in parts if part] if is_list else [text]
 
 
 def decimal_mark(numbers: Iterable[str], separator: str) -> Mark:

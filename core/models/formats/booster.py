@@ -4,8 +4,8 @@ import math
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from core.arrays import Array, Mask
 from core.errors import require
-from core.features.feature import Level
+from core.features.feature import Feature, Level
 from core.features.schema import Schema
 from core.models.formats.builder import GraphBuilder, Levels, Number
 from core.models.formats.file import ModelFile
@@ -26,6 +26,7 @@ from core.models.formats.matching import (
     needs_levels,
     unknown_levels,
 )
+from core.models.formats.scoring import Scoring
 from core.models.formats.tree_ensemble import MAX_SPLITS, TOO_LARGE, Condition, Node, Split, TreeEnsemble
 
 
@@ -104,12 +105,23 @@ class Booster(ModelFile):
     link: Literal["Sigmoid", "Softmax"]
     # Whether the library scores a category that it has not seen as a missing value, or refuses it.
     unknown_is_missing: bool
+    # How many trees the best round of early stopping had, where the file leaves open whether more are used.
+    best_trees: int | None = None
+    # Whether the file shows that training began from scores that it does not hold.
+    lacks_offset: bool = False
+    # Whether the trees were grown on the lender's own loss, so that their sum need not be log-odds.
+    has_custom_loss: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         fits = all(0 <= tree.target < len(self.base_margins) for tree in self.trees)
         require(fits, "file_id", "A tree belongs to a class that the model lacks.")
         require(all(map(math.isfinite, self.base_margins)), "file_id", "The base score is out of range.")
+
+    @property
+    def settings(self) -> list[str]:
+        offset = ["offset"] if len(self.base_margins) == 1 else []
+        return ["codes", "missing_values", "fill_value", "best_iteration", *offset]
 
     @abstractmethod
     def _category_names(self, sources: Sequence[Source]) -> list[Sequence[Level]]:
@@ -127,19 +139,57 @@ class Booster(ModelFile):
                     f"The file does not know these levels of '{source.feature.name}', so they are scored as "
                     f"missing: {listed(unknown)}. No level matches its categories {listed(unused)}."
                 )
-        return self.warnings | ({"unknown_levels": " ".join(found)} if found else {})
+        return {"unknown_levels": " ".join(found)} if found else {}
 
     def _sources(self, schema: Schema) -> list[Source]:
         if self.names:
             return match_by_name(self.names, schema)
         return match_by_position(len(self.fields), schema)
 
+    def coded_sources(self, schema: Schema) -> dict[int, Source]:
+        """Return, by column, the features whose levels enter as codes that the file does not name."""
+        sources = self._sources(schema)
+        return {
+            column: source
+            for column, (source, names) in enumerate(zip(sources, self._category_names(sources), strict=True))
+            if source.feature.has_levels and source.dummy is None and not names
+        }
+
+    def columns_of(self, schema: Schema, points: Array) -> Array:
+        """Return the `[n, columns]` numbers that stand for these points, with each level as its code."""
+        sources, columns = self._sources(schema), []
+        for source, codes in zip(sources, self._all_codes(sources), strict=True):
+            values = points[:, source.column]
+            columns.append(values if codes is None else codes[np.nan_to_num(values, nan=-1).astype(int)])
+        return np.column_stack(columns)
+
+    def margin_function(self) -> Callable[[Array], Array]:
+        """Return a function from the library's own columns to its margins, with no offset.
+
+        Other codes and missing values can be tried with it, without building the graph again.
+        """
+        features = [Feature(str(column), min=0, max=1, nullable=True) for column in range(len(self.fields))]
+        graph = GraphBuilder(Schema(features))
+        bare = replace(self, scoring=Scoring(best_iteration=self.scoring.best_iteration))
+        margins = bare._add_margins(
+            graph, [Source(*own) for own in enumerate(features)], [None] * len(features)
+        )
+        return graph.session(margins, len(self.base_margins)).table
+
     def _add_scores(self, graph: GraphBuilder) -> str:
         sources = self._sources(graph.schema)
-        columns = zip(sources, self._category_names(sources), self.rules, strict=True)
-        codes = [self._codes(source, names, rules) for source, names, rules in columns]
+        codes = [None if own is None else self.scoring.prepared(own) for own in self._all_codes(sources)]
         probabilities = graph.add(self.link, self._add_margins(graph, sources, codes))
         return graph.two_classes(probabilities) if len(self.base_margins) == 1 else probabilities
+
+    @property
+    def _intercepts(self) -> list[float]:
+        offset = self.scoring.offset if "offset" in self.settings else 0
+        return [margin + (offset or 0) for margin in self.base_margins]
+
+    def _all_codes(self, sources: Sequence[Source]) -> list[Array | None]:
+        columns = zip(sources, self._category_names(sources), self.rules, strict=True)
+        return [self._codes(source, names, rules) for source, names, rules in columns]
 
     def _codes(self, source: Source, names: Sequence[Level], rules: set[Rule]) -> Array | None:
         """The number that the library is given for each level and then for null, if there are levels."""
@@ -151,6 +201,8 @@ class Booster(ModelFile):
             return None
         if source.dummy is not None:
             return np.array(source.dummy_values())
+        if not names and feature.name in self.scoring.codes:
+            return self.scoring.codes_of(feature)
         matches = match_levels(feature, names)
         unknown = [level for level, match in zip(feature.values, matches, strict=True) if match is None]
         is_named = len(unknown) < len(matches)
@@ -171,7 +223,7 @@ class Booster(ModelFile):
         def translate(rule: Rule) -> tuple[Condition | None, bool]:
             variable, values = graph.variables[sources[rule.column].column], codes[rule.column]
             if isinstance(variable, Number):
-                return _number_condition(graph, variable, rule)
+                return _number_condition(graph, *_with_scoring(graph, variable, rule, self.scoring))
             assert values is not None
             return _level_condition(graph, variable, rule.goes_left(values))
 
@@ -186,9 +238,9 @@ class Booster(ModelFile):
             return Split(condition, if_true, if_false) if condition else if_true
 
         ensemble = TreeEnsemble(graph, len(self.base_margins))
-        for tree in self.trees:
+        for tree in self.trees[: self.best_trees if self.scoring.best_iteration else None]:
             ensemble.add_tree(grow(tree, 0), tree.target)
-        return graph.add("Add", ensemble.add_to_graph(), np.array(self.base_margins, float))
+        return graph.add("Add", ensemble.add_to_graph(), np.array(self._intercepts, float))
 
 
 def _fit_better(numbers: Sequence[float], positions: Array, rules: set[Rule]) -> bool:
@@ -201,6 +253,30 @@ def _fit_better(numbers: Sequence[float], positions: Array, rules: set[Rule]) ->
         return {rule for rule in rules if 0 < rule.goes_left(values).sum() < len(values)}
 
     return dividing(positions) < dividing(np.array(numbers))
+
+
+def _with_scoring(graph: GraphBuilder, number: Number, rule: Rule, scoring: Scoring) -> tuple[Number, Rule]:
+    """Return a number and a rule that send each row where the rule sends its `Scoring.prepared` value."""
+    if scoring.fill_value is not None:
+        if rule.also_missing:
+            return prepared_number(graph, number, scoring), rule
+        rule = rule._replace(missing_goes_left=bool(rule.goes_left(np.array(scoring.fill_value, float))))
+    if any(
+        rule.goes_left(np.array(code, float)) != rule.missing_goes_left
+        for code in scoring.missing_values or ()
+    ):
+        number = prepared_number(graph, number, replace(scoring, fill_value=None))
+    return number, rule
+
+
+def prepared_number(graph: GraphBuilder, number: Number, scoring: Scoring) -> Number:
+    """Add `Scoring.prepared` to the graph."""
+    for code in map(float, scoring.missing_values or ()):
+        number = blank_out(graph, number, (code, code))
+    if scoring.fill_value is None:
+        return number
+    values = graph.tensor(number)
+    return Number(graph.add("Where", graph.add("IsNaN", values), float(scoring.fill_value), values))
 
 
 def _number_condition(graph: GraphBuilder, number: Number, rule: Rule) -> tuple[Condition | None, bool]:

@@ -10,8 +10,9 @@ from onnx import NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
 from core.errors import require
 from core.features.schema import Schema
-from core.models.onnx.graph import MAX_OPERATORS
-from core.models.onnx.inputs import matrix_parts
+from core.models.onnx.graph import MAX_OPERATORS, read_model
+from core.models.onnx.inputs import bind, matrix_parts
+from core.models.onnx.session import Session
 
 INPUT = "features"
 OPSETS = {"": 21, "ai.onnx.ml": 5}
@@ -104,6 +105,12 @@ class GraphBuilder:
         """The probabilities of two classes, from that of the class in `column`."""
         rest = self.add("Sub", 1.0, probability)
         return self.add("Concat", *((rest, probability) if column else (probability, rest)), axis=1)
+
+    def session(self, tensor: str, columns: int = 1) -> Session:
+        """Return a session that computes one `[n, columns]` tensor of the graph from the schema's points."""
+        kind = helper.make_tensor_type_proto(TensorProto.DOUBLE, ["rows", columns])
+        proto = read_model(self.serialize(tensor, "trial", (), kind))
+        return Session(proto, bind(proto.graph, self.schema))
 
     def serialize(
         self, scores: str, format: str, classes: Sequence[str], kind: TypeProto | None = None

@@ -1,29 +1,38 @@
 """Turn an uploaded file of any format into the one ONNX graph that scores it."""
 
+from dataclasses import replace
+
 from core.answers import Notice
 from core.errors import require
 from core.features.schema import Schema
 from core.models.formats import Format, check_format, read
 from core.models.formats.file import ModelFile
 from core.models.formats.matching import match_by_name
+from core.models.formats.scoring import Scoring
 from core.models.onnx.graph import Output
 
 
 def as_onnx(
-    content: bytes, format: Format, schema: Schema, output: Output | None
+    content: bytes, format: Format, schema: Schema, output: Output | None, scoring: Scoring, is_stored: bool
 ) -> tuple[bytes, Output, list[Notice], dict[str, str]]:
     """The graph, what its output is, warnings about how the file was read, and its features' reason codes.
 
-    Only an ONNX file needs `output`. Any other says itself whether it gives points or probabilities.
+    Only an ONNX file needs `output`. Any other says itself whether it gives points or probabilities. A file
+    that `is_stored` with a model loads even if it would be refused as a new one.
     """
     if format == "onnx":
         check_format(content, format)
         return content, output or "probability", [], {}
-    file = read(content, format)
+    file = replace(read(content, format), scoring=scoring)
     fits = output is None or (output == "points") == (file.output == "points")
     require(fits, "output", f"The file's output is '{file.output}'.")
     graph = file.to_onnx(schema)
     notices = [Notice(*warning) for warning in file.warnings_for(schema).items()]
+    if fault := file.fault_for(schema):
+        if not is_stored:
+            raise fault
+        message = f"This file would not be accepted now, and its scores may be wrong. {fault}"
+        notices.append(Notice("file_no_longer_accepted", message))
     return graph, file.output, notices, _reason_codes(file, schema)
 
 

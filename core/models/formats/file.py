@@ -1,15 +1,17 @@
 """A parsed model file, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from core.errors import require
+from core.errors import InputError, require
+from core.features.feature import Level
 from core.features.schema import MAX_FEATURES, Schema
 from core.models.formats.builder import GraphBuilder
 from core.models.formats.fields import Field, draft_feature
 from core.models.formats.recognition import Format
+from core.models.formats.scoring import Scoring
 
 MAX_CLASSES = 1000
 
@@ -19,13 +21,15 @@ class ModelFile(ABC):
     """What a file says about its model.
 
     `fields` are the model's inputs, in its own order. `classes` label the columns of its probabilities, and
-    are empty for points. `warnings` maps a code to a message about how the file was understood.
+    are empty for points. `scoring` has the lender's settings that the file does not record. `fault` is a
+    reason to refuse the file at registration, though a model that was stored with it still loads.
     """
 
     format: Format
     fields: Sequence[Field]
     classes: Sequence[str] = ()
-    warnings: dict[str, str]
+    scoring: Scoring = field(default_factory=Scoring)
+    fault: InputError | None = None
 
     def __post_init__(self) -> None:
         check_size(len(self.fields), len(self.classes))
@@ -44,19 +48,35 @@ class ModelFile(ABC):
         """The reason code of each input that has one, by the input's name."""
         return {field.name: field.reason_code for field in self.fields if field.reason_code}
 
+    @property
+    def settings(self) -> list[str]:
+        """The names of the settings of `Scoring` that apply to this file."""
+        return [] if self.classes else ["offset"]
+
+    def fields_for(self, levels: Mapping[str, Sequence[Level]]) -> Sequence[Field]:
+        """Return the inputs as they read beside a table, in which each named one has these `levels`."""
+        return self.fields
+
+    def fault_for(self, schema: Schema) -> InputError | None:
+        """Return the reason why the file cannot be registered with these features, if there is one."""
+        return self.fault
+
     def draft_features(self) -> list[dict[str, Any]]:
         """The `features` of a registration body, from the file alone."""
         require(self.names, "features", "The file does not name its features. Give them, or a table of data.")
         return [draft_feature(field) for field in self.fields]
 
     def warnings_for(self, schema: Schema) -> dict[str, str]:
-        """The file's `warnings`, and those about how it fits these features."""
-        return self.warnings
+        """Return warnings about how the file fits these features, as a message for each code."""
+        return {}
 
     def to_onnx(self, schema: Schema) -> bytes:
         """The model as one graph, from the schema's float64 matrix to `probabilities` or `points`."""
         graph = GraphBuilder(schema)
-        return graph.serialize(self._add_scores(graph), self.format, self.classes)
+        scores = self._add_scores(graph)
+        if self.scoring.offset and not self.classes:
+            scores = graph.add("Add", scores, float(self.scoring.offset))
+        return graph.serialize(scores, self.format, self.classes)
 
     @abstractmethod
     def _add_scores(self, graph: GraphBuilder) -> str:

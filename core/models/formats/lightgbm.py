@@ -18,6 +18,7 @@ from core.models.formats.piecewise import constant
 
 BINARY = ("binary", "cross_entropy")
 MULTICLASS = ("multiclass", "multiclassova")
+CUSTOM = "custom"
 # LightGBM reads any number up to this size as 0.
 ZERO = float(np.float32(1e-35))
 # The bits of a split's `decision_type`, and the values of the two above them.
@@ -30,6 +31,17 @@ class LightGBMFile(Booster):
     # The categories of each pandas column that had any, in the columns' order.
     pandas_categories: Sequence[Sequence[Level]]
 
+    def fields_for(self, levels: Mapping[str, Sequence[Level]]) -> Sequence[Field]:
+        """The table shows which columns are ordered categories, which the file stores as numbers."""
+        own = [levels.get(field.name, ()) for field in self.fields]
+        assigned = _assign_categories(self.pandas_categories, self.fields, own)
+        return [
+            replace(
+                field, levels=names, is_ordered=bool(names) and not field.is_category and bool(field.edges)
+            )
+            for field, names in zip(self.fields, assigned, strict=True)
+        ]
+
     def _category_names(self, sources: Sequence[Source]) -> list[Sequence[Level]]:
         levels = [source.feature.values if source.dummy is None else () for source in sources]
         return _assign_categories(self.pandas_categories, self.fields, levels)
@@ -41,18 +53,17 @@ def parse(content: bytes) -> LightGBMFile:
     message = 'The file is not a whole LightGBM model. Save it with booster.save_model("model.txt").'
     require(end, "file_id", message)
     header, *blocks = map(_entries, re.split(r"\nTree=\d+\n", body))
-    objective, *options = header.get("objective", "custom").split()
+    objective, *options = header.get("objective", CUSTOM).split()
     require(
-        objective in BINARY + MULTICLASS,
+        objective in (*BINARY, *MULTICLASS, CUSTOM),
         "file_id",
         f"The objective {objective} is not supported, because it gives no probability. "
-        f"Supported are {', '.join(BINARY + MULTICLASS)}.",
+        f"Supported are {', '.join(BINARY + MULTICLASS)}, and a custom loss on log-odds.",
     )
     columns, margins = int(header["max_feature_idx"]) + 1, int(header["num_tree_per_iteration"])
     check_size(columns, margins)
-    require(
-        (margins == 1) == (objective in BINARY), "file_id", f"{objective} has the wrong number of classes."
-    )
+    fits = objective == CUSTOM or (margins == 1) == (objective in BINARY)
+    require(fits, "file_id", f"{objective} has the wrong number of classes.")
     require(blocks, "file_id", "The model has no trees. Train it before saving it.")
     # The sigmoid's slope and a random forest's averaging both scale the margin, and so each leaf.
     scale = float(dict(option.partition(":")[::2] for option in options).get("sigmoid", 1))
@@ -71,14 +82,30 @@ def parse(content: bytes) -> LightGBMFile:
         format="lightgbm",
         fields=fields,
         classes=[str(label) for label in range(max(margins, 2))],
-        warnings={},
         trees=trees,
         rules=rules,
         base_margins=[0.0] * margins,
-        link="Softmax" if objective == "multiclass" else "Sigmoid",
+        link="Softmax" if margins > 1 and objective != "multiclassova" else "Sigmoid",
         unknown_is_missing=True,
+        lacks_offset=objective in BINARY and _began_from_init_score(blocks[0], trailer),
+        has_custom_loss=objective == CUSTOM,
         pandas_categories=categories,
     )
+
+
+def _began_from_init_score(first: Mapping[str, str], trailer: str) -> bool:
+    """Tell from the first tree whether training was given an `init_score`, which the file does not hold.
+
+    Without one, LightGBM adds the log-odds of the labels' mean to that tree and sets its shrinkage to 1. It
+    skips this where those log-odds are 0, and each row then has a second derivative of a quarter.
+    """
+    boosts_from_average = "[boost_from_average: 1]" in trailer and re.search(
+        r"\[boosting: (gbdt|goss)]", trailer
+    )
+    if not boosts_from_average or float(first.get("shrinkage", 1)) == 1:
+        return False
+    weight, rows = (sum(map(float, first.get(key, "").split())) for key in ("leaf_weight", "leaf_count"))
+    return not math.isclose(weight, rows / 4, rel_tol=1e-6)
 
 
 def _entries(block: str, separator: str = "=") -> dict[str, str]:

@@ -4,26 +4,31 @@ import csv
 import io
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from core.columns import fold
 from core.errors import InputError, require
-from core.features.feature import FLOAT32_MAX, Level
+from core.features.feature import FLOAT32_MAX, Level, level_key
+from core.features.schema import Schema
 from core.models.formats.bins import (
     CLOSING,
     OPENING,
     Mark,
     comparison_ends,
     decimal_mark,
+    has_words,
     interval_ends,
+    looks_like_range,
+    members,
     read_number,
 )
 from core.models.formats.builder import GraphBuilder, Number
-from core.models.formats.fields import Field
+from core.models.formats.fields import Field, plain
 from core.models.formats.file import ModelFile
-from core.models.formats.matching import Source, match_by_name
+from core.models.formats.matching import Source, match_by_name, needs_levels
 from core.models.formats.piecewise import (
     Bins,
     Combiner,
@@ -43,7 +48,9 @@ TOP_ROWS = 100
 SEPARATORS = ",;\t|"
 # Points with up to so many decimals are added as whole numbers, so that 0.1 + 0.2 reaches a cutoff of 0.3.
 MAX_DECIMALS = 6
-BASE, MISSING, OTHER = "base", "missing", "*"
+MISSING, OTHER = "missing", "*"
+# The names of the row whose points everyone gets, as `fold` spells them.
+BASE = ("base", "basepoints", "base points")
 # The names that each column may have. The last column is optional.
 COLUMNS = (
     ("feature", "variable", "characteristic"),
@@ -64,6 +71,14 @@ class Line(NamedTuple):
     reason_code: str
 
 
+class Numerals(NamedTuple):
+    """The card's decimal `mark`, with the `samples` of numbers and the cells' `separator` that showed it."""
+
+    mark: Mark
+    samples: Sequence[str]
+    separator: str
+
+
 class Characteristic(NamedTuple):
     """One feature's points. In `bins`, single values come before the intervals that they are taken out of."""
 
@@ -73,6 +88,8 @@ class Characteristic(NamedTuple):
     missing: float | None
     # Where intervals such as [18, 25] and [26, 35] leave out only fractions: the error for a real feature.
     fractional_gap: str | None
+    # Where a bin was read as a level but may stand for numbers: the error unless the feature has that level.
+    doubt: str | None = None
 
     def check_kind(self, source: Source) -> None:
         """Refuse a feature whose values the intervals cannot take."""
@@ -98,15 +115,38 @@ class Characteristic(NamedTuple):
 
 @dataclass(kw_only=True)
 class Card(ModelFile):
-    characteristics: Sequence[Characteristic]
+    # The rows of each feature. How their bins are read can depend on the feature's levels.
+    lines: Sequence[Sequence[Line]]
+    numerals: Numerals
     base: float
     # The power of ten that makes all points whole, if there is a small one.
     scale: int | None
 
+    def draft_features(self) -> list[dict[str, Any]]:
+        for lines in self.lines:
+            _refuse_doubt(_read(lines, self.numerals, ()))
+        return super().draft_features()
+
+    def fields_for(self, levels: Mapping[str, Sequence[Level]]) -> Sequence[Field]:
+        read = [_read(lines, self.numerals, levels.get(lines[0].feature, ())) for lines in self.lines]
+        return [_refuse_doubt(characteristic).field for characteristic in read]
+
+    def fault_for(self, schema: Schema) -> InputError | None:
+        for source, own in self._characteristics(schema):
+            if own.doubt:
+                return InputError("file_id", own.doubt)
+            if not source.feature.has_levels and any(isinstance(held, str) for held, _ in own.bins):
+                return needs_levels(source, own.field.levels)
+        return None
+
+    def _characteristics(self, schema: Schema) -> Iterator[tuple[Source, Characteristic]]:
+        sources = match_by_name([field.name for field in self.fields], schema, allow_unused=True)
+        for source, lines in zip(sources, self.lines, strict=True):
+            yield source, _read(lines, self.numerals, source.feature.values if source.dummy is None else ())
+
     def _add_scores(self, graph: GraphBuilder) -> str:
-        sources = match_by_name([field.name for field in self.fields], graph.schema, allow_unused=True)
         terms = []
-        for source, characteristic in zip(sources, self.characteristics, strict=True):
+        for source, characteristic in self._characteristics(graph.schema):
             characteristic.check_kind(source)
             value = input_value(graph, source, characteristic.field)
             bins = characteristic.in_units(self.scale, source.feature.values)
@@ -144,24 +184,27 @@ def card_from_rows(rows: Iterable[Sequence[str]], separator: str = ",") -> Card:
     `separator` is the one that the file had between its cells. It helps to tell what `1.500` means.
     """
     lines = list(_lines(rows))
-    ends = [end for line in lines if (found := interval_ends(line.bin)) for end in found[:2]]
-    numeric = {line.feature for line in lines if interval_ends(line.bin)}
-    singles = [line.bin.lstrip("<>=≤≥") for line in lines if line.feature in numeric]
-    mark = decimal_mark([*(line.points for line in lines), *ends, *singles], separator)
+    parts = [(line.feature, part) for line in lines for part in members(line.bin, ())]
+    ends = [end for _, part in parts if (found := interval_ends(part)) for end in found[:2]]
+    numeric = {feature for feature, part in parts if interval_ends(part)}
+    singles = [part.lstrip("<>=≤≥") for feature, part in parts if feature in numeric]
+    samples = list(dict.fromkeys([*(line.points for line in lines), *ends, *singles]))
+    mark = decimal_mark(samples, separator)
+    numerals = Numerals(mark, samples, separator)
     by_feature: dict[str, list[Line]] = {}
     for line in lines:
         by_feature.setdefault(line.feature.casefold(), []).append(line)
-    base = by_feature.pop(BASE, [])
-    require(len(base) < 2, "file_id", f"The card has more than one row for '{BASE}'.")
+    base = [line for name in list(by_feature) if fold(name) in BASE for line in by_feature.pop(name)]
+    require(len(base) < 2, "file_id", "The card has more than one row of base points.")
     require(by_feature, "file_id", "The card has no bins below its header.")
-    characteristics = [_characteristic(own, mark) for own in by_feature.values()]
+    characteristics = [_read(own, numerals, ()) for own in by_feature.values()]
     points = [_points(line, mark) for line in lines]
     exact = (d for d in range(MAX_DECIMALS + 1) if all(round(p, d) == p and abs(p) < 1e6 for p in points))
     return Card(
         format="points",
         fields=[characteristic.field for characteristic in characteristics],
-        warnings={},
-        characteristics=characteristics,
+        lines=list(by_feature.values()),
+        numerals=numerals,
         base=_points(base[0], mark) if base else 0.0,
         scale=next((10**decimals for decimals in exact), None),
     )
@@ -213,9 +256,41 @@ def _points(line: Line, mark: Mark) -> float:
     return points
 
 
-def _characteristic(lines: Sequence[Line], mark: Mark) -> Characteristic:
+def _refuse_doubt(characteristic: Characteristic) -> Characteristic:
+    require(not characteristic.doubt, "file_id", characteristic.doubt or "")
+    return characteristic
+
+
+def _read(lines: Sequence[Line], numerals: Numerals, levels: Sequence[Level]) -> Characteristic:
+    """Read one feature's rows. A bin such as `< 5` is a level only if it is among the feature's `levels`."""
+    known = {
+        fold(str(plain(key) if isinstance(key := level_key(level), float) else level)) for level in levels
+    }
+    lines = [line._replace(bin=part) for line in lines for part in members(line.bin, known)]
+    if any(interval_ends(line.bin) for line in lines):
+        return _characteristic(lines, numerals.mark, is_numeric=True)
+    texts = [line for line in lines if read_number(line.bin, numerals.mark) is None]
+    ranges = [line for line in texts if looks_like_range(line.bin)]
+    has_names = any(fold(line.bin) in known - {MISSING} for line in texts)
+    # With no levels to go by, a bin in words, such as `0 to 200 DM`, is the name of one.
+    is_worded = not known and any(has_words(line.bin) for line in ranges)
+    # Where the levels are all numbers and no bin is one, the bins can only be meant as ranges.
+    are_numbers = bool(levels) and not any(isinstance(level_key(level), str) for level in levels)
+    misses_numbers = are_numbers and all(isinstance(constant(line.bin), str) for line in lines)
+    misses_numbers &= any(line.bin.casefold() not in (MISSING, OTHER) for line in lines)
+    if has_names or is_worded or not (ranges or misses_numbers):
+        return _characteristic(lines, numerals.mark, is_numeric=False)
+    ends = [end for line in lines if (found := comparison_ends(line.bin)) for end in found[:2]]
+    try:
+        mark = decimal_mark([*numerals.samples, *ends], numerals.separator)
+        return _characteristic(lines, mark, is_numeric=True)
+    except InputError as error:
+        doubt = f"{error.faults[0].message} If these bins are names of levels, give a table that has them."
+    return _characteristic(lines, numerals.mark, is_numeric=False)._replace(doubt=doubt)
+
+
+def _characteristic(lines: Sequence[Line], mark: Mark, is_numeric: bool) -> Characteristic:
     name = lines[0].feature
-    is_numeric = any(interval_ends(line.bin) for line in lines)
     by_bin: dict[Interval | str, Line] = {}
     for line in lines:
         held = _bin(line, mark, is_numeric)
@@ -272,7 +347,8 @@ def _bin(line: Line, mark: Mark, is_numeric: bool) -> Interval | str:
         raise InputError(
             "file_id",
             f"{where}, {line.bin}, is neither an interval such as [1, 5) nor a number, though the feature "
-            "has intervals. Give each special value a row of its own, with its number as the bin.",
+            "has ranges of numbers. Write a range as an interval, which shows whether it holds its ends. "
+            "Give each special value a row of its own, with its number as the bin.",
         )
     is_empty = interval.first > interval.last or interval.low == math.inf or interval.high == -math.inf
     require(not is_empty, "file_id", f"{where}, {line.bin}, holds no number.")

@@ -34,7 +34,10 @@ _SIGNATURES: dict[Format, bytes] = {
     "xgboost": rb'\s*\{.*learner["{]',
     "lightgbm": rb"\s*tree\s+version=",
     "pmml": rb"\s*(<.*)?<(\w+:)?PMML\b",
-    "points": rb'(?i)(.*\n)?"?feature"? ?[,;\t|] ?"?bin"? ?[,;\t|] ?"?points',
+    "points": (
+        rb'(?i)(.*[\n,;\t|])?"?(feature|variable|characteristic)"? ?[,;\t|] ?"?(bin|attribute)"? ?[,;\t|] ?'
+        rb'"?(points|score)'
+    ),
 }
 _SAVE_XGBOOST = 'For XGBoost, use model.save_model("model.json").'
 _SAVE_LIGHTGBM = 'For LightGBM, use model.booster_.save_model("model.txt"), or save_model on the Booster.'

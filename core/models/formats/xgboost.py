@@ -13,7 +13,16 @@ from core.arrays import Array
 from core.errors import require
 from core.features.feature import Level
 from core.models.formats import ubjson
-from core.models.formats.booster import Booster, Rule, Tree, blank_out, own_names, rules_by_column, thresholds
+from core.models.formats.booster import (
+    Booster,
+    Rule,
+    Tree,
+    blank_out,
+    own_names,
+    prepared_number,
+    rules_by_column,
+    thresholds,
+)
 from core.models.formats.builder import GraphBuilder, Number
 from core.models.formats.fields import Field
 from core.models.formats.file import check_size
@@ -77,7 +86,8 @@ class XGBoostFile(Booster):
             variable = graph.variables[source.column]
             value: Piecewise
             if isinstance(variable, Number):
-                number = blank_out(graph, variable, self.also_missing) if self.also_missing else variable
+                number = prepared_number(graph, variable, self.scoring)
+                number = blank_out(graph, number, self.also_missing) if self.also_missing else number
                 value = Combiner().fill_missing(number, 0.0)
             else:
                 assert values is not None
@@ -85,7 +95,7 @@ class XGBoostFile(Booster):
                 *cases, missing = np.where((values < first) | (values > last), values, 0).tolist()
                 value = Cases(variable, (), tuple(cases), missing)
             terms.append(Term(value, weights))
-        return add_sum(graph, terms, self.base_margins, as_trees=False)
+        return add_sum(graph, terms, self._intercepts, as_trees=False)
 
 
 def parse(content: bytes) -> XGBoostFile:
@@ -115,13 +125,12 @@ def parse(content: bytes) -> XGBoostFile:
     booster = learner["gradient_booster"]
     model = booster.get("gbtree", booster)["model"]
     trees: list[Tree] = []
-    warnings: dict[str, str] = {}
-    weights = None
+    weights = best_trees = None
     if booster["name"] == "gblinear":
         table = _floats(model["weights"]).reshape(columns + 1, margins)
         weights, base_margins = table[:-1], base_margins + table[-1]
     else:
-        count, warnings = _trees_in_use(model, attributes, margins)
+        count, best_trees = _trees_in_use(model, attributes, margins)
         scales = _floats(booster.get("weight_drop", [1] * count)).tolist()
         trees = [
             _tree(model["trees"][i], int(model["tree_info"][i]), scales[i], also_missing)
@@ -139,7 +148,7 @@ def parse(content: bytes) -> XGBoostFile:
         format="xgboost",
         fields=[_field(*column) for column in zip(names, types, categories, rules, strict=True)],
         classes=[str(label) for label in labels],
-        warnings=warnings,
+        best_trees=best_trees,
         trees=trees,
         rules=rules,
         base_margins=base_margins.tolist(),
@@ -184,15 +193,16 @@ def _base_margins(base_score: str, objective: str, margins: int) -> Array:
 
 def _trees_in_use(
     model: Mapping[str, Any], attributes: Mapping[str, str], margins: int
-) -> tuple[int, dict[str, str]]:
-    """How many trees give the score, with any warning.
+) -> tuple[int, int | None]:
+    """Return how many trees may give the score and, if that is open, how many the best round had.
 
     Early stopping leaves the rounds after the best one in the file. `XGBClassifier.predict_proba` passes
-    over them, and `Booster.predict` does not, so the file is scored as the class that saved it scores.
+    over them, and `Booster.predict` does not. A classifier's file is scored as it scores. A `Booster` may
+    have been taken out of a classifier, so its file does not tell.
     """
     total = len(model["trees"])
     if "best_iteration" not in attributes:
-        return total, {}
+        return total, None
     rounds = int(attributes["best_iteration"]) + 1
     if "iteration_indptr" in model:
         best = model["iteration_indptr"][min(rounds, len(model["iteration_indptr"]) - 1)]
@@ -201,13 +211,8 @@ def _trees_in_use(
     else:
         best = int(attributes.get("best_ntree_limit", rounds)) * margins
     if best >= total or "scikit_learn" in attributes:
-        return min(best, total), {}
-    message = (
-        f"Training stopped early, and the best model had {rounds:,} rounds. A Booster saved the file, so all "
-        "rounds are used, as in Booster.predict. If you score with the best rounds only, save them with "
-        f'booster[:{rounds}].save_model("model.json").'
-    )
-    return total, {"rounds_after_best": message}
+        return min(best, total), None
+    return total, best
 
 
 def _tree(saved: Mapping[str, Any], target: int, scale: float, also_missing: Span | None) -> Tree:

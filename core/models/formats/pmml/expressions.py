@@ -105,6 +105,10 @@ class Evaluator(Combiner):
             self._pending.pop()
         return self._fields[name]
 
+    def define(self, name: str, value: Piecewise) -> None:
+        """Give a value to a field that is neither an input nor derived, such as the model's own score."""
+        self._fields[name] = value
+
     def inputs_of(self, element: Element) -> list[str]:
         """The inputs that an element reads, directly or through derived fields."""
         names: dict[str, None] = {}

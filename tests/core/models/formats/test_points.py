@@ -113,7 +113,7 @@ def test_decimal_points_add_up_as_on_paper():
         (["[18, 25]", "[26, 70]"], {"kind": "integer", "min": 18, "max": 70}),
         (["0", "1", "2", "*"], {"kind": "integer", "min": 0, "max": 3, "nullable": True}),
         (["36", "12"], {"kind": "ordinal", "values": [12, 36], "encoding": "value"}),
-        (["1", "2", "3+"], {"kind": "category", "values": [1, 2, "3+"]}),
+        (["1", "2", "3+"], {"kind": "integer", "min": 1, "max": 4}),
         (["none", "own", "*"], {"kind": "category", "values": ["none", "own", "other"], "nullable": True}),
     ],
 )

@@ -127,11 +127,8 @@ def test_early_stopping_is_scored_as_the_class_that_saved_it_scores(tmp_path):
     best, every = model.predict_proba(frame), model.get_booster().inplace_predict(frame)
     assert np.abs(best[:, 1] - every).max() > 0.01
     assert_close(scores(saved(model, tmp_path), "xgboost", FEATURES, frame), best)
-    assert not read(saved(model, tmp_path), "xgboost").warnings
     assert_close(scores(raw(model), "xgboost", FEATURES, frame)[:, 1], every)
-    assert (
-        f"booster[:{model.best_iteration + 1}]" in read(raw(model), "xgboost").warnings["rounds_after_best"]
-    )
+    assert read(raw(model), "xgboost").best_trees == model.best_iteration + 1
 
 
 def test_what_older_versions_saved():

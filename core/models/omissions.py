@@ -1,0 +1,156 @@
+"""Notice where a booster's file leaves out something that its scores depend on.
+
+Nothing is guessed here. Each omission is a fault that says which setting of `Scoring` the lender has to
+state, unless `core.models.scoring_search` finds it from the lender's own scores.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from core.arrays import Array
+from core.errors import Fault
+from core.features.feature import Feature
+from core.features.schema import Schema
+from core.models.formats.booster import Booster, Rule
+from core.models.formats.fields import plain
+from core.models.formats.matching import listed
+from core.models.formats.xgboost import XGBoostFile
+
+# A model that was fitted to the labels 0 and 1 themselves gives values between about these.
+LABEL_RANGE = (-0.3, 1.3)
+MIN_ROWS = 20
+
+
+def find_omissions(file: Booster, schema: Schema, points: Array | None) -> list[Fault]:
+    """List what has to be stated. Without a table's `points`, levels are coded as the features list them."""
+    faults, scoring = [], file.scoring
+    if scoring.best_iteration is None and file.best_trees:
+        message = (
+            "Training stopped early, and the file has the trees after the best round too. State true if you "
+            "leave those out, as XGBClassifier does, or false if you use all, as Booster.predict does."
+        )
+        faults.append(Fault("scoring.best_iteration", message))
+    if scoring.offset is None and file.lacks_offset:
+        message = (
+            "The model was trained with an init_score, which its file lacks. State it, or 0 if you add none."
+        )
+        faults.append(Fault("scoring.offset", message))
+    if points is None:
+        return faults
+    for feature in uncoded_features(file, schema):
+        message = (
+            f"The model takes '{feature.name}' as number codes, and its file does not say which level has "
+            f"which. State the code of each of {listed(feature.values)}."
+        )
+        faults.append(Fault(f"scoring.codes.{feature.name}", message))
+    columns = file.columns_of(schema, points)
+    if scoring.missing_values is None and isinstance(file, XGBoostFile) and not file.also_missing:
+        faults += _missing_value_faults(file, schema, points, columns)
+    if (
+        scoring.offset is None
+        and file.has_custom_loss
+        and "offset" in file.settings
+        and len(points) >= MIN_ROWS
+    ):
+        margins = file.margin_function()(scoring.prepared(columns))
+        if LABEL_RANGE[0] < margins.min() and margins.max() < LABEL_RANGE[1]:
+            message = (
+                "The model has a custom loss, and its outputs on the table look like probabilities. Only "
+                "log-odds are supported. If they are log-odds, state the init_score, or 0 if there is none."
+            )
+            faults.append(Fault("scoring.offset", message))
+    return faults
+
+
+def uncoded_features(file: Booster, schema: Schema) -> list[Feature]:
+    """List the features whose codes are given neither by the file, `scoring.codes` nor an `encoding`."""
+    found = []
+    for column, (_, feature, _) in file.coded_sources(schema).items():
+        is_stated = feature.name in file.scoring.codes or feature.encoding in ("index", "value")
+        if is_stated or not file.rules[column]:
+            continue
+        tested = {code for rule in file.rules[column] for code in rule.categories or ()}
+        numbers = feature.numbers or []
+        # XGBoost numbers a pandas column's categories from 0, even where they are numbers themselves.
+        may_be_renumbered = file.format == "xgboost" and max(tested, default=np.inf) < len(numbers)
+        is_renumbered = may_be_renumbered or not tested <= set(numbers)
+        if not numbers or (is_renumbered and numbers != list(range(len(numbers)))):
+            found.append(feature)
+    return found
+
+
+def likely_missing_codes(schema: Schema, points: Array) -> list[float]:
+    """List the numbers in a table that may stand for a missing value, such as -999, the most common first."""
+    counts: dict[float, int] = {}
+    for feature, values in zip(schema.features, points.T, strict=True):
+        if feature.has_levels or not feature.model_input:
+            continue
+        distinct, rows = np.unique(values[~np.isnan(values)], return_counts=True)
+        for index in {0, len(distinct) - 1, *np.flatnonzero(np.isin(distinct, feature.special_values))}:
+            if len(distinct) > 1 and _is_code(feature, distinct, index):
+                counts[float(distinct[index])] = counts.get(float(distinct[index]), 0) + int(rows[index])
+    return sorted(counts, key=lambda code: -counts[code])
+
+
+def _is_code(feature: Feature, distinct: Array, index: int) -> bool:
+    value, others = distinct[index], np.delete(distinct, index)
+    if value in feature.special_values:
+        return bool(value)
+    is_nines = re.fullmatch(r"-?99+\.0", str(value)) and np.abs(others).max() < 0.6 * abs(value)
+    return bool(is_nines or (value == -1 and others.min() >= 0 and len(others) > 2))
+
+
+def _missing_value_faults(
+    file: XGBoostFile, schema: Schema, points: Array, columns: Array
+) -> Iterator[Fault]:
+    """XGBoost saves neither its setting `missing`, nor that a sparse matrix made every zero missing."""
+    codes = likely_missing_codes(schema, points)
+    if open_codes := [code for code in codes if not _was_seen_as_number(file, columns, code, codes)]:
+        yield Fault(
+            "scoring.missing_values",
+            f"The table has {listed(list(map(plain, open_codes)))}, and an XGBoost file does not say whether "
+            "that stands for a missing value. State the numbers that do, or none.",
+        )
+    elif _has_gaps_for_zeros(file, columns):
+        yield Fault(
+            "scoring.missing_values",
+            "The trees were grown on missing values where the table has only zeros, as happens with a sparse "
+            "matrix. State 0 if a zero counts as missing, or none.",
+        )
+
+
+def _isolates(rule: Rule, values: Array, codes: list[float]) -> bool:
+    """Whether one side of a rule gets only these codes, and no missing value. Training then saw numbers."""
+    apart = values[rule.goes_left(values) != rule.missing_goes_left]
+    return bool(len(apart) and np.isin(apart, codes).all())
+
+
+def _was_seen_as_number(file: Booster, columns: Array, code: float, codes: list[float]) -> bool:
+    """Where training saw no missing value in a column, all its rules send one the same way."""
+    holding = [(rules, values) for rules, values in zip(file.rules, columns.T, strict=True) if code in values]
+    if file.trees and not any(rules for rules, _ in holding):
+        return True
+    is_uniform = len({rule.missing_goes_left for rules, _ in holding for rule in rules}) == 1
+    return is_uniform and any(
+        _isolates(rule, distinct, codes)
+        for rules, values in zip(file.rules, columns.T, strict=True)
+        if code in (distinct := np.unique(values))
+        for rule in rules
+    )
+
+
+def _has_gaps_for_zeros(file: Booster, columns: Array) -> bool:
+    """Whether a column with zeros and no gaps has rules for gaps, and no rule shows a zero as a number."""
+    found = False
+    for own, values in zip(file.rules, columns.T, strict=True):
+        rules, distinct = [rule for rule in own if rule.categories is None], np.unique(values)
+        if 0 not in distinct:
+            continue
+        if any(_isolates(rule, distinct, [0]) for rule in rules):
+            return False
+        has_both_defaults = len({rule.missing_goes_left for rule in rules}) > 1
+        splits_off_gaps = any((rule.goes_left(distinct) != rule.missing_goes_left).all() for rule in rules)
+        found |= not np.isnan(distinct).any() and (has_both_defaults or splits_off_gaps)
+    return found

@@ -1,0 +1,85 @@
+"""What a new file is held to beyond its own structure: the stated `scoring`, and the lender's table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from core.arrays import Array, Mask
+from core.errors import InputError, require
+from core.features.schema import Schema
+from core.models.formats import read
+from core.models.formats.booster import Booster
+from core.models.formats.file import ModelFile
+from core.models.formats.matching import listed
+from core.models.formats.recognition import NAMES
+from core.models.formats.scoring import Scoring
+from core.models.model import Model
+from core.models.omissions import find_omissions
+
+FOUND = "To reproduce your scores, the file is read with this `scoring`, which is kept with the model"
+
+
+def parsed_file(content: bytes, model: Model) -> ModelFile | None:
+    """Return the model's file with its `scoring`, or None for ONNX."""
+    return None if model.format == "onnx" else replace(read(content, model.format), scoring=model.scoring)
+
+
+def require_applicable(file: ModelFile | None, model: Model) -> None:
+    """Refuse a setting that this file would pass over in silence."""
+    schema, scoring, settings = model.schema, model.scoring, file.settings if file else []
+    for name in scoring.codes:
+        field = f"scoring.codes.{name}"
+        require(name in schema.columns, field, f"The features are: {listed(schema.names)}.")
+        feature = schema.features[schema.columns[name]]
+        require(feature.has_levels, field, f"'{name}' has no levels. Make it a category or an ordinal.")
+        is_in_order = (scoring.codes_of(feature)[:-1] == np.arange(len(feature.values))).all()
+        message = f"In {NAMES[model.format]}, a level's code is its position in `values`, counted from 0."
+        require("codes" in settings or is_in_order, field, message)
+    for name in scoring.effects().keys() - {"codes", *settings}:
+        message = f"This cannot be applied to {NAMES[model.format]} like this one. Build it into the file."
+        raise InputError(f"scoring.{name}", message)
+
+
+def require_no_omissions(file: ModelFile | None, schema: Schema, points: Array | None) -> None:
+    if isinstance(file, Booster) and (faults := find_omissions(file, schema, points)):
+        raise InputError(*faults[0], *faults[1:])
+
+
+def describe_found(stated: Scoring, found: Scoring) -> str | None:
+    """Tell the lender which settings were taken from their scores."""
+    effects = [text for name, text in found.effects().items() if text != stated.effects().get(name)]
+    return f"{FOUND}: {'; '.join(effects)}." if effects else None
+
+
+def unscored_features(model: Model, points: Array, is_unscored: Mask) -> list[str]:
+    """Name the features whose values alone take the score away from a row that has one."""
+    if is_unscored.all():
+        return []
+    own, scored, names = points[is_unscored][:200], points[~is_unscored][0], []
+    for column, name in enumerate(model.schema.names):
+        probes = np.tile(scored, (len(own), 1))
+        probes[:, column] = own[:, column]
+        names += [name] * bool(np.isnan(model.predict(probes)).any())
+    return names
+
+
+def unscored_error(field: str, count: int, rows: int, names: list[str]) -> InputError:
+    share = f"{count / rows:.1%}" if 1000 * count >= rows else "under 0.1%"
+    cause = f" Their values of {listed(names)} are in no bin or level of the file." if names else ""
+    return InputError(
+        field,
+        f"The file gives no score to {count:,} of the table's {rows:,} rows ({share}).{cause} Add the bins "
+        "or levels that the file lacks, such as one for missing values, or correct the table.",
+    )
+
+
+@contextmanager
+def noting_omissions(file: ModelFile | None, model: Model, points: Array) -> Iterator[None]:
+    """Add what the file leaves out to a failure of parity, since that is a likely cause too."""
+    try:
+        yield
+    except InputError as error:
+        omissions = find_omissions(file, model.schema, points) if isinstance(file, Booster) else []
+        raise InputError(*error.faults[0], *error.faults[1:], *omissions) from None
