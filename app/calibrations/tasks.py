@@ -79,7 +79,8 @@ def first_state(workspace: Workspace, params: CalibrationParams) -> CalibrationS
     """Its rows are a random sample of the file's applicants whom the model declines."""
     model = workspace.model(params.snapshot)
     with open_file(workspace.database, params.file_id) as stream:
-        points, _, warnings = Records(stream, model.schema).sample(SAMPLED_CELLS // len(model.schema))
+        records = Records(stream, model.schema, workspace.explainer(params.snapshot).extremes)
+        points, _, warnings = records.sample(SAMPLED_CELLS // len(model.schema))
     parts = np.array_split(points, 1 + len(points) // SCORED_AT_ONCE)
     scores, decision = (
         np.concatenate(list(map(model.predict, parts))),

@@ -35,7 +35,7 @@ def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
     params = decode(ReportParams, job.params)
     model, settings, target = workspace.model(params.snapshot), params.search.settings, params.search.target
     with open_file(workspace.database, params.file_id) as stream:
-        records = Records(stream, model.schema)
+        records = Records(stream, model.schema, workspace.explainer(params.snapshot).extremes)
         numbers, is_declined, groupings, warnings = read_population(
             records, model, settings.tier, params.groups
         )

@@ -57,7 +57,7 @@ def test_an_analyst_goes_from_a_file_to_a_letter_with_a_promise(page, embedded_s
 
     follow(page, "Explain")
     type_values(page, boosted.APPLICANT)
-    expect(card(page, "Advice")).to_contain_text("nobody has reviewed")
+    expect(card(page, "Letter")).to_contain_text("nobody has reviewed")
     follow(page, "Review the features")
     press(page, "Mark all as reviewed")
     press(page, "Save as revision 2")

@@ -42,6 +42,24 @@ def test_batch_rows_get_the_promise_too(calibrated):
     ]
 
 
+def test_a_value_far_outside_its_range_gets_no_promise(calibrated):
+    family, _ = calibrated
+    row = ROW | {"x1": -0.05}
+    answer = ok(family.service.ask(family.id, row, target_validity=0.9, store=False, **VARIANTS))
+    assert (answer["status"], answer["promise"]) == ("robust", None)
+
+
+def test_calibrations_and_reports_leave_out_rows_that_get_no_promise(embedded_service):
+    family = Family(embedded_service, **RETRAINS)
+    file_id = embedded_service.upload(applicants_csv(10) + b"\nfar,0.2,-0.05\nblank,,")
+    calibration, report = (
+        family.run(kind, file_id=file_id, **VARIANTS) for kind in ("calibrations", "reports")
+    )
+    assert calibration["result"]["applicants"] == report["result"]["overall"]["applicants"] == 10
+    for job in (calibration, report):
+        assert any("x1: Is far outside" in warning["message"] for warning in job["result"]["warnings"])
+
+
 def test_what_was_not_measured_gets_no_promise(calibrated):
     family, _ = calibrated
     plain = ok(family.ask(target_validity=0.9, store=False, seed=3, constraints={}, **VARIANTS))
