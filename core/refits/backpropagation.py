@@ -32,7 +32,7 @@ ACTIVATIONS = {
 
 
 def forward(inputs: Array, affines: Sequence[tuple[Array, Array]], activations: Sequence[str]) -> list[Array]:
-    """The input of each layer, and then the `[n, 1]` logits."""
+    """Return the input of each layer, and then the `[n, 1]` logits."""
     values = [inputs]
     for (weight, bias), name in zip(affines, activations, strict=False):
         values.append(ACTIVATIONS[name].function(values[-1] @ weight + bias))
@@ -56,7 +56,7 @@ class Training:
         self._mean, self._squares = np.zeros((2, len(self._parameters)), np.float32)
 
     def gradient(self, inputs: Array, outcomes: Array, weights: Array) -> Array:
-        """Of the mean weighted log loss, by the parameters."""
+        """Return the gradient of the mean weighted log loss with respect to the parameters."""
         *values, logits = forward(inputs, self.affines, self._activations)
         errors = (expit(logits) - outcomes[:, None]) * weights[:, None] / len(inputs)
         parts: list[Array] = []

@@ -22,7 +22,7 @@ SAME_LOANS = "Use the loans that the model was trained on, or later ones of the 
 
 
 def check_table(model: Model, loans: Loans, scores: Array) -> None:
-    """`scores` are the live model's, for each of the loans."""
+    """Refuse a table that does not belong to the model. `scores` are the live model's for its loans."""
     good, bad = loans.is_favorable.sum(), (~loans.is_favorable).sum()
     require(good, "favorable_value", "No loan has this outcome. Give the label's value for a good loan.")
     counts = f"The table has {good:,} good loans and {bad:,} bad ones"
@@ -80,11 +80,15 @@ def _check_outcomes(model: Model, scores: Array, is_favorable: Mask) -> None:
     )
 
 
-def check_resemblance(live: Array, fitted: Array) -> None:
-    """Compare the totals of the live model and of a fit of the whole table, at the same points."""
-    correlation = (
-        np.corrcoef(rankdata(live), rankdata(fitted))[0, 1] if np.ptp(live) and np.ptp(fitted) else 0
+def rank_correlation(live: Array, fitted: Array) -> float:
+    """Return Spearman's correlation of two models' totals at the same points, or 0 if one is constant."""
+    return (
+        float(np.corrcoef(rankdata(live), rankdata(fitted))[0, 1]) if np.ptp(live) and np.ptp(fitted) else 0
     )
+
+
+def check_resemblance(correlation: float) -> None:
+    """Refuse a table whose best fit has this low a rank correlation with the live model."""
     require(
         correlation >= LEAST_CORRELATION,
         "label",
@@ -94,7 +98,7 @@ def check_resemblance(live: Array, fitted: Array) -> None:
 
 
 def agreement(model: Model, refits: Sequence[Model], points: Array) -> float:
-    """The share of `[n, F]` points that a refit puts on the same side of the cutoff as the live model."""
+    """Return the share of `[n, F]` points that a refit decides as the live model does, or refuse it."""
     points = points[:: math.ceil(len(points) / COMPARED_ROWS)]
     scores = model.predict(points)
     points, live = points[~np.isnan(scores)], model.decision.passes(scores[~np.isnan(scores)])

@@ -10,7 +10,7 @@ from core.refits.family import Fit, Scaling
 
 
 def export(model: Model, fit: Fit, scaling: Scaling, is_logit: bool) -> bytes:
-    """The file takes the schema's matrix, and gives points, or a score for each of the model's classes."""
+    """Return a file that takes the schema's matrix, and gives points or a score for each class."""
     graph = GraphBuilder(model.schema)
     total = fit.add_to(graph, scaling)
     if scale := model.decision.points:
@@ -33,7 +33,7 @@ def export(model: Model, fit: Fit, scaling: Scaling, is_logit: bool) -> bytes:
 
 
 def _classes(model: Model) -> tuple[list[str], Mask]:
-    """The live model's classes, and which of them are favorable."""
+    """Return the live model's classes, and which of them are favorable."""
     scores = model.scores
     if not scores.classes:
         return [f"not {model.favorable_class}", model.favorable_class], np.array([False, True])

@@ -1,4 +1,4 @@
-"""What every kind of refit provides."""
+"""The interface of a kind of refit: a `Family` fits a table, and gives a `Fit`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class Fit(ABC):
 
     @abstractmethod
     def totals(self, points: Array) -> Array:
-        """The total at each of `[n, F]` points."""
+        """Return the total at each of `[n, F]` points."""
 
     @abstractmethod
     def add_to(self, graph: GraphBuilder, scaling: Scaling) -> str:
@@ -49,22 +49,26 @@ class Family(ABC):
 
     @abstractmethod
     def is_own(self) -> bool:
-        """Whether the live model is of this family."""
+        """Return whether the live model is of this family."""
 
     @abstractmethod
     def recipes(self) -> Iterator[Recipe]:
-        """The settings with which the live model may have been trained."""
+        """Yield the settings with which the live model may have been trained."""
 
     @abstractmethod
     def fit(self, recipe: Recipe, weights: Array, random: np.random.Generator) -> Fit:
         """Fit the table's rows with these weights."""
 
+    def tuned(self, recipe: Recipe, fit: Fit) -> Recipe | None:
+        """Return a recipe nearer to the live model's, given its fit of the whole table. None keeps it."""
+        return None
+
     def around_live(self, fit: Fit, recipe: Recipe, scaling: Scaling) -> Fit:
-        """The fit, moved by what sets the live model apart from a fit of the whole table, if possible."""
+        """Move the fit by what sets the live model apart from a fit of the whole table, if possible."""
         return fit
 
     def live_totals(self, points: Array) -> Array:
-        """The live model's totals, or NaN where it gives no score."""
+        """Return the live model's totals, or NaN where it gives no score."""
         scores, decision = self.model.predict(points), self.model.decision
         totals = decision.logit(scores) if self.is_logit else decision.probability(scores)
         return np.where(np.isnan(scores), np.nan, totals)

@@ -39,7 +39,7 @@ class Inputs:
         self.table = table / scale + self.offset
 
     def _of_feature(self, column: int) -> Iterator[Array]:
-        """A column of `mixing` for each input that a feature gives."""
+        """Yield a column of `mixing` for each input that a feature gives."""
         marks = np.arange(self.design.width)[self.design.marks_of[column]]
         weights, feature = self.live_weights, self.design.schema.features[column]
         if weights is not None and not weights[[column, *marks]].any():
@@ -60,7 +60,7 @@ class Inputs:
         return vector
 
     def _read_marks(self, column: int, marks: Indices) -> tuple[list[float], Indices]:
-        """The number that stands for each special or missing value, and those with an indicator besides."""
+        """Return the number that stands for each special or missing value, and which need an indicator."""
         schema, weights = self.design.schema, self.live_weights
         seen = self._loans.points[:, column]
         seen = seen[~np.isnan(seen) & ~np.isin(seen, schema.features[column].special_positions)]
@@ -78,7 +78,7 @@ class Inputs:
         return values, marks[is_free]
 
     def _level_numbers(self, column: int, marks: Indices) -> Array | None:
-        """The levels' indices or values, if the live weights are linear in those."""
+        """Return the levels' indices or values, if the live weights are linear in those."""
         feature = self.design.schema.features[column]
         indices = np.arange(float(len(feature.values)))
         if self.live_weights is None or len(indices) < 3:
@@ -91,7 +91,7 @@ class Inputs:
         return None
 
     def on_design(self, weight: Array, bias: Array) -> tuple[Array, Array]:
-        """An affine map of the inputs, as one of the design."""
+        """Rewrite an affine map of the inputs as an affine map of the design vector."""
         return self.mixing @ weight, self.offset @ weight + bias
 
 
@@ -100,7 +100,7 @@ def _is_near(fitted: Array, weights: Array, size: float) -> bool:
 
 
 def _first_weights(network: Network) -> Array:
-    """`[width, units]`: all weights that the network puts on the design vector."""
+    """Return all weights that the network puts on the design vector, with the shape `[width, units]`."""
     affines = [*(operand for layer in network.layers for operand in layer.operands), network.head]
     return np.hstack([affine.weights[0].double().numpy() for affine in affines if 0 in affine.weights])
 
@@ -127,7 +127,7 @@ def add_first_layer(graph: GraphBuilder, design: Design, weight: Array, bias: Ar
 def _add_products(
     graph: GraphBuilder, slopes: Array, jumps: dict[tuple[int, float], Array], bias: Array
 ) -> str:
-    """`matrix @ slopes + bias`, plus a jump wherever a column has a given value. NaN counts as 0."""
+    """Add `matrix @ slopes + bias`, plus a jump wherever a column has a given value. NaN counts as 0."""
     values = graph.columns(range(graph.width))
     total: Array | str = bias
     for is_missing in (False, True):

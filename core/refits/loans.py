@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from core.arrays import Array, Mask
+from core.arrays import Array, Indices, Mask
 from core.features.schema import Schema
 from core.models.onnx.inputs import matrix
 
@@ -19,7 +19,7 @@ SWAPPED = 0.25
 
 @dataclass(frozen=True)
 class Loans:
-    """`[n, F]` points with their outcomes. In a fit, a bad loan counts `bad_weight` times a good one."""
+    """Loans as `[n, F]` points, with their outcomes. In a fit, a bad loan counts `bad_weight` times."""
 
     schema: Schema
     points: Array
@@ -28,7 +28,7 @@ class Loans:
 
     @classmethod
     def sampled(cls, schema: Schema, points: Array, is_favorable: Mask, bad_weight: float = 1.0) -> Self:
-        """The table or, if it is too large, always the same sample of it."""
+        """Return the table or, if it is too large, always the same sample of it."""
         width = sum(len(feature.values) + 1 for feature in schema.features)
         most = np.clip(MAX_CELLS // width, MIN_ROWS, MAX_ROWS)
         rows = np.sort(np.random.default_rng(0).permutation(len(points))[:most])
@@ -43,14 +43,17 @@ class Loans:
 
     @cached_property
     def weights(self) -> Array:
-        """Each row's weight. The mean is 1."""
+        """The weight of each row in a fit of the whole table. The weights have a mean of 1."""
         weights = np.where(self.is_favorable, 1, self.bad_weight)
         return weights / weights.mean()
 
-    def bootstrap(self, share: float, random: np.random.Generator) -> Array:
-        """The rows' weights in a sample with replacement, whose size is this share of the table's."""
-        drawn = random.integers(len(self), size=round(share * len(self)))
-        return self.weights * np.bincount(drawn, minlength=len(self)) / share
+    def resample(self, rows: Indices, share: float, random: np.random.Generator) -> Indices:
+        """Draw from these rows with replacement, until the sample has this share of the table's size."""
+        return rows[random.integers(len(rows), size=round(share * len(self)))]
+
+    def weights_in(self, sample: Indices) -> Array:
+        """Return each row's weight in a sample of rows. They add up to about the table's size."""
+        return self.weights * np.bincount(sample, minlength=len(self)) * len(self) / len(sample)
 
     @cached_property
     def probes(self) -> Array:

@@ -31,7 +31,7 @@ CHECKED_STEPS = np.geomspace(40, 2000, 18).astype(int).tolist()
 
 @dataclass(frozen=True)
 class Layers(Fit):
-    """Pairs of a weight and a bias, of which the first is on the `design`, with an activation between two."""
+    """A dense network. Each layer is a weight and a bias, and the first one reads the `design` vector."""
 
     design: Design
     affines: Sequence[tuple[Array, Array]]
@@ -63,7 +63,7 @@ class Linear(_Lowered):
     name = "linear model"
 
     def is_own(self) -> bool:
-        """A model of several classes is linear up to the sum of their probabilities."""
+        """Return whether the model is linear, apart from adding up the probabilities of several classes."""
         network = self.model.network
         return network is not None and all(layer.operator == "LogSumExp" for layer in network.layers)
 
@@ -93,13 +93,13 @@ class Network(_Lowered):
         return bool(self._live_layers())
 
     def _live_layers(self) -> list[list[int | str]]:
-        """The number of units and the activation of each hidden layer."""
+        """Return the number of units and the activation of each hidden layer."""
         layers = self.model.network.layers if self.model.network else ()
         hidden = [layer for layer in layers if layer.operator in STAND_INS][:MAX_LAYERS]
         return [[min(own.operands[0].bias.shape[1], MAX_UNITS), STAND_INS[own.operator]] for own in hidden]
 
     def recipes(self) -> Iterator[Recipe]:
-        """A file does not say how long it was trained. That is told from how well it fits the table."""
+        """Yield the live layers, and the number of steps at which they fit the table as well as it does."""
         layers, loans = self._live_layers() or USUAL_LAYERS, self.loans
         points, outcomes, weights = loans.points[:20_000], loans.is_favorable[:20_000], loans.weights[:20_000]
 

@@ -1,7 +1,10 @@
-"""Choose how refits mirror a live model, and fit them by that plan."""
+"""Choose how refits mirror a live model: their family, their recipe and the size of their samples.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+Planning takes several fits of the whole table, which can be large. So it goes in steps of one fit each, and a
+job stores the `Planning` between two of them.
+"""
+
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -11,96 +14,88 @@ from scipy.special import expit
 from core.arrays import Array, Mask
 from core.decision import finite_logit
 from core.models.model import Model
-from core.refits.checks import check_resemblance, check_table
-from core.refits.export import export
-from core.refits.family import Family, Fit, Recipe, Scaling
-from core.refits.forests import Forest
+from core.refits.checks import COMPARED_ROWS, check_resemblance, check_table, rank_correlation
+from core.refits.family import Family, Recipe, Scaling
+from core.refits.fitting import FAMILIES, RefitPlan, family_of, fit_sample
 from core.refits.loans import Loans
 from core.refits.networks import Linear, Network
-from core.refits.scorecard import Scorecard
 from core.refits.trees import BoostedTrees
 
-# The first family that the live model belongs to is taken.
-FAMILIES: dict[str, type[Family]] = {
-    kind.name: kind for kind in (Linear, Network, Scorecard, Forest, BoostedTrees)
-}
-# How many fits try each size of a bootstrap sample.
-TRIAL_FITS = 3
-
-
-@dataclass(frozen=True)
-class RefitPlan:
-    """All that refits of one model on one table have in common, as plain JSON data.
-
-    A refit is a model of the `family`, fitted by the `recipe` on a bootstrap sample of `sample_share` of the
-    table's size, in which a bad loan counts `bad_weight` times. `slope` and `shift` then bring its scores to
-    the live model's scale. `is_nearest` says that the family only stands in for a live model of another
-    kind. `notes` are sentences for the model's owner.
-    """
-
-    family: str
-    is_nearest: bool
-    notes: list[str]
-    seed: int
-    recipe: Recipe
-    bad_weight: float
-    slope: float
-    shift: float
-    sample_share: float = 1.0
+# How many fits try each size of a bootstrap sample, and how often one recipe may be tuned.
+TRIAL_FITS, MAX_TUNINGS = 3, 3
 
 
 class Candidate(NamedTuple):
-    """A recipe, with its fits of the whole table, and how far they lie from the live model once scaled."""
+    """A recipe that is still to be tried, and how often it has been tuned."""
 
-    family: Family
+    family: str
     recipe: Recipe
-    fits: Sequence[Fit]
-    scaling: Scaling
-    distance: float
+    tunings: int = 0
+
+
+@dataclass(frozen=True)
+class Planning:
+    """A plan in the making, as plain JSON data.
+
+    While `candidates` are left, `plan` holds the best one so far. Its scores lie at `distance` from the live
+    model's, and its ranks have this `correlation` with them. After that, `trials` collects the totals of
+    refits at the probes, until the size of the samples is settled and the plan `is_done`.
+    """
+
+    plan: RefitPlan
+    candidates: list[Candidate]
+    distance: float | None = None
+    correlation: float = 0.0
+    trials: list[list[float]] = field(default_factory=list)
+    is_done: bool = False
 
 
 def plan_refits(model: Model, points: Array, is_favorable: Mask, seed: int) -> RefitPlan:
     """Plan refits on `[n, F]` loans and their outcomes, or say why they would not resemble the model."""
+    planning = start_planning(model, points, is_favorable, seed)
+    while not planning.is_done:
+        planning = continue_planning(model, points, is_favorable, planning)
+    return planning.plan
+
+
+def start_planning(model: Model, points: Array, is_favorable: Mask, seed: int) -> Planning:
+    """Check the table, and list the recipes with which the live model may have been trained."""
     loans = Loans.sampled(model.schema, points, is_favorable)
     scores = model.predict(loans.points)
     check_table(model, loans, scores)
     loans = replace(loans, bad_weight=_bad_weight(model, scores, loans.is_favorable))
     own = next((family for kind in FAMILIES.values() if (family := kind(model, loans)).is_own()), None)
-    families = [own] if own else [kind(model, loans) for kind in _stand_ins(model)]
-    candidates = (_try(family, recipe) for family in families for recipe in family.recipes())
-    best = min(candidates, key=lambda candidate: candidate.distance)
-    rows = loans.points[~np.isnan(scores)][:5000]
-    check_resemblance(best.family.live_totals(rows), np.mean([fit.totals(rows) for fit in best.fits], axis=0))
-    plan = RefitPlan(best.family.name, not own, [], seed, best.recipe, loans.bad_weight, *best.scaling)
-    plan = _widened(best.family, plan)
-    return replace(plan, notes=_notes(plan, len(loans), len(points)))
+    families = [own] if own else [kind(model, loans) for kind in _nearest_families(model)]
+    candidates = [Candidate(family.name, recipe) for family in families for recipe in family.recipes()]
+    first = candidates[0]
+    return Planning(
+        RefitPlan(first.family, not own, [], seed, first.recipe, loans.bad_weight, 1, 0), candidates
+    )
 
 
-def fit_refit(model: Model, plan: RefitPlan, points: Array, is_favorable: Mask, number: int) -> bytes:
-    """The ONNX file of one refit, on the loans of the plan. The same arguments give the same bytes."""
-    family = FAMILIES[plan.family](model, Loans.sampled(model.schema, points, is_favorable, plan.bad_weight))
-    fit, scaling = _fit_sample(family, plan, [plan.seed, number]), Scaling(plan.slope, plan.shift)
-    # The live model may differ from a fit of the table by its recipe, which a retrain keeps, or by its rows,
-    # which a retrain does not. Half of the refits stand for each case.
-    if number % 2:
-        fit = family.around_live(fit, plan.recipe, scaling)
-    return export(model, fit, scaling, family.is_logit)
+def continue_planning(model: Model, points: Array, is_favorable: Mask, planning: Planning) -> Planning:
+    """Take one more step: try the next recipe or, once all are tried, fit one trial refit."""
+    if planning.candidates:
+        plan = replace(planning.plan, family=planning.candidates[0].family)
+        planning = _try_recipe(family_of(model, plan, points, is_favorable), planning)
+        if not planning.candidates:
+            check_resemblance(planning.correlation)
+        return planning
+    family = family_of(model, planning.plan, points, is_favorable)
+    planning = _try_sample_size(family, planning)
+    notes = _notes(planning.plan, len(family.loans), len(points))
+    return replace(planning, plan=replace(planning.plan, notes=notes))
 
 
-def _fit_sample(family: Family, plan: RefitPlan, seeds: Sequence[int]) -> Fit:
-    random = np.random.default_rng([seed % 2**64 for seed in seeds])
-    return family.fit(plan.recipe, family.loans.bootstrap(plan.sample_share, random), random)
-
-
-def _stand_ins(model: Model) -> list[type[Family]]:
-    """The families that may stand in for any other graph. They keep the model's kind of search."""
+def _nearest_families(model: Model) -> list[type[Family]]:
+    """Return the families that may stand in for any other graph. They keep the model's kind of search."""
     if model.network:
         return [Linear, Network]
     return [BoostedTrees] if model.has_trees else [Linear, Network, BoostedTrees]
 
 
 def _bad_weight(model: Model, scores: Array, is_favorable: Mask) -> float:
-    """The weight of a bad loan at which the live model's errors cancel out, as they do in its training."""
+    """Return the weight of a bad loan at which the live model's errors cancel out, as in its training."""
     if model.decision.points:
         return 1.0
     chances = model.decision.probability(scores)
@@ -108,19 +103,29 @@ def _bad_weight(model: Model, scores: Array, is_favorable: Mask) -> float:
     return float(np.clip(ratio, 0.02, 50))
 
 
-def _probes(family: Family) -> tuple[Array, Array]:
-    """The probes that the live model scores, and its totals there."""
-    live = family.live_totals(family.loans.probes)
-    return family.loans.probes[~np.isnan(live)], live[~np.isnan(live)]
+def _scored(family: Family, points: Array) -> tuple[Array, Array]:
+    """Return those of the points that the live model scores, and its totals there."""
+    live = family.live_totals(points)
+    return points[~np.isnan(live)], live[~np.isnan(live)]
 
 
-def _try(family: Family, recipe: Recipe) -> Candidate:
-    (probes, live), weights = _probes(family), family.loans.weights
+def _try_recipe(family: Family, planning: Planning) -> Planning:
+    """Fit the first candidate on the whole table. Tune it, or keep it if it is the nearest to the model."""
+    (_, recipe, tunings), *others = planning.candidates
+    weights = family.loans.weights
     fits = [family.fit(recipe, weights, np.random.default_rng(number)) for number in range(family.repeats)]
+    if tunings < MAX_TUNINGS and (tuned := family.tuned(recipe, fits[0])):
+        return replace(planning, candidates=[Candidate(family.name, tuned, tunings + 1), *others])
+    probes, live = _scored(family, family.loans.probes)
     totals = [fit.totals(probes) for fit in fits]
-    scaling = _scaling(live, np.concatenate(totals), (_margins(family, live) < 0).mean())
-    scaled = scaling.slope * np.mean(totals, axis=0) + scaling.shift
-    return Candidate(family, recipe, fits, scaling, _distance(family, live, scaled))
+    slope, shift = _scaling(live, np.concatenate(totals), (_margins(family, live) < 0).mean())
+    distance = _distance(family, live, slope * np.mean(totals, axis=0) + shift)
+    if planning.distance is not None and planning.distance <= distance:
+        return replace(planning, candidates=others)
+    rows, live = _scored(family, family.loans.points[:COMPARED_ROWS])
+    correlation = rank_correlation(live, np.mean([fit.totals(rows) for fit in fits], axis=0))
+    plan = replace(planning.plan, family=family.name, recipe=recipe, slope=slope, shift=shift)
+    return Planning(replace(plan, sample_share=family.sample_shares[0]), others, distance, correlation)
 
 
 def _scaling(live: Array, fitted: Array, declined: float) -> Scaling:
@@ -137,25 +142,27 @@ def _margins(family: Family, totals: Array) -> Array:
 
 
 def _distance(family: Family, first: Array, second: Array) -> float:
-    """The mean squared difference in loss, in which points far from the cutoff count for little."""
+    """Return the mean squared difference in loss, in which points far from the cutoff count for little."""
     return float(np.mean((expit(_margins(family, first)) - expit(_margins(family, second))) ** 2))
 
 
-def _widened(family: Family, plan: RefitPlan) -> RefitPlan:
+def _try_sample_size(family: Family, planning: Planning) -> Planning:
     """Shrink the samples until refits differ from each other as much as they do from the live model.
 
     The live model is the one product of the lender's own recipe that is known. If it stands out among the
     refits, the next retrain will too.
     """
-    probes, live = _probes(family)
-    for share in family.sample_shares:
-        plan = replace(plan, sample_share=share)
-        fits = (_fit_sample(family, plan, [0, number, 1]) for number in range(TRIAL_FITS))
-        totals = [plan.slope * fit.totals(probes) + plan.shift for fit in fits]
-        among = np.mean([_distance(family, *pair) for pair in combinations(totals, 2)])
-        if np.mean([_distance(family, live, own) for own in totals]) <= among:
-            break
-    return plan
+    plan, (probes, live) = planning.plan, _scored(family, family.loans.probes)
+    if not (smaller := [share for share in family.sample_shares if share < plan.sample_share]):
+        return replace(planning, is_done=True)
+    fit = fit_sample(family, plan, [0, len(planning.trials), 1])
+    trials = [*planning.trials, (plan.slope * fit.totals(probes) + plan.shift).tolist()]
+    if len(trials) < TRIAL_FITS:
+        return replace(planning, trials=trials)
+    among = np.mean([_distance(family, *pair) for pair in combinations(np.array(trials), 2)])
+    if np.mean([_distance(family, live, totals) for totals in np.array(trials)]) <= among:
+        return replace(planning, trials=[], is_done=True)
+    return replace(planning, plan=replace(plan, sample_share=smaller[0]), trials=[])
 
 
 def _notes(plan: RefitPlan, used: int, rows: int) -> list[str]:

@@ -42,7 +42,7 @@ class Characteristic(NamedTuple):
 
 @dataclass(frozen=True)
 class Card(Fit):
-    """`values` has the log-odds of each characteristic's intervals."""
+    """A fitted scorecard. `values` has the log-odds of each characteristic's intervals."""
 
     characteristics: Sequence[Characteristic]
     values: Sequence[Array]
@@ -66,7 +66,7 @@ class Scorecard(Family):
     name = "scorecard"
 
     def is_own(self) -> bool:
-        """Whether the score is a sum of one step function per feature, and was not boosted from stumps."""
+        """Return whether the score is a sum of one step function per feature, and not boosted stumps."""
         flat = self.model.trees.flat if self.model.trees else None
         if self.model.network or (flat and len(flat.roots) > 2 * len(self.loans.schema)):
             return False
@@ -109,7 +109,7 @@ class Scorecard(Family):
         )
 
     def _positions(self, column: int) -> Array:
-        """Rising positions of a feature, with one in every bin as far as can be told."""
+        """Return rising positions of a feature, with one in every bin as far as can be told."""
         feature = self.loans.schema.features[column]
         if feature.has_levels:
             return np.arange(float(len(feature.values)))
@@ -139,7 +139,7 @@ class Scorecard(Family):
         return [own.bins[own.interval(self.loans.points)] for own in self.live.characteristics]
 
     def fit(self, recipe: Recipe, weights: Array, random: np.random.Generator) -> Card:
-        """A logistic regression on each bin's weight of evidence, or on an indicator of each bin."""
+        """Fit a logistic regression on each bin's weight of evidence, or on an indicator of each bin."""
         characteristics, rows = self.live.characteristics, self._bins_of_rows
         codes = [
             self._evidence(bins, own.bins.max() + 1, weights)[:, None]
@@ -156,7 +156,7 @@ class Scorecard(Family):
         return Card(characteristics, values, float(intercept[0]))
 
     def _evidence(self, bins: Indices, count: int, weights: Array) -> Array:
-        """Each bin's log-odds less the table's. One more loan of average odds keeps a pure bin finite."""
+        """Return each bin's log-odds less the table's. An added average loan keeps a pure bin finite."""
         share = np.average(self.loans.is_favorable, weights=weights)
         good = np.bincount(bins, weights * self.loans.is_favorable, count) / share
         bad = np.bincount(bins, weights * ~self.loans.is_favorable, count) / (1 - share)

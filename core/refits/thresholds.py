@@ -21,13 +21,13 @@ NEAR = 0.1
 
 
 class Placement(NamedTuple):
-    """`values` are the distinct values of each column, in rising order."""
+    """Where a library puts its splits. `values` are the distinct values of each column, in rising order."""
 
     side: Side
     values: Sequence[Array]
 
     def moved(self, column: int, threshold: float) -> float:
-        """The threshold for "at most", moved to the side without crossing a value."""
+        """Move a threshold for "at most" to the library's side of its gap, without crossing a value."""
         values = self.values[column]
         above = int(np.searchsorted(values, threshold, side="right"))
         if self.side == "halfway" or not 0 < above < len(values):
@@ -42,7 +42,7 @@ def distinct(column: Array) -> Array:
 
 
 def usual_side(bins: Bins, schema: Schema, points: Array) -> Side:
-    """The side that most of a model's thresholds take among the values of `[n, F]` points."""
+    """Return the side that most of a model's thresholds take among the values of `[n, F]` points."""
     shares = []
     for column, feature in enumerate(schema.features):
         if not feature.has_levels and len(values := distinct(points[:, column])) <= MAX_VALUES:

@@ -23,7 +23,10 @@ from core.refits.thresholds import Placement, distinct, usual_side
 MAX_TOTAL_LEAVES, MAX_LEAVES, MAX_TREES = 20_000, 400, 500
 # How many of the live model's trees are looked at for their shape.
 MEASURED_TREES = 24
-RATE_STEPS = 3
+# The learning rate is tuned until a step would change it by less than this factor.
+RATE_TOLERANCE = 1.1
+# The shape is measured on at most so many loans.
+MEASURED_ROWS = 20_000
 # Leaves of fewer rows than this come from a recipe that bounds their weight instead, as XGBoost's does.
 FEW_ROWS = 10
 FIXED = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1, "max_bin": 127}
@@ -40,16 +43,17 @@ USUAL_SHAPE = Shape(trees=100, leaves=16, depth=6, leaf_rows=20)
 
 
 def shape_of(flat: FlatTrees, points: Array) -> Shape:
-    """The number of trees, and the size of the larger ones. `leaf_rows` is what a small leaf holds."""
+    """Return the number of trees, the size of the larger ones, and how many rows a small leaf holds."""
     roots = flat.roots[:: math.ceil(len(flat.roots) / MEASURED_TREES)]
     leaves, depths = zip(*(_size(flat, root) for root in roots), strict=True)
-    counts = np.unique(replace(flat, roots=roots).leaves(points), return_counts=True)[1]
+    stride = math.ceil(len(points) / MEASURED_ROWS)
+    counts = stride * np.unique(replace(flat, roots=roots).leaves(points[::stride]), return_counts=True)[1]
     most_leaves = max(2, math.ceil(np.quantile(leaves, 0.9)))
     return Shape(len(flat.roots), most_leaves, max(1, *depths), int(np.quantile(counts, 0.02)))
 
 
 def _size(flat: FlatTrees, root: int) -> tuple[int, int]:
-    """A tree's number of leaves, and its depth."""
+    """Return a tree's number of leaves and its depth."""
     level, leaves, depth = np.array([root]), set[int](), -1
     while len(level):
         is_leaf = flat.inside[level] == level
@@ -91,7 +95,7 @@ class TreeFit(Fit):
         return Split(condition, *(self._node(node[side], scaling) for side in ("left_child", "right_child")))
 
     def step_variance(self, points: Array) -> float:
-        """The sum over the trees of the variance of each one's output."""
+        """Return the sum over the trees of the variance of each one's output."""
         inputs = matrix(self.schema, points)[:, self.columns]
         reached = self.booster.predict(inputs, pred_leaf=True, num_threads=1).reshape(len(points), -1)
         total = 0.0
@@ -102,7 +106,7 @@ class TreeFit(Fit):
 
 
 class Trees(Family):
-    """What boosted trees and forests read off the live model."""
+    """The base of boosted trees and forests. It reads the shape of the trees off the live model."""
 
     @cached_property
     def flat(self) -> FlatTrees | None:
@@ -147,7 +151,7 @@ class BoostedTrees(Trees):
         }
         if self.shape.leaf_rows < FEW_ROWS:
             recipe |= {"lambda_l2": 1, "min_sum_hessian_in_leaf": 1}
-        yield self._with_rate(recipe, self.flat) if self.flat else recipe
+        yield recipe
 
     def fit(self, recipe: Recipe, weights: Array, random: np.random.Generator) -> TreeFit:
         lightgbm, drawn = _lightgbm(), weights > 0
@@ -158,25 +162,24 @@ class BoostedTrees(Trees):
         booster = lightgbm.train(settings, lightgbm.Dataset(inputs, outcomes * 1.0, weight=weights[drawn]))
         return TreeFit(self.loans.schema, self.columns, booster, self.placement)
 
-    def _with_rate(self, recipe: Recipe, flat: FlatTrees) -> Recipe:
-        """Find the learning rate at which the trees take steps as large as the live model's.
+    def tuned(self, recipe: Recipe, fit: Fit) -> Recipe | None:
+        """Move the learning rate towards that at which the trees take steps as large as the live model's.
 
         The rate that brings the scores nearest would be too low, since a smooth fit is near to any other.
         """
+        assert isinstance(fit, TreeFit)
+        if (flat := self.flat) is None:
+            return None
         points = self.loans.points[:: math.ceil(len(self.loans) * len(flat.roots) / 400_000)]
         # The sum grows about in step with the rate, which must rise where there are fewer trees.
         wanted = np.nansum(flat.value[flat.leaves(points)].var(0)) * len(flat.roots) / self.shape.trees
-        wanted *= self._log_odds_per_total() ** 2
-        for _ in range(RATE_STEPS):
-            found = self.fit(recipe, self.loans.weights, np.random.default_rng(0)).step_variance(points)
-            factor = (wanted / max(found, 1e-12)) ** 0.75
-            recipe = {**recipe, "learning_rate": float(np.clip(recipe["learning_rate"] * factor, 1e-3, 1))}
-            if 0.8 < factor < 1.25:
-                break
-        return recipe
+        factor = (wanted * self._log_odds_per_total() ** 2 / max(fit.step_variance(points), 1e-12)) ** 0.75
+        if 1 / RATE_TOLERANCE < factor < RATE_TOLERANCE:
+            return None
+        return {**recipe, "learning_rate": float(np.clip(recipe["learning_rate"] * factor, 1e-3, 1))}
 
     def _log_odds_per_total(self) -> float:
-        """1 for probabilities. Points may be on any scale, which the outcomes reveal."""
+        """Return 1 for probabilities. Points may be on any scale, which is estimated from the outcomes."""
         if not self.model.decision.points:
             return 1.0
         totals = np.nan_to_num(self.live_totals(self.loans.points))[:, None]
