@@ -18,7 +18,15 @@ NOT_SENT = ("id", "file_id", "format", "defaults", "revision")
 # `trex register` may have got these as options, so they stay where the spec is silent.
 KEPT = ("cutoff", "points_to_double_odds", "score_column")
 # What the service keeps or fills in where a revision leaves it out.
-KEPT_BY_SERVICE = ("reference_file_id", "output", "favorable_class", "approved_when")
+KEPT_BY_SERVICE = (
+    "reference_file_id",
+    "output",
+    "favorable_class",
+    "approved_when",
+    "scoring",
+    "label",
+    "favorable_value",
+)
 NOT_COMPARED = ("revision", "created_at", "parity", "warnings")
 
 Fields = Mapping[str, Any]

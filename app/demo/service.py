@@ -6,7 +6,7 @@ from app.models.schemas import Registration
 from app.models.service import register
 from app.services import Services
 from model_store.files import store_file
-from model_store.models import find_etag
+from model_store.models import find_etag, find_model
 
 SECONDS = 120
 
@@ -19,6 +19,7 @@ async def install_demo(services: Services, *, calibrated: bool) -> None:
     network = await storage.call(store_file, storage.database, lender.train())
     reference = await storage.call(store_file, storage.database, lender.reference_csv())
     names = {"id": lender.MODEL_ID, "file_id": network.id, "reference_file_id": reference.id}
-    model = await register(services, Registration.model_validate(registration.BODY | names))
+    await register(services, Registration.model_validate(registration.BODY | names))
     if calibrated:
+        model = await storage.read(find_model, lender.MODEL_ID)
         await services.pool.run(retrain_and_calibrate, model, seconds=SECONDS)

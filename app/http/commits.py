@@ -114,8 +114,8 @@ async def once(
     token = _receipt.set(receipt)
     try:
         response = await respond()
-        # A route may find that its change has been made before, as a repeated registration does.
-        return response if receipt.is_written else await commit(storage, lambda _: response)
+        assert receipt.is_written, f"{route.name} must make its change through commit()."
+        return response
     except (Conflict, NotFound, InputError):
         # A request with the same key may have committed meanwhile, and be the cause of this refusal.
         if receipt.key and (first := await storage.read(find_replay, receipt.key)):

@@ -8,8 +8,9 @@ from itertools import zip_longest
 from typing import Any
 
 from app.calibrations.keeping import remember_promise, with_last_tau
-from app.models.schemas import OTHER_CLASS, NewRevision, Scoring
-from app.models.service import check_defaults, inspect
+from app.http.commits import commit
+from app.models.schemas import OTHER_CLASS, Model, NewRevision, Scoring
+from app.models.service import check_defaults, inspect, require_renewable
 from app.models.tasks import Inspection
 from app.services import Services
 from core.errors import require
@@ -26,7 +27,7 @@ WORDING = ("label", "reason_code", "reviewed", "unit", "value_labels", "translat
 ANOTHER_MODEL = "Register the file as another model for that."
 
 
-async def revise(services: Services, model: StoredModel, body: NewRevision) -> StoredModel:
+async def revise(services: Services, model: StoredModel, body: NewRevision) -> Model:
     _require_revision(model, body.revision)
     before = model.revision.fields
     # A model is shown with the class that its file implies, so a client may send that back.
@@ -44,7 +45,11 @@ async def revise(services: Services, model: StoredModel, body: NewRevision) -> S
         services, body, live.file_id, live.format, reference_file_id, parity, live.warnings
     )
     given = None if body.defaults is None else defaults
-    return await services.storage.transact(_commit, model, body.revision, found, reference_file_id, given)
+
+    def add_revision(connection: Connection) -> Model:
+        return Model.of(_commit(connection, model, body.revision, found, reference_file_id, given), model)
+
+    return await commit(services.storage, add_revision)
 
 
 def _with_kept_fields(before: Mapping[str, Any], body: NewRevision) -> NewRevision:
@@ -94,7 +99,7 @@ def _commit(
     )
     set_warnings(connection, model.id, model.live_variant, found.warnings)
     revise_model(connection, model.id, revision, found.reference_sample, defaults)
-    return remember_promise(connection, model.id)
+    return require_renewable(connection, model, remember_promise(connection, model.id))
 
 
 def _require_revision(model: StoredModel, expected: int | None) -> None:

@@ -30,7 +30,7 @@ router = resource_router("models")
 @router.post("", status_code=201, response_model_exclude_unset=True, responses=problems(404, 409, 413, 415))
 async def register_model(body: Registration, services: ServicesDep) -> Model:
     """Check an uploaded file against its features, and make it the live variant `base` of a new model."""
-    return Model.of(await register(services, body))
+    return await register(services, body)
 
 
 @router.get("", response_model_exclude_unset=True)
@@ -56,8 +56,7 @@ async def revise_model(model_id: Text, body: NewRevision, services: ServicesDep)
 
     Anything may change that leaves the file's inputs, and the direction and unit of its score, as they are.
     """
-    before = await services.storage.read(models.find_model, model_id)
-    return Model.of(await revise(services, before, body), before)
+    return await revise(services, await services.storage.read(models.find_model, model_id), body)
 
 
 @router.get("/{model_id}/revisions", response_model_exclude_unset=True, responses=problems(404))

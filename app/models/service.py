@@ -7,14 +7,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from app.calibrations.keeping import remember_promise, require_chosen_calibration, with_last_tau
+from app.http.commits import commit
 from app.models import tasks
 from app.models.doubts import Warnings, require_confirmed
-from app.models.schemas import Example, Registration, Submission
+from app.models.schemas import Example, Model, Registration, Submission
 from app.services import Services
 from app.settings.defaults import check_settings, core_settings, overlay
 from core.errors import inside, require
 from core.languages.catalog import check_language
 from model_store.database import Connection
+from model_store.errors import Conflict
+from model_store.files import hold_files, tables_for_renewal
 from model_store.models import (
     FIRST_VARIANT,
     StoredModel,
@@ -35,11 +38,11 @@ RISK_SETTINGS = ("sigma", "tau", "target_validity", "theta", "source")
 EXAMPLE_SECONDS = 60
 
 
-async def register(services: Services, body: Registration) -> StoredModel:
+async def register(services: Services, body: Registration) -> Model:
     """A repeat of an earlier registration gives that model as it now is."""
     fingerprint = _fingerprint(body)
     if known := await services.storage.read(find_repeat, body.id, fingerprint):
-        return known
+        return await commit(services.storage, lambda _: Model.of(known))
     found, defaults = await inspect(services, body, body.file_id, body.format, body.reference_file_id)
     base = Variant(
         name=FIRST_VARIANT,
@@ -59,7 +62,9 @@ async def register(services: Services, body: Registration) -> StoredModel:
         live_variant=base.name,
         variants={base.name: base},
     )
-    return await services.storage.transact(add_model, model, found.reference_sample)
+    return await commit(
+        services.storage, lambda connection: Model.of(add_model(connection, model, found.reference_sample))
+    )
 
 
 async def inspect(
@@ -116,7 +121,16 @@ def change_defaults(connection: Connection, model_id: str, changes: Mapping[str,
     model = change_model(connection, model_id, defaults=defaults)
     if changes.get("calibration_id"):
         require_chosen_calibration(model)
-    return remember_promise(connection, model_id)
+    return require_renewable(connection, model, remember_promise(connection, model_id))
+
+
+def require_renewable(connection: Connection, before: StoredModel, model: StoredModel) -> StoredModel:
+    """Return `model`, unless it has just begun to keep a promise whose tables are gone."""
+    is_new = model.kept_promise and not before.kept_promise
+    if is_new and not hold_files(connection, tables_for_renewal(connection, model.id)):
+        message = "The table behind the promise was deleted, and renewals need it. Upload it again."
+        raise Conflict("no_calibration", message, "defaults.keep_promise")
+    return model
 
 
 async def find_example(services: Services, model_id: str, seed: int, *, may_be_real: bool) -> Example:

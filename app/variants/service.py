@@ -12,7 +12,7 @@ from model_store.variants import add_variant, is_repeat, snapshot_of
 
 async def add(services: Services, model: StoredModel, body: schemas.NewVariant) -> schemas.Variant:
     if is_repeat(model, body.name, body.file_id, body.weight):
-        return schemas.Variant.of(model, body.name, model)
+        return await commit(services.storage, lambda _: schemas.Variant.of(model, body.name, model))
     format = body.format or model.live.format
     try:
         search, warnings = await services.sandbox.run(

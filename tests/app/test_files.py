@@ -3,6 +3,7 @@ import http.client
 import random
 
 from tests.app.harness import ok, refused
+from tests.app.retraining.family import Family, applicants_csv
 
 
 def test_a_file_of_several_parts_comes_back_whole_under_its_hash(service):
@@ -21,6 +22,21 @@ def test_a_file_that_a_model_cites_stays(service):
     model = ok(service.get("/v1/models/demo"))
     for file_id in (model["file_id"], model["reference_file_id"]):
         assert refused(service.delete(f"/v1/files/{file_id}"), 409)["code"] == "file_in_use"
+
+
+def test_a_promise_is_kept_only_with_its_tables_and_those_then_stay(service):
+    family = Family(service, a=-0.1, b=0.1, c=-0.2)
+    contents = [applicants_csv(12) + f"\n{family.id}{n},0.1,0.1".encode() for n in range(3)]
+    older, used, candidate = map(service.upload, contents)
+    for file_id, variant in ((older, "base"), (used, "base"), (candidate, "a")):
+        assert family.run("calibrations", file_id=file_id, variant=variant, source="variants")["result"]
+    ok(service.delete(f"/v1/files/{used}"), 204)
+    keeping = {"defaults": {"source": "variants", "target_validity": 0.5, "keep_promise": True}}
+    refused(service.patch(f"/v1/models/{family.id}", json=keeping), 409, "defaults.keep_promise")
+    service.upload(contents[1])
+    ok(service.patch(f"/v1/models/{family.id}", json=keeping))
+    statuses = [service.delete(f"/v1/files/{file_id}").status_code for file_id in (older, used, candidate)]
+    assert statuses == [204, 409, 409]
 
 
 def test_an_empty_body_and_a_form_are_refused(embedded_service):

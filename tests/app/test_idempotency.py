@@ -2,15 +2,19 @@ import asyncio
 import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from datetime import timedelta
 
 import pytest
+import sqlalchemy as sa
 
 from app.demo import lender
 from model_store import advice, files, models, replays
+from model_store.database import Database, sqlite_url
 from model_store.storage import Storage
-from model_store.tables import now
+from model_store.tables import metadata, now
 from tests.app.harness import ok, refused
+from tests.app.retraining.family import Family, applicants_csv, shifted
 from tests.model_store.test_storage import stored_model
 
 PATH = "/v1/counterfactuals"
@@ -111,3 +115,62 @@ def test_a_key_is_taken_for_a_day(database, monkeypatch):
     wait(2)
     assert database.read(replays.find_replay, "key") is None
     assert database.transact(replays.add_replay, "key", second)
+
+
+@contextmanager
+def keys_failing(database):
+    """No response can be stored, as if the service died just before."""
+    if database.is_sqlite:
+        begin = "CREATE TRIGGER fault BEFORE INSERT ON replays BEGIN SELECT RAISE(ABORT, 'fault'); END"
+        end = "DROP TRIGGER fault"
+    else:
+        begin = "ALTER TABLE replays ADD CONSTRAINT fault CHECK (false) NOT VALID"
+        end = "ALTER TABLE replays DROP CONSTRAINT fault"
+    database.write(sa.Connection.exec_driver_sql, begin)
+    try:
+        yield
+    finally:
+        database.write(sa.Connection.exec_driver_sql, end)
+
+
+def test_no_change_is_committed_without_its_key(service):
+    family, reference = Family(service), secrets.token_hex(8)
+    model, table = f"/v1/models/{family.id}", service.upload(applicants_csv(2))
+    job, answer = family.run("audits", variant="base"), ok(family.ask())
+    ok(family.ask(reference=reference))
+    registration, unused = service.registration(), service.upload(secrets.token_bytes(9))
+    variant = {"name": "next", "file_id": service.upload(shifted(-1))}
+    requests = [
+        ("POST", "/v1/files", {"content": secrets.token_bytes(9)}),
+        ("DELETE", f"/v1/files/{unused}", {}),
+        ("POST", "/v1/models", {"json": registration}),
+        ("PUT", f"/v1/models/{registration['id']}", {"json": lender.DEFINITION}),
+        ("DELETE", f"/v1/models/{registration['id']}", {}),
+        ("PATCH", model, {"json": {"defaults": {"tau": 0.4}}}),
+        ("POST", family.variants, {"json": variant}),
+        ("PATCH", f"{family.variants}/next", {"json": {"weight": 2}}),
+        ("POST", f"{family.variants}/next/promote", {}),
+        ("DELETE", f"{PATH}/{answer['id']}", {}),
+        ("DELETE", f"{PATH}?reference={reference}", {}),
+        ("DELETE", f"{family.variants}/base", {}),
+        ("DELETE", f"/v1/jobs/{job['id']}", {}),
+        ("POST", "/v1/audits", {"json": {"model_id": family.id, "variant": "next"}}),
+        ("POST", "/v1/batches", {"json": {"model_id": family.id, "file_id": table, "store": False}}),
+    ]
+    url = service.variables.get("database_url") or sqlite_url(service.variables["data_dir"] / "trex.db")
+    tables = [metadata.tables[name] for name in ("files", "models", "advice", "jobs", "changes")]
+    columns = [*(table.c.id for table in tables), metadata.tables["models"].c.etag]
+
+    def state(connection):
+        return [set(connection.scalars(sa.select(column))) for column in columns]
+
+    with closing(Database(url)) as database:
+        for method, path, content in requests:
+            before, content["headers"] = database.read(state), {"Idempotency-Key": secrets.token_hex(8)}
+            with keys_failing(database):
+                failed = service.request(method, path, **content)
+            assert failed.status_code == 500 and database.read(state) == before, (method, path)
+            first, again = (service.request(method, path, **content) for _ in range(2))
+            assert first.is_success and "Idempotent-Replayed" not in first.headers, first.text
+            assert (again.status_code, again.content) == (first.status_code, first.content), (method, path)
+            assert again.headers.get("Erased-Advice") == first.headers.get("Erased-Advice")
