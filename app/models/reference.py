@@ -8,7 +8,9 @@ import numpy as np
 from app.tables.records import Records, Sample
 from core.answers import Notice
 from core.columns import fold
+from core.models.formats.booster import Booster
 from core.models.formats.file import ModelFile
+from core.models.formats.matching import match_by_name
 from core.models.formats.scoring import Scoring
 from core.models.model import Model
 from core.models.outcomes import check_outcomes, is_outcome_name
@@ -35,18 +37,37 @@ def scoring_notices(stated: Scoring, found: Scoring) -> list[Notice]:
     return [Notice("scoring_found", message)] if (message := describe_found(stated, found)) else []
 
 
-def require_scores(records: Records, model: Model, field: str) -> None:
+def require_scores(records: Records, file: ModelFile | None, model: Model, field: str) -> None:
     """Refuse a file that leaves any row of the table without a score. A booster scores every row."""
-    if model.format in ("xgboost", "lightgbm"):
+    if isinstance(file, Booster):
         return
-    count, names = 0, list[str]()
+    count, valid, names = 0, 0, list[str]()
     for part in records.parts():
         is_unscored = np.isnan(model.predict(part.points))
-        count += int(is_unscored.sum())
+        count, valid = count + int(is_unscored.sum()), valid + len(part.points)
         if is_unscored.any() and not names:
             names = unscored_features(model, part.points, is_unscored)
+    if file and valid < len(records):
+        # Features that were drafted from the file turn such rows away before the model sees them.
+        refusals = _refusals_of_file(file, model)
+        for record in records:
+            faults = record.error.faults if record.error else ()
+            own = [name for name, message in faults if message.startswith(refusals.get(name, ()))]
+            count, names = count + bool(own), list(dict.fromkeys([*names, *own]))
     if count:
         raise unscored_error(field, count, len(records), names)
+
+
+def _refusals_of_file(file: ModelFile, model: Model) -> dict[str, tuple[str, ...]]:
+    """Return, by feature, how the faults begin of the cells for which the file has no bin either."""
+    found = {}
+    sources = match_by_name([own.name for own in file.fields], model.schema, allow_unused=True)
+    for own, source in zip(file.fields, sources, strict=True):
+        is_closed = 0 < len(own.levels) <= len(source.feature.values) and not own.takes_other_levels
+        found[source.feature.name] = ("Not a level",) * is_closed + ("Has no value",) * (
+            not own.takes_missing
+        )
+    return found
 
 
 def require_right_class(

@@ -80,7 +80,7 @@ def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -
             notices += scoring_notices(model.scoring, found)
             fields, file = fields | {"scoring": found.to_json()}, replace(file, scoring=found)
             model = load_candidate(workspace, candidate._replace(definition=json.dumps(fields)))
-        require_scores(records, model, "reference_file_id")
+        require_scores(records, file, model, "reference_file_id")
         if column:
             with noting_omissions(file, model, points):
                 comparison = compare_scores(model, records.with_numbers(column, "score_column"))

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.models.tasks import Candidate, load_candidate, reference_sample, warnings_of
 from app.pool.workspace import Workspace, build_model
-from core.errors import renamed, require
+from core.errors import InputError, renamed, require
 from model_store.files import open_file, read_file
 from model_store.formats import ModelSnapshot
 from model_store.models import find_model
@@ -22,17 +22,28 @@ def inspect_variant(
 ) -> tuple[str, list[dict[str, str]]]:
     """The file's search and its warnings. A model's reference data shows whether its classes are swapped."""
     from app.models.reference import require_right_class, require_scores
-    from core.models.table_checks import parsed_file, require_applicable, require_no_omissions
+    from core.models.table_checks import (
+        parsed_file,
+        require_applicable,
+        require_no_omissions,
+        require_same_start,
+    )
 
     definition, reference = workspace.database.read(read_definition, live)
     model = load_candidate(workspace, Candidate(definition, file_id, format))
     file = parsed_file(read_file(workspace.database, file_id), model)
-    require_applicable(file, model)
-    require_no_omissions(file, model.schema, reference)
+    content = read_file(workspace.database, live.file_id)
+    live_model = build_model(content, definition, live.format_of(live.file_id), stored=True)
+    try:
+        require_applicable(file, model)
+        require_no_omissions(file, model.schema, reference)
+    except InputError as error:
+        message = f"The model's scoring holds for every variant, and only a revision changes it. {error}"
+        raise InputError("file_id", message) from None
+    if model.scoring.offset:
+        require_same_start(file, parsed_file(content, live_model))
     if reference is not None:
         points = np.random.default_rng(0).permutation(reference)[:COMPARED_ROWS]
-        content = read_file(workspace.database, live.file_id)
-        live_model = build_model(content, definition, live.format_of(live.file_id), stored=True)
         ours, theirs = (np.nan_to_num(each.probability(points)) for each in (live_model, model))
         correlation = np.corrcoef(ours, theirs)[0, 1] if np.ptp(ours) and np.ptp(theirs) else 0
         message = (
@@ -43,7 +54,7 @@ def inspect_variant(
     if reference_file_id := workspace.database.read(find_model, live.model_id).revision.reference_file_id:
         with open_file(workspace.database, reference_file_id) as stream:
             records, sample = reference_sample(stream, model.schema)
-            require_scores(records, model, "file_id")
+            require_scores(records, file, model, "file_id")
             with renamed(dict.fromkeys(("favorable_class", "unfavorable_class", "output"), "file_id")):
                 require_right_class(records, sample, model, json.loads(definition), is_stored=True)
     return model.search, warnings_of(model, reference)

@@ -83,3 +83,14 @@ def noting_omissions(file: ModelFile | None, model: Model, points: Array) -> Ite
     except InputError as error:
         omissions = find_omissions(file, model.schema, points) if isinstance(file, Booster) else []
         raise InputError(*error.faults[0], *error.faults[1:], *omissions) from None
+
+
+def require_same_start(variant: ModelFile | None, live: ModelFile | None) -> None:
+    """Refuse a variant whose trees hold their own start, where the model's offset is the live file's."""
+    if isinstance(live, Booster) and live.lacks_offset and isinstance(variant, Booster):
+        require(
+            variant.lacks_offset or variant.has_custom_loss,
+            "file_id",
+            "The model's offset stands for an init_score, and this file shows none. Train it as the live file "
+            "was trained, or register it as another model.",
+        )

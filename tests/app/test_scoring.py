@@ -65,6 +65,9 @@ def test_what_was_found_stays_with_revisions_and_variants(embedded_service):
     assert {name: model["scoring"][name] for name in SCORING} == SCORING
     assert_scores_as(service, "found", BOOSTER)
     assert ok(service.put(path, json={"features": FEATURES, **decision}))["scoring"] == model["scoring"]
+    plain = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(CODED, BAD), 3)
+    variant = {"name": "plain", "file_id": service.upload(plain.model_to_string().encode())}
+    assert "init_score" in refused(service.post(f"{path}/variants", json=variant), 422, "file_id")["detail"]
     retrain = train(30)
     variant = {"name": "next", "file_id": service.upload(retrain.model_to_string().encode())}
     ok(service.post(f"{path}/variants", json=variant), 201)
@@ -90,6 +93,12 @@ def test_a_card_that_leaves_rows_without_a_score_is_refused(embedded_service):
     card = embedded_service.upload(b"feature;bin;points\ndebt;[0, 40);30\ndebt;[40, 80);0")
     response = register(embedded_service, "gaps", file_id=card, format="points", cutoff=20)
     assert f"{(LOANS.debt >= 80).mean():.1%}" in refused(response, 422, "reference_file_id")["detail"]
+    card = embedded_service.upload(b"feature;bin;points\nhome;own%,%mortgage;30\nhome;rent%,%family;0")
+    table = upload_table(embedded_service, home=LOANS.home.mask(LOANS.index < 40, "boat"))
+    response = register(
+        embedded_service, "gaps", file_id=card, format="points", cutoff=20, reference_file_id=table
+    )
+    assert "(5.0%). Their values of home" in refused(response, 422, "reference_file_id")["detail"]
 
 
 @pytest.mark.parametrize(

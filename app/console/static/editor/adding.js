@@ -69,10 +69,10 @@ function filesStep() {
     const decision =
       meaning === "points" ? { cutoff, output: "points" } : { cutoff, output, [meaning]: answers.class };
     const score_column = reference_file_id && answers.score_column;
-    const leave_out = reference_file_id ? [answers.leave_out, score_column].filter(Boolean) : [];
-    const request = { model_file_id: file_id, file_id: reference_file_id, leave_out, ...decision };
+    const columns = { label: reference_file_id && answers.leave_out, score_column };
+    const request = { model_file_id: file_id, file_id: reference_file_id, ...columns, ...decision };
     const { levers, notes, ...drafted } = await compute("drafts", request, TRYING_A_FILE_MS);
-    const files = { id: nameFrom(file), file_id, reference_file_id, score_column };
+    const files = { id: nameFrom(file), file_id, reference_file_id, ...columns };
     unsaved = { definition: { ...files, ...decision, ...drafted }, levers, notes };
     reload();
   }
