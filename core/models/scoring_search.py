@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit, softmax
 
-from core.arrays import Array, Indices
+from core.arrays import Array, Indices, Mask
 from core.decision import finite_logit
 from core.models.formats.booster import Booster
 from core.models.formats.fields import plain
@@ -94,7 +94,7 @@ def _offset_between(lowest: Array, highest: Array, differences: Array) -> float 
     return round(float(middle if low + 1e-6 < middle < high - 1e-6 else (low + high) / 2), 6)
 
 
-def _telling_rows(file: Booster, model: Model, points: Array, differs: Array) -> Indices:
+def _telling_rows(file: Booster, model: Model, points: Array, differs: Mask) -> Indices:
     """Pick some rows at random, some of those that differ, and some with each level and each likely code."""
     order = np.random.default_rng(0).permutation(len(points))
     groups = [
@@ -183,7 +183,7 @@ class _BoosterSearch:
     def _costs(self, scoring: Scoring, column: int, source: Source) -> tuple[Array, Array]:
         """Return the codes that a column may have, and the `[levels, codes]` errors of each level's rows."""
         count, rules = len(source.feature.values), self.file.rules[column]
-        tested = [code for rule in rules for code in rule.categories or ()]
+        tested: list[float] = [code for rule in rules for code in rule.categories or ()]
         tested += [edge for edge in self.file.fields[column].edges if edge < MAX_CODES]
         last = int(min(max(count, max(tested, default=0) + 1), MAX_CODES))
         codes = np.unique([*range(last + 1), *(source.feature.numbers or ())]).astype(float)

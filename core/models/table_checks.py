@@ -91,6 +91,6 @@ def require_same_start(variant: ModelFile | None, live: ModelFile | None) -> Non
         require(
             variant.lacks_offset or variant.has_custom_loss,
             "file_id",
-            "The model's offset stands for an init_score, and this file shows none. Train it as the live file "
-            "was trained, or register it as another model.",
+            "The model's offset stands for an init_score, and this file shows none. Train it as the live "
+            "file was trained, or register it as another model.",
         )
