@@ -70,6 +70,8 @@ class TreeFit(Fit):
     columns: Indices
     booster: Any
     placement: Placement
+    # For each column, the number that a missing value is read as where training saw none.
+    stand_ins: Array
 
     def totals(self, points: Array) -> Array:
         inputs = matrix(self.schema, points)[:, self.columns]
@@ -88,8 +90,8 @@ class TreeFit(Fit):
     def _node(self, node: dict[str, Any], scaling: Scaling) -> Node:
         if "leaf_value" in node:
             return scaling.slope * node["leaf_value"] + scaling.shift / len(self._roots)
-        # A column that had no missing value in training reads one as 0.
-        takes_missing = node["default_left"] if node["missing_type"] == "NaN" else node["threshold"] >= 0
+        is_low = self.stand_ins[node["split_feature"]] <= node["threshold"]
+        takes_missing = node["default_left"] if node["missing_type"] == "NaN" else bool(is_low)
         threshold = self.placement.moved(node["split_feature"], node["threshold"])
         condition = Condition(int(self.columns[node["split_feature"]]), threshold, (), takes_missing)
         return Split(condition, *(self._node(node[side], scaling) for side in ("left_child", "right_child")))
@@ -160,7 +162,16 @@ class BoostedTrees(Trees):
         settings = {**recipe, **FIXED, "min_data_in_leaf": max(1, leaf_rows), "seed": random.integers(2**31)}
         inputs, outcomes = self.loans.matrix[drawn][:, self.columns], self.loans.is_favorable[drawn]
         booster = lightgbm.train(settings, lightgbm.Dataset(inputs, outcomes * 1.0, weight=weights[drawn]))
-        return TreeFit(self.loans.schema, self.columns, booster, self.placement)
+        return TreeFit(self.loans.schema, self.columns, booster, self.placement, self._stand_ins)
+
+    @cached_property
+    def _stand_ins(self) -> Array:
+        """A missing value is read as the live model's code for one, and else as 0, as in LightGBM."""
+        scoring = self.model.scoring
+        found = np.full(len(self.columns), float(scoring.fill_value or 0))
+        for code in scoring.missing_values or ():
+            found[[code in values for values in self.placement.values]] = code
+        return found
 
     def tuned(self, recipe: Recipe, fit: Fit) -> Recipe | None:
         """Move the learning rate towards that at which the trees take steps as large as the live model's.

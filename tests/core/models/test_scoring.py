@@ -20,6 +20,7 @@ from core.drafting import registration
 from core.drafting.model_files import SavedModel
 from core.errors import InputError
 from core.models.parity import compare_scores
+from core.refits import fit_refit, plan_refits
 
 random, ROWS = np.random.default_rng(0), 1200
 HOMES, JOBS = ["rent", "family", "mortgage", "own"], ["none", "temp", "self", "clerk", "boss"]
@@ -160,6 +161,20 @@ def test_rounded_scores_of_the_other_class_are_enough(decimals):
     table = LOANS.assign(truth=(1 - truth).round(decimals))
     _, model = draft(content, format, table, score_column="truth", favorable_class="0")
     np.testing.assert_allclose(scores_of(model, LOANS), 1 - truth, atol=0.2 * 10.0**-decimals)
+
+
+def test_refits_read_a_missing_value_as_the_live_models_code():
+    table = SENTINELS.replace(-999, 999_999)
+    content, format, _ = extreme(table, missing=999_999)
+    _, model = draft(content, format, table, scoring={"missing_values": [999_999]})
+    points = read_points(as_csv(table), model.schema)
+    plan = plan_refits(model, points, np.asarray(BAD == 0), 0)
+    refit = Model(
+        fit_refit(model, plan, points, np.asarray(BAD == 0), 0), model.schema, unfavorable_class="1"
+    )
+    coded = points[points[:, 0] == 999_999]
+    np.testing.assert_array_equal(refit.predict(coded * [np.nan, 1]), refit.predict(coded))
+    assert abs(refit.predict(coded).mean() - model.predict(coded).mean()) < 0.1
 
 
 def test_a_code_for_missing_values_keeps_the_trees_readable():
