@@ -30,7 +30,7 @@ ON_DEVICE = ("core.solvers.gradient.solver.descend", "core.risk.neighborhood.Nei
 STEPS = {
     "Read the rows": "core.explainer.read_applicants",
     "Score them and their advice in onnxruntime": "core.risk.source.RiskSource.score",
-    "The rest of the search": "core.advice.propose",
+    "The rest of the search": "core.advice.search",
     "Verify": "core.advice.verify",
     "Write the sentences": "core.explanation.wording.with_sentences",
     "Put the answers together": "core.explainer.Explainer.explain_batch",

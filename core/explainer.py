@@ -18,10 +18,9 @@ from core.explanation.reference import Reference
 from core.features.extremes import Extremes
 from core.features.feature import Row
 from core.models.model import Model
+from core.problem.clock import TimeLimit
 from core.problem.constraints import Constraints
-from core.problem.evaluator import Evaluator
 from core.problem.limits import FeatureLimits
-from core.problem.time_limit import TimeLimit
 from core.risk.closed_forms import TruncatedGaussian, Uniform
 from core.risk.guarantee import guarantee
 from core.risk.histogram import histogram
@@ -180,9 +179,11 @@ class Explainer:
         keep_first: bool,
     ) -> list[Answer | InputError]:
         usable, errors = read_applicants(source, rows, limits.settings.start)
-        evaluator = Evaluator(source, time_limit)
-        answers = iter(advise(usable, limits, evaluator, self._reference, keep_first) if usable.rows else ())
-        return [errors.get(index) or next(answers) for index in range(len(rows))]
+        answers = (
+            advise(usable, limits, source, time_limit, self._reference, keep_first) if usable.rows else []
+        )
+        in_order = iter(answers)
+        return [errors.get(index) or next(in_order) for index in range(len(rows))]
 
 
 def robust_plans(explainer: Explainer, rows: Sequence[Row], settings: Settings) -> dict[int, Plan]:
@@ -193,5 +194,5 @@ def robust_plans(explainer: Explainer, rows: Sequence[Row], settings: Settings) 
         usable, plans = [index for index in range(len(rows)) if index not in errors], {}
         if usable:
             limits = FeatureLimits(model.schema, settings)
-            plans = advise_robustly(applicants, limits, Evaluator(source, TimeLimit()))
+            plans = advise_robustly(applicants, limits, source)
     return {usable[row]: plan for row, plan in plans.items()}

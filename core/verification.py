@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.answers import Change, Plan
-from core.arrays import Array, Mask
+from core.arrays import Array, Mask, differs
 from core.features.feature import Row
-from core.features.schema import differs
 from core.problem.problem import Problem
 
 

@@ -8,11 +8,11 @@ from itertools import groupby
 import numpy as np
 
 from core.answers import Answer, Plan
+from core.arrays import differs
 from core.calibration.curve import LockTrial, Trial
 from core.errors import require
 from core.explainer import Explainer, robust_plans
 from core.features.feature import Row
-from core.features.schema import differs
 from core.models.model import Model
 from core.problem.constraints import Constraints
 from core.problem.limits import FeatureLimits

@@ -103,7 +103,7 @@ class Sides:
         reached, aim, cuts = start, goal, self._cuts(bound, start, goal)
         for _ in range(passes):
             is_owed = goal is self._tolerated
-            if (reached == goal).all() or not (is_owed or self._one.affordable(1, bound.runs)):
+            if (reached == goal).all() or not (is_owed or self._one.clock.affordable(1, bound.runs)):
                 break
             way = self._spaced(reached, aim, bound.probes) if cuts is None else cuts
             count = count_approved(self._one, self._one.decision, bound, self.boxes(way), rules)

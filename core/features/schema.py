@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from core.arrays import Array, Mask
+from core.arrays import Array, Mask, differs
 from core.errors import Fault, InputError, inside, require
 from core.features.feature import FLOAT32_MAX, MONTHS_IN, Derived, Feature, FeatureList, Row, Value, is_number
 from core.features.formulas import refuse
@@ -351,8 +351,3 @@ def derived_values(derivation: Derivation, points: Array) -> Array:
     with np.errstate(all="ignore"):
         values = derivation.formula.value([points[..., source] for source in derivation.sources])
     return np.where(np.abs(values) <= FLOAT32_MAX, values, np.nan)
-
-
-def differs(first: Array, second: Array) -> Mask:
-    """Inequality under which two missing values are the same."""
-    return (first != second) & ((first == first) | (second == second))

@@ -1,1 +1,1 @@
-"""What a solver is asked to do: the constraints, the cost, the margin to reach and the deadline."""
+"""What a solver is asked to do: the constraints, the cost, the margin to reach, and the clock."""

@@ -1,171 +1,200 @@
 """The constraints on advice: where each applicant may move, and what a move costs."""
 
-import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from core.answers import Violation
-from core.arrays import Array, Indices, Mask
+from core.arrays import Array, Indices, Mask, differs
 from core.features.rules import ROUNDING, PolicyRule
-from core.features.schema import differs
+from core.features.schema import Schema
 from core.problem import grid
-from core.problem.cost import NORMS
+from core.problem.cost import NORMS, Norm
 from core.problem.limits import FeatureLimits
-from core.problem.room import ranges, room
+from core.settings import Settings
 
-# A step of more than this share of the scale is a jump.
+# A feature whose step is more than this share of its scale counts as discrete.
 COARSE_STEP = 0.05
 
 
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Constraints:
-    """The feasible points of a batch of applicants under one request's settings. Arrays are `[B, F]`.
+    """The feasible points of a batch of applicants under one request's settings.
 
-    `baseline` is where the applicants are today, and `origin` where they will be after their `months` if they
-    do nothing. Rules are judged against the first, and cost is counted from the second. A missing value
-    cannot move, though the applicant may be asked to supply it (`can_supply`).
+    Arrays are `[B, F]`, for B applicants and F features. `baseline` is where the applicants are today, and
+    `origin` is where they will be after their `months` if they do nothing. Rules are judged against the
+    baseline, and cost is counted from the origin. A missing value cannot move, though the applicant may be
+    asked to supply it (`can_supply`).
 
-    A feature stays at its `origin`, or moves within `[low, below]` or `[above, high]`, on its grid and to no
-    barred position. A side with no room has both of its ends at the origin. Derived features have no room of
-    their own: `complete` makes them follow.
+    A feature either stays at its origin, falls to a value from `low` to `below`, or rises to one from `above`
+    to `high`. The new value lies on the feature's grid, and is not barred. Where a feature cannot fall or
+    cannot rise, both ends of that side are at the origin. Derived features never move by themselves:
+    `complete` computes them from their sources.
 
-    Methods take one point per applicant or, where there is one applicant, any number of points.
+    Methods take one point per applicant or, where there is one applicant, any number of points. The object is
+    immutable.
     """
 
-    PER_APPLICANT: tuple[str, ...] = (
+    limits: FeatureLimits
+    schema: Schema
+    settings: Settings
+    norm: Norm
+    # The `[F]` cost of one unit of change, and by column the positions that advice never moves to.
+    unit_cost: Array
+    barred: dict[int, list[float]]
+    baseline: Array
+    months: Array
+    origin: Array
+    can_supply: Mask
+    # The limits between which a changed value may lie. Verification checks these.
+    floor: Array
+    ceiling: Array
+    # The same limits on the grid, without the changes that are too small to advise. Solvers search these.
+    low: Array
+    below: Array
+    above: Array
+    high: Array
+    # The grid's positions are the multiples of `_grid / _per`.
+    _grid: Array
+    _per: Array
+    # Which of the `[F]` features have a cap on the size of their change.
+    _is_capped: Mask
+
+    PER_APPLICANT: ClassVar[tuple[str, ...]] = (
         *("baseline", "months", "origin", "can_supply", "floor", "ceiling"),
         *("low", "below", "above", "high", "_grid", "_per"),
     )
 
     def __init__(self, limits: FeatureLimits, baseline: Array, months: Array | None = None) -> None:
         """`months` is each applicant's time for the plan, by default the request's."""
-        self.limits, self.schema, self.settings = limits, limits.schema, limits.settings
-        self.unit_cost, self.barred, self.norm = limits.unit_cost, limits.barred, NORMS[limits.settings.norm]
+        vars(self).update(limits=limits, schema=limits.schema, settings=limits.settings)
+        vars(self).update(unit_cost=limits.unit_cost, barred=limits.barred, norm=NORMS[limits.settings.norm])
         self._place(baseline, np.full(len(baseline), self.settings.months or 0) if months is None else months)
 
     def _place(self, baseline: Array, months: Array) -> None:
+        """Fill in the applicants' arrays. It is called only on an object that is still being built."""
         schema, limits = self.schema, self.limits
-        self.baseline, self.months = baseline, months
+        vars(self).update(baseline=baseline, months=months)
         # A plan never rests on a protected feature, so here that does not age.
-        origin = self.origin = schema.aged(baseline, months, ~schema.is_protected)
+        origin = schema.aged(baseline, months, ~schema.is_protected)
         own = limits.floor, limits.ceiling, limits.may_fall, limits.may_rise
-        # Where a changed value may lie.
-        floor, ceiling, least = ranges(
+        # These are the limits between which a changed value may lie.
+        floor, ceiling, least = grid.ranges(
             origin, schema.is_unknown(origin), *own, schema.is_derived, schema.has_levels, schema.unit
         )
-        self._is_capped = np.zeros(len(schema), dtype=bool)
+        is_capped = np.zeros(len(schema), dtype=bool)
         for reach in self.reach.values():
-            self._is_capped |= np.isfinite(reach).reshape(-1, len(schema)).any(0)
+            is_capped |= np.isfinite(reach).reshape(-1, len(schema)).any(0)
             # 15% more than 46,000 is 52,900, though float64 makes it a hair less.
             reach = reach + (reach > 0) * 1e-13 * np.abs(origin)
             floor, ceiling = np.fmax(floor, origin - reach), np.fmin(ceiling, origin + reach)
-        self.can_supply = np.isnan(origin) & limits.may_ask
-        if np.count_nonzero(self.can_supply):
+        can_supply = np.isnan(origin) & limits.may_ask
+        if np.count_nonzero(can_supply):
             # A supplied value, and what is derived from it, may lie anywhere in its range.
             is_open = np.isnan(origin) & (limits.may_ask | schema.is_derived)
             floor, ceiling = (
                 np.where(is_open, limits.floor, floor),
                 np.where(is_open, limits.ceiling, ceiling),
             )
-        self.floor, self.ceiling = floor, ceiling
-        self._set_room(least)
+        vars(self).update(origin=origin, can_supply=can_supply, floor=floor, ceiling=ceiling)
+        vars(self).update(_is_capped=is_capped)
+        vars(self).update(self._room(least))
 
     @property
     def reach(self) -> dict[str, Array]:
-        """How far each cap that is in force lets the features move, by the name of its field."""
+        """How far each cap in force lets the features move, by the name of the cap's field."""
         return self.limits.reach(self.baseline, None if self.settings.months is None else self.months)
 
     def starting_at(self, baseline: Array, months: Array) -> Self:
-        """A copy for the same applicants with other values, or with another time for the plan."""
-        other = copy.copy(self)
+        """Return a copy in which the applicants have other values today, or another time for the plan."""
+        other = self._replace()
         other._place(baseline, months)
         return other
 
     def finest(self) -> Self:
-        """The same problem with no room lost to our own least change, as a proof and a last try need it.
+        """Return a copy that also allows changes too small to advise, as proofs and the last try need.
 
         A feature with a step may move by a single one. Any other gets a grid that is fine enough for the
         narrower side of its range.
         """
-        other = copy.copy(self)
         rooms = np.stack([self.origin - self.floor, self.ceiling - self.origin])
         narrowest = np.where(rooms > 0, rooms, np.inf).min(0)
-        other._set_room(np.minimum(self.grid, np.where(self.schema.step > 0, 0, narrowest / 100)))
-        return other
+        least = np.minimum(self.grid, np.where(self.schema.step > 0, 0, narrowest / 100))
+        return self._replace(**self._room(least))
 
     def has_room_beyond(self, other: Self) -> bool:
-        """Whether some feature can move a way that it cannot in the other problem, or by a nearer step."""
+        """Return whether a feature can move in a direction, or by a small step, that `other` forbids."""
         is_nearer = (self.below != other.below) | (self.above != other.above)
         is_new = (self.low < other.low) | (self.high > other.high) | (is_nearer & (self.schema.step > 0))
         return bool((is_new & self.movable).any())
 
-    def _set_room(self, least: Array) -> None:
-        barred, ends = self.limits.barred_positions, (self.origin, self.floor, self.ceiling, least)
-        self._grid, self._per, self.low, self.below, self.above, self.high = room(
-            *ends,
-            self.schema.step_ratio,
-            self._is_capped,
-            self.schema.is_derived,
-            barred.positions,
-            barred.starts,
-        )
+    def _room(self, least: Array) -> dict[str, Array]:
+        """Return the fields of the grid and of the room to move, where `least` is the smallest change."""
+        schema, barred = self.schema, self.limits.barred_positions
+        ends, kinds = (self.origin, self.floor, self.ceiling, least), (self._is_capped, schema.is_derived)
+        found = grid.room(*ends, schema.step_ratio, *kinds, barred.positions, barred.starts)
+        return dict(zip(("_grid", "_per", "low", "below", "above", "high"), found, strict=True))
 
     def _round(self, values: Array, toward: Array | int) -> Array:
         return grid.rounded(values, toward, self._grid, self._per)
 
     def round_down(self, values: Array, columns: Indices) -> Array:
-        """Values of some features of the only applicant, each moved down onto its feature's grid."""
+        """Round values of some features of the only applicant down to their features' grids."""
         top, per = self._grid[0, columns], self._per[0, columns]
         return np.floor(values * per / top + 1e-12) * top / per
 
     def _unbarred(self, values: Array, toward: Array | int) -> Array:
-        """The first position that is not barred, going one way along the grid."""
+        """Move each barred value along the grid, in the direction `toward`, to the first that is allowed."""
         for _ in range(self.limits.barred_positions.most):
             if not (barred := self.limits.barred_positions.contains(values)).any():
                 break
             values = np.where(barred, self._round(values + toward * self.grid / 2, toward), values)
         return values
 
-    def __copy__(self) -> Self:
+    def _replace(self, **fields: Any) -> Self:
+        """Return a copy with other values in some fields. It is much quicker than `dataclasses.replace`."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        vars(other).update(vars(self), **fields)
         return other
 
     def __len__(self) -> int:
         return len(self.origin)
 
     def take(self, rows: Sequence[int] | Indices) -> Self:
-        """A copy with some of the applicants, whose arrays the caller may change."""
-        taken, index = copy.copy(self), np.asarray(rows, dtype=np.intp)
-        for name in self.PER_APPLICANT:
-            setattr(taken, name, getattr(self, name).take(index, 0))
-        return taken
+        """Return a copy that has only some of the applicants."""
+        return self._replace(**self._fields_of(np.asarray(rows, dtype=np.intp)))
+
+    def _fields_of(self, rows: Indices) -> dict[str, Any]:
+        return {name: getattr(self, name).take(rows, 0) for name in self.PER_APPLICANT}
 
     def among(self, rows: Sequence[int] | Indices) -> Self:
-        """Like `take` for rows in rising order, but without a copy where they are all of the rows."""
+        """Like `take`, for rows in rising order. It makes no copy where they are all of the rows."""
         return self if len(rows) == len(self) else self.take(rows)
 
+    def with_settings(self, **settings: Any) -> Self:
+        """Return a copy with another `max_changes` or `max_cost`."""
+        return self._replace(settings=replace(self.settings, **settings))
+
+    def with_origin(self, origin: Array) -> Self:
+        """Return a copy that counts cost from another origin, and keeps its room to move."""
+        return self._replace(origin=origin)
+
     def without(self, *caps: str) -> Self:
-        """A copy without these caps, such as `max_cost`, which a search for the cheapest has no use for."""
+        """Return a copy without these caps. A search for the cheapest point has no use for `max_cost`."""
         if all(getattr(self.settings, cap) is None for cap in caps):
             return self
-        lifted: dict[str, Any] = dict.fromkeys(caps)
-        other = copy.copy(self)
-        other.settings = replace(self.settings, **lifted)
-        return other
+        return self.with_settings(**dict.fromkeys(caps))
 
     def freezing(self, frozen: Mask) -> Self:
-        """A copy in which these features stay as they are."""
-        other = copy.copy(self)
+        """Return a copy in which these features stay as they are, and are not asked for if missing."""
         frozen = frozen & ~self.schema.is_derived
-        other.can_supply = self.can_supply & ~frozen
-        for name in ("floor", "ceiling", "low", "below", "above", "high"):
-            setattr(other, name, np.where(frozen, self.origin, getattr(self, name)))
-        return other
+        names = ("floor", "ceiling", "low", "below", "above", "high")
+        ends = {name: np.where(frozen, self.origin, getattr(self, name)) for name in names}
+        return self._replace(can_supply=self.can_supply & ~frozen, **ends)
 
     @property
     def grid(self) -> Array:
@@ -173,7 +202,7 @@ class Constraints:
         return self._grid / self._per
 
     def grid_ratio(self, row: int) -> tuple[Array, Array]:
-        """One applicant's `grid` as numerators and denominators, which give its multiples exactly."""
+        """Return one applicant's `grid` as numerators and denominators, which give exact multiples."""
         return self._grid[row], self._per[row]
 
     @property
@@ -182,13 +211,13 @@ class Constraints:
 
     @property
     def choices(self) -> Array:
-        """About how many points each applicant could move to. A number without a step has no end of them."""
+        """About how many points each applicant could move to. It is infinite if a number has no step."""
         counts = np.where(self.schema.step > 0, (self.high - self.low) / self.grid + 1, np.inf)
         return np.where(self.movable, counts, 1).prod(1)
 
     @property
     def is_discrete(self) -> Mask:
-        """Whether each applicant's choices jump, so that a slope says little about them."""
+        """For each applicant, whether coarse steps, rules or `max_changes` make a gradient a poor guide."""
         jumps = self.movable & (self.grid > COARSE_STEP * self.schema.unit)
         return jumps.any(1) | (self.settings.max_changes is not None) | bool(self.schema.rules)
 
@@ -201,17 +230,17 @@ class Constraints:
         return self.complete(grid.within_room(values, points, toward, *room))
 
     def project(self, points: Array) -> Array:
-        """Points from elsewhere, with each value that its feature may not take moved to one that it may."""
+        """Return points from elsewhere, such as a request's `start`, with each value made an allowed one."""
         is_allowed = np.all([~broken for columns, broken, _ in self._breaches(points) if not columns], axis=0)
         snapped = self.snap(points)
         return self.complete(np.where(is_allowed & self.movable & self.changed(snapped), points, snapped))
 
     def complete(self, points: Array) -> Array:
-        """Make the derived features follow, in place."""
+        """Compute the derived features of the points from their sources, in place."""
         return self.schema.derive(points, self.origin)
 
     def changed(self, points: Array) -> Mask:
-        """Which features the applicant has to change. Derived ones are not among them."""
+        """Return which features the applicant has to change. Derived features are not among them."""
         return differs(points, self.origin) & ~self.schema.is_derived
 
     def supplies(self, points: Array) -> Mask:
@@ -219,19 +248,23 @@ class Constraints:
         return (np.isnan(self.baseline) & ~np.isnan(points) & ~self.schema.is_derived).any(-1)
 
     def efforts(self, points: Array) -> Array:
-        """Each feature's part in the cost. A change from or to a missing value counts as one unit."""
-        return grid.effort(points, self.origin, self.schema.unit, self.unit_cost, self.schema.is_category)
+        """Return each feature's part in the cost. A change from or to a missing value counts as one unit."""
+        return grid.efforts(points, self.origin, self.schema.unit, self.unit_cost, self.schema.is_category)
 
     def cost(self, points: Array) -> Array:
         return self.norm(self.efforts(points))
 
     def cheapest(self, points: Sequence[Array | None]) -> Array | None:
-        """The cheapest of one applicant's `[F]` points, among which None stands for none."""
+        """Return the cheapest of one applicant's `[F]` points. Entries that are None are skipped."""
         given = [point for point in points if point is not None]
         return given[self.cost(np.array(given)).argmin()] if given else None
 
     def _breaches(self, points: Array) -> Iterator[tuple[Sequence[int] | None, Mask, str]]:
-        """Each kind of breach, as a mask over features or, with the columns at fault, over points."""
+        """Yield each check of the points as its columns, a mask of what fails it, and a message.
+
+        A check of single features has no columns, and its mask is `[n, F]`. A rule names its columns, and its
+        mask is `[n]`.
+        """
         schema, origin = self.schema, self.origin
         outside = grid.is_outside(points, origin, self.floor, self.ceiling, schema.is_derived)
         yield None, outside, "This change is outside the feature's allowed range or direction."
@@ -250,7 +283,7 @@ class Constraints:
             yield rule.columns, ~rule.holds(points, self.baseline), f"{fault}."
 
     def is_feasible(self, points: Array) -> Mask:
-        """Whether each point keeps every limit and rule, `max_changes` and `max_cost` included."""
+        """Return whether each point keeps every limit and rule, `max_changes` and `max_cost` included."""
         faults: list[Any] = [
             broken if columns else broken.any(-1) for columns, broken, _ in self._breaches(points)
         ]
@@ -263,7 +296,7 @@ class Constraints:
             yield "max_cost", self.cost(points) > self.settings.max_cost * (1 + ROUNDING)
 
     def violations(self, point: Array) -> list[Violation]:
-        """What one applicant's point breaks. Every change shares the fault of passing a cap."""
+        """Return what one applicant's point breaks. If it exceeds a cap, every changed feature is named."""
         points = point[None]
         faults = [
             (

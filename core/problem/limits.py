@@ -45,7 +45,7 @@ class FeatureLimits:
         self.unit_cost = np.where(schema.is_derived, 0, weights / schema.unit)
 
     def reach(self, baseline: Array, months: Array | None) -> dict[str, Array]:
-        """How far each cap that is in force lets `[B, F]` applicants move in their `[B]` months."""
+        """Return how far each cap in force lets `[B, F]` applicants move in their `[B]` months."""
         if not self.caps:
             return {}
         amounts = {"max_change": 1.0, "max_change_share": np.abs(baseline)}
@@ -57,6 +57,7 @@ class FeatureLimits:
         }
 
     def _narrow(self, name: str, limits: dict) -> int:
+        """Apply a request's constraint on one feature, and return that feature's column."""
         condition = condition_from_json(name, limits, self.schema)
         column, change = condition.column, limits["change"] or "any"
         feature = self.schema.features[column]

@@ -1,111 +1,119 @@
-"""The task that a solver is given."""
+"""The task that a solver is given: the constraints, and the margin that a point has to reach."""
 
-import copy
-import time
-from collections.abc import Callable
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from core.arrays import Array, Mask
-from core.features.schema import differs
+from core.arrays import Array, Indices, differs
+from core.decision import Decision
+from core.models.model import Model
 from core.models.worst_case.bound import Boxes
+from core.problem.clock import Clock, TimeLimit
 from core.problem.constraints import Constraints
-from core.problem.evaluator import Evaluator, risk_margin
+from core.problem.evaluator import Evaluator
 from core.problem.limits import FeatureLimits
 from core.problem.tolerance import lowest_margins, tolerated
+from core.risk.entropic import risk_margin
 from core.risk.source import RiskSource
 
 # The margin of a point that there was no time to judge.
 UNJUDGED = -100.0
-# Where no check of the risk fits, so many samples stand in for it, and their margin counts for so much less.
+# Where there is no time to measure the risk, it is estimated on this many samples, and the margin is lowered
+# by `STAND_IN_DOUBT` to allow for their error.
 STAND_IN_SAMPLES, STAND_IN_DOUBT = 256, 0.1
-GRACE_SECONDS = 0.03
 
 
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Problem(Constraints):
-    """For each applicant, find the cheapest feasible point with a margin of 0 or more, before the deadline.
+    """For each applicant of a batch, find the cheapest feasible point that has a `margin` of 0 or more.
 
-    `tau` is the `[B]` risk to stay below, which a search may set apart from the request's. `deadline` is a
-    time of `time.monotonic`.
+    A problem never changes: methods such as `take` and `with_tau` return another one. What does change during
+    a search is kept in two objects of its own, the `clock` and the `evaluator`'s cache.
     """
 
-    PER_APPLICANT = (*Constraints.PER_APPLICANT, "tau", "_rows")
+    source: RiskSource
+    model: Model
+    decision: Decision
+    evaluator: Evaluator
+    clock: Clock
+    # The `[B]` risk to stay below. A search may set it apart from the request's.
+    tau: Array
+
+    PER_APPLICANT: ClassVar[tuple[str, ...]] = (*Constraints.PER_APPLICANT, "tau")
 
     def __init__(
         self,
         limits: FeatureLimits,
         baseline: Array,
-        evaluator: Evaluator,
-        deadline: float,
+        source: RiskSource,
+        time_limit: TimeLimit,
         months: Array | None = None,
     ) -> None:
         super().__init__(limits, baseline, months)
-        self.evaluator, self.source, self.model = evaluator, evaluator.source, evaluator.model
-        self.decision, self.deadline = evaluator.decision, deadline
-        self.tau = np.full(len(baseline), limits.settings.tau)
-        # All parts of a batch share one record of who ran out of time, and know their own rows in it.
-        self._rows, self._timed_out = np.arange(len(baseline)), np.zeros(len(baseline), dtype=bool)
-        # They also share whether a step had to be left out, which ends the search as the deadline does.
-        self._is_spent = np.array(False)
+        vars(self).update(
+            source=source,
+            model=source.model,
+            decision=source.decision,
+            evaluator=Evaluator(source),
+            clock=Clock(time_limit, len(baseline), source.model.row_seconds),
+            tau=np.full(len(baseline), limits.settings.tau),
+        )
+
+    def _fields_of(self, rows: Indices) -> dict[str, Any]:
+        return super()._fields_of(rows) | {"clock": self.clock.take(rows)}
 
     def with_tau(self, tau: float) -> Self:
-        other = copy.copy(self)
-        other.tau = np.full(len(self), float(tau))
-        return other
+        return self._replace(tau=np.full(len(self), float(tau)))
+
+    def with_source(self, source: RiskSource) -> Self:
+        return self._replace(source=source, evaluator=Evaluator(source))
+
+    def with_clock(self, clock: Clock) -> Self:
+        return self._replace(clock=clock)
 
     @property
     def is_closest(self) -> bool:
-        """Whether τ is 1, at which approval is enough."""
+        """True if τ is 1. Approval is then enough, and the optimum is called the closest counterfactual."""
         return not np.count_nonzero(self.tau < 1)
 
-    def judged_by(self, source: RiskSource) -> Self:
-        """A copy whose risks are those of another source."""
-        other = copy.copy(self)
-        other.source, other.evaluator = source, Evaluator(source, self.evaluator.time_limit)
-        return other
-
-    def with_grace(self) -> Self:
-        """A copy with a moment more, for the search whose result is the answer when time has run out."""
-        other, now = copy.copy(self), min(time.monotonic(), self.evaluator.time_limit.hard_deadline)
-        other.deadline, other._is_spent = max(self.deadline, now + GRACE_SECONDS), np.array(False)
-        return other
-
-    def until(self, deadline: float) -> Self:
-        """A copy with another deadline, and with its own record of who ran out of time."""
-        other = copy.copy(self)
-        other.deadline, other._is_spent = deadline, self._is_spent.copy()
-        other._timed_out = np.zeros_like(self._timed_out)
-        return other
+    def passes(self, point: Array | None) -> bool:
+        """Return whether one applicant's `[F]` point has a margin of 0 or more. None does not pass."""
+        return point is not None and bool(self.margin(point[None])[0] >= 0)
 
     def margin(self, points: Array) -> Array:
-        """The margin that verification will find: at least 0 exactly where a point is robust advice.
+        """Return a margin that is 0 or more exactly where verification will find approval and a risk below τ.
 
         It is the smaller of `approval_margin` and `logit τ − logit risk`, both of which are close to linear
         in the features. At τ = 1 there is no risk test, and no risk is computed.
         """
         if self.is_closest:
             return self.approval_margin(points, self.model.score(points))
-        scores, risks = self.checked(points)
-        return np.minimum(self.approval_margin(points, scores), risks)
+        scores, risk_margins = self._measure_in_time(points)
+        return np.minimum(self.approval_margin(points, scores), risk_margins)
 
-    def checked(self, points: Array) -> tuple[Array, Array]:
-        """The points' scores and `logit τ − logit risk`, as far as the hard deadline allows.
-
-        A search without a robust point then steers by an estimate, and verification makes the check.
-        """
-        if np.count_nonzero(in_time := self.evaluator.in_time(points)) == len(points):
-            scores, risks, _ = self.evaluator.evaluate(points)
+    def _measure_in_time(self, points: Array) -> tuple[Array, Array]:
+        """Return the points' scores and `logit τ − logit risk`, as far as the hard deadline allows."""
+        evaluator, limit = self.evaluator, self.clock.limit
+        fits = np.ones(len(points), dtype=bool)
+        if limit.fitting(len(points), limit.check_seconds) < len(points):
+            is_new = evaluator.is_new(points)
+            fits = ~is_new | (is_new.cumsum() <= limit.fitting(is_new.sum(), limit.check_seconds))
+        if np.count_nonzero(fits) == len(points):
+            scores, risks, _ = evaluator.evaluate(points)
             return scores, risk_margin(risks, self.tau)
-        self._timed_out[self._rows] = True
-        if not in_time.any() and self.evaluator.least_risk >= self.settings.tau:
+        if not fits.any() and evaluator.least_risk >= self.settings.tau:
+            # The search has no robust point to lose, so it goes on by estimates. Verification then makes the
+            # one check that there is time for.
+            self.clock.mark_timed_out()
             return self.model.predict(points), self.estimate(points, STAND_IN_SAMPLES) - STAND_IN_DOUBT
-        self._is_spent[...], risks = True, np.ones(len(points))
-        risks[in_time] = self.evaluator.evaluate(points[in_time]).risk
-        return self.model.predict(points), np.where(in_time, risk_margin(risks, self.tau), UNJUDGED)
+        self.clock.stop()
+        risks = np.ones(len(points))
+        risks[fits] = evaluator.evaluate(points[fits]).risk
+        return self.model.predict(points), np.where(fits, risk_margin(risks, self.tau), UNJUDGED)
 
     def estimate(self, points: Array, samples: int) -> Array:
-        """A quicker margin to steer by, from at most `samples` runs of a model for each point."""
+        """Return a quick estimate of `margin`, from at most `samples` runs of a model for each point."""
         runs = 2 if self.is_closest else 2 + self.source.estimate_runs(samples)
 
         def margins(rows: slice) -> Array:
@@ -113,27 +121,11 @@ class Problem(Constraints):
             part = self if is_whole else self.take(np.arange(len(self))[rows])
             return part._estimate(points[rows], samples)
 
-        return self.in_time(margins, len(points), runs, UNJUDGED)
+        return self.clock.in_time(margins, len(points), runs, UNJUDGED)
 
     def predict(self, points: Array) -> Array:
-        """The live model's scores at many points, and NaN for those that the hard deadline leaves out."""
-        return self.in_time(lambda rows: self.model.predict(points[rows]), len(points), 1, np.nan)
-
-    def in_time(self, compute: Callable[[slice], Array], count: int, runs: int, missed: float) -> Array:
-        """`count` results of `runs` runs of a model each, or `missed` from the hard deadline on."""
-        results, done = np.full(count, missed), 0
-        while size := self.evaluator.time_limit.fitting(count - done, runs * self.model.row_seconds):
-            results[done : done + size] = compute(slice(done, done + size))
-            done += size
-        if done < count:
-            self._is_spent[...] = self._timed_out[self._rows] = True
-        return results
-
-    def affordable(self, count: int, runs: int) -> int:
-        """How many of `count` steps, of `runs` runs of a model each, fit. Fewer mark these rows timed out."""
-        fitting = self.evaluator.time_limit.fitting(count, runs * self.model.row_seconds)
-        self._timed_out[self._rows] |= fitting < count
-        return fitting
+        """Return the live model's scores at many points, with NaN for those that there is no time for."""
+        return self.clock.in_time(lambda rows: self.model.predict(points[rows]), len(points), 1, np.nan)
 
     def _estimate(self, points: Array, samples: int) -> Array:
         approval = self.approval_margin(points, self.model.predict(points))
@@ -142,10 +134,12 @@ class Problem(Constraints):
         return np.minimum(approval, risk_margin(self.source.estimate(points, samples), self.tau))
 
     def approval_margin(self, points: Array, scores: Array) -> Array:
-        """How safely the live model approves points with these scores, in log-odds. From 0 on it is enough.
+        """Return how safely the live model approves points with these scores, in log-odds.
 
-        The plan must also hold once the protected features have aged, although it may not rest on that,
-        and wherever the `tolerance` lets its changes go.
+        A margin of 0 or more is enough.
+
+        The plan must also hold once the protected features have aged, although it may not rest on that, and
+        wherever the `tolerance` lets its changes go.
         """
         margins = self.evaluator.approval_margin(points, scores)
         aged = self.schema.aged(points, self.months, self.schema.is_protected)
@@ -158,7 +152,7 @@ class Problem(Constraints):
         return self._with_tolerance(points, margins) if self.settings.tolerance else margins
 
     def _with_tolerance(self, points: Array, margins: Array) -> Array:
-        """Lower each margin that is enough to the least one on the way further."""
+        """Lower each sufficient margin to the least one within the `tolerance` of its point."""
         ends = tolerated(self, points)
         if len(rows := np.flatnonzero((margins >= 0) & differs(ends, points).any(1))):
             boxes = Boxes(points, np.minimum(points, ends), np.maximum(points, ends)).take(rows)
@@ -166,14 +160,3 @@ class Problem(Constraints):
             lowest = lowest_margins(part, self.decision, self.model.search_bound, boxes)
             margins[rows] = np.minimum(margins[rows], lowest)
         return margins
-
-    def expired(self) -> bool:
-        """Whether the deadline has passed. Ask only while work is left: a yes marks these rows timed out."""
-        if is_late := bool(self._is_spent) or time.monotonic() > self.deadline:
-            self._timed_out[self._rows] = True
-        return is_late
-
-    @property
-    def timed_out(self) -> Mask:
-        """Whose search the deadline has cut short."""
-        return self._timed_out[self._rows]

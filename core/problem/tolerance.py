@@ -1,4 +1,8 @@
-"""Boxes around a plan: how far its changes may go, and how safely everything in such a box is approved."""
+"""Checks that a plan stays approved when the applicant goes further than advised.
+
+With a `tolerance`, each changed number may go further by that share of its change. The points that this
+allows form a box, and all of the box has to be approved.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +21,7 @@ REFUSED = -1.0
 
 
 def advised_moves(problem: Constraints, points: Array) -> Array:
-    """Each number's change from today's value, with the sign of the way that is advised. Else 0.
+    """Return each number's change from today's value, signed as advised. Other features get 0.
 
     Where a plan only slows a feature's aging, the change counts from where aging alone would take it.
     """
@@ -29,7 +33,9 @@ def advised_moves(problem: Constraints, points: Array) -> Array:
 
 
 def furthest(schema: Schema, points: Array, is_rising: Mask) -> Array:
-    """How far each value can go one way: to its feature's limit, or to just short of a special value."""
+    """Return how far each value can rise or fall: to its feature's limit, or to just short of a special
+    value.
+    """
     ends = np.where(is_rising, np.fmax(schema.high, points), np.fmin(schema.low, points))
     for column, positions in schema.specials.items():
         value, sign = points[:, column, None], np.where(is_rising[:, column, None], 1, -1)
@@ -42,7 +48,9 @@ def furthest(schema: Schema, points: Array, is_rising: Mask) -> Array:
 
 
 def tolerated(problem: Constraints, points: Array) -> Array:
-    """The points with each changed number gone further by `tolerance` of its change, within its limits."""
+    """Return the points with each changed number gone further by `tolerance` of its change, within its
+    limits.
+    """
     schema, further = problem.schema, advised_moves(problem, points) * (problem.settings.tolerance or 0)
     further = np.where(schema.is_integer, np.trunc(further * (1 + ON_GRID)), further)
     ends = furthest(schema, points, further > 0)
@@ -53,7 +61,7 @@ def tolerated(problem: Constraints, points: Array) -> Array:
 
 
 def lowest_margins(problem: Constraints, decision: Decision, bound: Bound, boxes: Boxes) -> Array:
-    """The least approval margin in each box, as in `Problem.approval_margin`."""
+    """Return the least approval margin in each box, as `Problem.approval_margin` defines it."""
     margins = np.full(len(boxes.low), np.inf)
     for each, is_allowed in _completed(problem, boxes, ()):
         lowest = bound.lowest(each) - decision.cutoff_logit - decision.clearance
@@ -64,7 +72,10 @@ def lowest_margins(problem: Constraints, decision: Decision, bound: Bound, boxes
 def count_approved(
     one: Constraints, decision: Decision, bound: Bound, nested: Boxes, rules: Sequence[Rule]
 ) -> int:
-    """How many of one applicant's growing boxes are approved and keep the rules. The first is known to."""
+    """Return how many of one applicant's nested boxes, smallest first, are approved and keep the rules.
+
+    The first box is known to.
+    """
     count = len(nested.low)
     for each, is_allowed in _completed(one, nested, rules):
         if not is_allowed.all():
@@ -74,7 +85,7 @@ def count_approved(
 
 
 def _completed(problem: Constraints, boxes: Boxes, rules: Sequence[Rule]) -> Iterator[tuple[Boxes, Mask]]:
-    """The boxes with their derived features and whether the policy and the rules hold in all of each.
+    """Yield the boxes with their derived features, and whether the policy and the rules hold all over each.
 
     They come again with the protected features aged, if there are any that age.
     """

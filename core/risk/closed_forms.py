@@ -1,4 +1,7 @@
-"""Risk when a changed model's score follows a known law around the live one's (Examples 1 and 2)."""
+"""The risk where a retrained model's score follows a known distribution around the live model's.
+
+These are the paper's Examples 1 and 2. Below, `M` is the retrained model's score, and `m` is the live one.
+"""
 
 from abc import abstractmethod
 
@@ -18,21 +21,25 @@ LEAST_SPREAD = 1e-15
 
 
 def uniform_risk(loss: Array, spread: float, theta: float) -> Array:
-    """`M ~ U[m − δ, m + δ]`: `1 − m + (1/θ) · log(sinh(θδ) / (θδ))`. Being uncut, it can pass 1."""
+    """Return `1 − m + (1/θ) · log(sinh(θδ) / (θδ))`, the risk of `M ~ U[m − δ, m + δ]`.
+
+    It can exceed 1, since `M` is not cut to [0, 1].
+    """
     x = theta * spread
     excess = x * x / 6 - x**4 / 180 if x < 1e-2 else x + np.log(-np.expm1(-2 * x) / (2 * x))
     return loss + excess / theta
 
 
 def truncated_gaussian_risk(loss: Array, spread: float, theta: float) -> Array:
-    """`M ~ N(m, s²)` cut to [0, 1]: `1 − m + θs²/2 + (1/θ) · log K`.
+    """Return `1 − m + θs²/2 + (1/θ) · log K`, the risk of `M ~ N(m, s²)` cut to [0, 1].
 
     `K = (Φ(β + sθ) − Φ(α + sθ)) / (Φ(β) − Φ(α))`, with `α = −m/s` and `β = (1 − m)/s`.
     """
     alpha, beta, shift = (loss - 1) / spread, loss / spread, spread * theta
     mass = ndtr(beta) - ndtr(alpha)
     if shift < 1e-4:
-        # Dividing log K by θ would lose its digits here, and the mean plus θ/2 variances has them all.
+        # Dividing log K by so small a θ would lose its digits. The mean plus θ/2 times the variance is just
+        # as exact here.
         low, high = (np.exp(-end * end / 2) / np.sqrt(2 * np.pi) / mass for end in (alpha, beta))
         variance = 1 + alpha * low - beta * high - (low - high) ** 2
         return loss - spread * (low - high) + shift * spread * variance / 2
@@ -70,9 +77,9 @@ class ClosedForm(RiskSource):
         return exact(self.of_loss(loss), self.approved_share(loss))
 
     def _build_surrogate(self) -> Surrogate:
-        return Surrogate(self.model, self.decision, self._networks, np.ones(1), self.theta, self.device)
+        return Surrogate(self.model, self.decision, self._networks, self.weights, self.theta, self.device)
 
-    def surrogate_tau(self, tau: Array) -> Array:
+    def equivalent_loss(self, tau: Array) -> Array:
         least, most = self.of_loss(np.array([0.0, 1.0]))
 
         def loss_at(risk: float) -> float:

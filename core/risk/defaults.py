@@ -1,4 +1,7 @@
-"""A σ and τ that suit one model. The paper's suit overconfident networks, and ask far too much of others."""
+"""Chooses a σ and a τ that suit one model.
+
+The paper's values suit overconfident networks, and ask far too much of other models.
+"""
 
 import math
 
@@ -11,11 +14,13 @@ from core.settings import Settings
 
 # A model is overconfident where its median approved applicant has less risk than this at the paper's σ.
 OVERCONFIDENT_RISK = 0.05
-# Enough to step off a tree's narrow ledges. Smaller ones are for scales that outliers have stretched.
+# The first σ is enough to move advice off a narrow bin of a tree. The smaller ones are for features whose
+# scales have been stretched by outliers.
 SIGMAS = (0.02, 0.01, 0.005, 0.002, 0.001, 0.0001, 0.00001)
 # Noise may add so much to the risk of the approved applicants, on average.
 MAX_ADDED_RISK = 0.03
-# Half a unit of log-odds above the cutoff, which is about as far as a retrain moves a calibrated score.
+# This τ is half a unit of log-odds above the cutoff, which is about as far as a retrain moves a calibrated
+# score.
 TAU = 0.38
 # At least this share of the approved meet τ. It is above a half by more than the sampling error.
 MEETING_SHARE = 0.6
@@ -24,7 +29,10 @@ SAMPLES = 128
 
 
 def derive_defaults(model: Model, approved: Array) -> dict[str, float]:
-    """`approved` is in rising order of score, so an even pick from it stands for all."""
+    """Return a default `sigma` and `tau`, from approved applicants in rising order of score.
+
+    Because of that order, an evenly spaced sample of them stands for all.
+    """
     points = approved[np.linspace(0, len(approved) - 1, min(len(approved), APPLICANTS)).round().astype(int)]
     paper = Settings()
     risks = _risks(model, points, paper.sigma)

@@ -17,10 +17,10 @@ LARGEST_EXPONENT = 700
 
 
 def bernstein_bound(losses: Array, theta: float) -> float:
-    """An upper confidence bound on the risk behind independent losses in [0, 1] (Maurer and Pontil, 2009).
+    """Return an upper confidence bound on the risk of independent losses in [0, 1] (Maurer and Pontil, 2009).
 
-    It bounds the mean of `y = (exp(θ · loss) − 1) / (exp(θ) − 1)`, which lies in [0, 1] too, by
-    `ȳ + √(2 · var · L / k) + 7L / (3(k − 1))` with `L = log(2 / (1 − confidence))`.
+    It bounds the mean of `y = (exp(θ · loss) − 1) / (exp(θ) − 1)`, which lies in [0, 1] too, by `ȳ + √(2 ·
+    var · L / k) + 7L / (3(k − 1))` with `L = log(2 / (1 − confidence))`.
     """
     count, log = len(losses), math.log(2 / (1 - CONFIDENCE))
     if count < 2:
@@ -31,7 +31,7 @@ def bernstein_bound(losses: Array, theta: float) -> float:
 
 
 def declined_share_bound(risk: float, theta: float, least_loss: float = 0) -> float:
-    """Markov's bound on the weight of losses above ½: `(exp(θ · risk) − 1) / (exp(θ/2) − 1)`.
+    """Return Markov's bound on the weight of losses above ½: `(exp(θ · risk) − 1) / (exp(θ/2) − 1)`.
 
     Where losses can be negative, they are counted from `least_loss`.
     """
@@ -51,7 +51,7 @@ def lipschitz_risk_bound(losses: Array, theta: float, slope: float, mismatch: fl
 
 
 def guarantee(source: RiskSource, variants: Variants, point: Array, risk: float) -> Guarantee:
-    """The bounds at one `[F]` point, where `source` measured `risk`."""
+    """Return the bounds at one `[F]` point, at which `source` has measured `risk`."""
     theta, notes = source.theta, []
 
     def telling(bound: float, name: str) -> float | None:
@@ -61,9 +61,8 @@ def guarantee(source: RiskSource, variants: Variants, point: Array, risk: float)
 
     lipschitz = theorem = mismatch = None
     if isinstance(source, Neighborhood):
-        losses = source.losses(point[None], source.normal(GUARANTEE_STREAM, source.samples) * source.spread)[
-            0
-        ]
+        offsets = source.normal(GUARANTEE_STREAM, source.samples) * source.noise
+        losses = source.losses(point[None], offsets)[0]
         risk, lipschitz = bernstein_bound(losses, theta), source.lipschitz
         if len(variants.models) > 1 and theta <= LARGEST_EXPONENT:
             retrained = np.expm1(theta * variants.losses(point[None])[0]) @ variants.weights

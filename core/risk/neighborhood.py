@@ -19,22 +19,25 @@ from core.risk.source import Measured, RiskSource, tree_losses
 from core.risk.surrogate import NoisySurrogate, Surrogate
 from core.settings import Settings, check_samples
 
-# Separate streams of the seed, so that no bound or check rests on samples that chose the point.
+# Each use of noise has its own stream of the seed, so that a point is never checked on the samples that chose
+# it.
 CHECK_STREAM, SEARCH_STREAM, GUARANTEE_STREAM, WALK_STREAM = range(4)
 SURROGATE_SAMPLES = 48
 MAX_ESTIMATE_SAMPLES = 512
-# A check is timed on the samples that take about so long, and on no fewer than this.
+# To time a check, as many samples are run as take about `TIMED_SECONDS`, and at least `LEAST_TIMED`.
 TIMED_SECONDS, LEAST_TIMED = 0.005, 128
-# Noisy values held at once on the CPU, and noisy points on another device.
+# The most noisy values that are held at once on the CPU, and the most noisy points on another device.
 BLOCK_VALUES, DEVICE_BLOCK_ROWS = 1 << 15, 1 << 20
 
 
 class Neighborhood(RiskSource):
-    """The scores are the live model's at `x + σ · noise · ε`, with ε standard normal.
+    """The risk over the live model's scores at `x + σ · noise · ε`, with ε standard normal.
 
     The ε come in opposite pairs, which cancels the sampling error that is linear in them. They are drawn on
     the CPU, so every device sees the same ones.
     """
+
+    is_sampled = True
 
     def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
         super().__init__(model, settings, device)
@@ -43,18 +46,18 @@ class Neighborhood(RiskSource):
         self._search_offsets: dict[int, Array] = {}
         self._samplers: dict[int, Surrogate] = {}
         self._settings, self.sigma = settings, settings.sigma
-        self.spread = settings.sigma * model.schema.noise
+        self.noise = settings.sigma * model.schema.noise
         self.offsets = self._paired(self.normal(CHECK_STREAM, (self.samples + 1) // 2))[: self.samples]
 
     @property
     def notices(self) -> list[Notice]:
-        if self.spread.any():
+        if self.has_noise:
             return []
         return [Notice("nothing_to_vary", "No feature has noise, so the risk is only the live model's loss.")]
 
     @cached_property
     def lipschitz(self) -> float | None:
-        """A bound on the loss's slope by `σ · ε`. There is none where noisy values are rounded or derived."""
+        """A bound on the slope of the loss by `σ · ε`, or None if noisy values are rounded or derived."""
         network = self.model.network
         if network is None or self.schema.derivations or self.model.whole_noise.any():
             return None
@@ -67,11 +70,11 @@ class Neighborhood(RiskSource):
         return np.random.default_rng([stream, self.seed]).standard_normal((count, len(self.schema)))
 
     def _paired(self, draws: Array) -> Array:
-        return np.stack([draws, -draws], axis=1).reshape(-1, len(self.schema)) * self.spread
+        return np.stack([draws, -draws], axis=1).reshape(-1, len(self.schema)) * self.noise
 
     def _balanced(self, count: int) -> Array:
-        """A small sample whose covariance is as near the identity as its size allows."""
-        draws, noisy = self.normal(SEARCH_STREAM, count // 2), self.spread > 0
+        """Return a small sample of offsets whose covariance is as near to the true one as its size allows."""
+        draws, noisy = self.normal(SEARCH_STREAM, count // 2), self.noise > 0
         if noisy.any():
             left, _, right = np.linalg.svd(draws[:, noisy], full_matrices=False)
             draws[:, noisy] = left @ right
@@ -79,7 +82,7 @@ class Neighborhood(RiskSource):
         return self._paired(draws)
 
     def around(self, points: Array, offsets: Array) -> Array:
-        """`[n, F]` points and `[k, F]` offsets as `[n, k, F]` noisy points."""
+        """Return the noisy copies of the points, rounded, clipped and derived as the model needs them."""
         schema, centers = self.schema, points[:, None]
         noisy = centers + offsets
         if np.count_nonzero(whole := self.model.whole_noise):
@@ -92,7 +95,7 @@ class Neighborhood(RiskSource):
         return schema.derive(noisy, centers)
 
     def losses(self, points: Array, offsets: Array) -> Array:
-        """The `[n, k]` losses at the noisy points, by the flat trees or else by onnxruntime."""
+        """Return the `[n, k]` losses at the noisy points, from the flat trees or else from onnxruntime."""
         size, scores = max(1, BLOCK_VALUES // offsets.size), np.empty((len(points), len(offsets)))
         predict = self.trees.logits if self.trees else self.model.predict
         for start in range(0, len(points), size):
@@ -103,7 +106,10 @@ class Neighborhood(RiskSource):
     def _reduced(
         self, points: Array, offsets: Array, reduce: Callable[[Values, Any], list[Values]]
     ) -> list[Array]:
-        """`reduce(losses, xp)`. On a GPU the lowered model gives the losses, and they stay there."""
+        """Return `reduce(losses, xp)` for the losses at the noisy points.
+
+        On a GPU the lowered model computes the losses, and only the result leaves the device.
+        """
         device = self.device
         if device.is_numpy or not (self.model.network and len(points)):
             return reduce(self.losses(points, offsets), np)
@@ -133,7 +139,7 @@ class Neighborhood(RiskSource):
         return self.losses(point[None], self.offsets)[0], np.full(self.samples, 1 / self.samples)
 
     def search_offsets(self, samples: int) -> Array:
-        """A small sample for a search to steer by, which shares no draw with the checking sample."""
+        """Return a small sample for a search to steer by. It shares no draw with the sample of `measure`."""
         count = self.estimate_runs(samples)
         if count not in self._search_offsets:
             self._search_offsets[count] = self._balanced(count)
@@ -141,9 +147,10 @@ class Neighborhood(RiskSource):
 
     def estimate(self, points: Array, samples: int) -> Array:
         offsets = self.search_offsets(samples)
-        return self._reduced(points, offsets, lambda losses, xp: [entropic_risk(losses, self.theta, xp=xp)])[
-            0
-        ]
+        (risk,) = self._reduced(
+            points, offsets, lambda losses, xp: [entropic_risk(losses, self.theta, xp=xp)]
+        )
+        return risk
 
     @property
     def check_runs(self) -> int:
@@ -154,7 +161,10 @@ class Neighborhood(RiskSource):
 
     @cached_property
     def check_seconds(self) -> float:
-        """A large sample is timed on a part, since the whole may take longer than the request has."""
+        """How long `measure` takes for one point.
+
+        A large sample is timed on a part of it, since the whole may take longer than the request has.
+        """
         count = max(LEAST_TIMED, int(TIMED_SECONDS / self.model.row_seconds))
         if self.samples <= count:
             return super().check_seconds
@@ -165,4 +175,4 @@ class Neighborhood(RiskSource):
         return self._sampler(self._balanced(SURROGATE_SAMPLES))
 
     def resampled(self, draw: int) -> Surrogate:
-        return self._sampler(self.normal(WALK_STREAM + draw, self.samples) * self.spread)
+        return self._sampler(self.normal(WALK_STREAM + draw, self.samples) * self.noise)

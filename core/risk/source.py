@@ -1,4 +1,7 @@
-"""What every source of risk offers. Searches do not know which one they have."""
+"""The interface of a source of risk, which says whose scores stand for a retrained model.
+
+A solver uses only what `RiskSource` offers, and never asks which subclass it has.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -19,14 +22,15 @@ from core.risk.surrogate import Surrogate
 from core.settings import Settings
 from core.timing import cpu_seconds
 
-# In logits, how near to the cutoff a total of flat trees counts as lying on it.
+# A total of flat trees that is this near to the cutoff, in log-odds, counts as lying on it.
 ON_CUTOFF = 1e-6
-# In logits, far more than the size of a batch can move a network's score.
+# The size of a batch can change a network's score in its last digits. This margin, in log-odds, is far larger
+# than that.
 NEAR_CUTOFF = 0.01
 
 
 class Measured(NamedTuple):
-    """Arrays over the points."""
+    """What `RiskSource.measure` returns. Each array has one entry for each point."""
 
     risk: Array
     approved_share: Array
@@ -39,10 +43,37 @@ class RiskSource(ABC):
 
     # No score of the source has a smaller loss.
     least_loss = 0.0
+    # True if the scores are taken at noisy copies of a point, and not at the point itself.
+    is_sampled = False
 
     def __init__(self, model: Model, settings: Settings, device: str = "cpu") -> None:
         self.model, self.theta, self.device = model, settings.theta, Device(device)
         self.decision = model.decision.at_tier(settings.tier)
+        # The weight of each of the `models`. The weights add up to 1.
+        self.weights: Array = np.ones(1)
+        # The `[F]` standard deviations of the noise, and the `[k, F]` offsets that `measure` adds to a point.
+        self.noise: Array = np.zeros(len(model.schema))
+        self.offsets: Array = self.noise[None]
+
+    @property
+    def has_noise(self) -> bool:
+        return bool(self.noise.any())
+
+    def search_offsets(self, samples: int) -> Array:
+        """Return at most `samples` offsets for a search to steer by."""
+        return self.offsets
+
+    def around(self, points: Array, offsets: Array) -> Array:
+        """Return the `[n, k, F]` noisy copies of `[n, F]` points at `[k, F]` offsets."""
+        return points[:, None] + offsets
+
+    def equivalent_loss(self, tau: Array) -> Array | None:
+        """Return the live model's loss at which the risk is τ, if the risk is a formula of that loss alone.
+
+        A risk below τ is then the same as a stricter cutoff. None says that the risk is the entropic risk of
+        the `models`, with their `weights`, at the `offsets`.
+        """
+        return None
 
     @property
     def models(self) -> Sequence[Model]:
@@ -56,14 +87,18 @@ class RiskSource(ABC):
 
     @abstractmethod
     def measure(self, points: Array) -> Measured:
-        """The risk that decides a status."""
+        """Return the full risk at `[n, F]` points. This is the risk that decides a status."""
 
     @abstractmethod
     def distribution(self, point: Array) -> tuple[Array, Array]:
-        """The losses behind the risk at one `[F]` point, and their weights."""
+        """Return the losses behind the risk at one `[F]` point, and their weights."""
 
     def score(self, points: Array) -> Array:
-        """`Model.score`. On a GPU that would hold up the card, so only points near a cutoff run alone."""
+        """Return the live model's scores, as `Model.score` does.
+
+        That method runs each point alone, which would keep a GPU waiting, so with a GPU only the points near
+        a cutoff run alone.
+        """
         if self.device.is_numpy or not self.model.network:
             return self.model.score(points)
         scores, decision = self.model.predict(points), self.decision
@@ -76,7 +111,7 @@ class RiskSource(ABC):
         return self.measure(points).risk
 
     def estimate(self, points: Array, samples: int) -> Array:
-        """The risk for a search to steer by, from at most `samples` runs of a model per point.
+        """Return a risk for a search to steer by, from at most `samples` runs of a model per point.
 
         A sampled source uses other samples here than in `measure`, which a search must not be fitted to.
         """
@@ -84,17 +119,17 @@ class RiskSource(ABC):
 
     @cached_property
     def check_seconds(self) -> float:
-        """What `measure` takes for one point, on this machine."""
+        """How long `measure` takes for one point on this machine."""
         point = self.model.schema.examples(1)[:1]
         return cpu_seconds(lambda: self.measure(point))
 
     @property
     def check_runs(self) -> int:
-        """The runs of a model that `measure` makes for each point."""
+        """How often `measure` runs a model for each point."""
         return len(self.models)
 
     def estimate_runs(self, samples: int) -> int:
-        """The runs of a model that `estimate` makes for each point."""
+        """Return how often `estimate` runs a model for each point."""
         return self.check_runs
 
     @abstractmethod
@@ -102,12 +137,15 @@ class RiskSource(ABC):
 
     @cached_property
     def surrogate(self) -> Surrogate | None:
-        """The risk with its gradient, on the source's device, where every model lowers to torch."""
+        """A smooth form of the risk with its gradient, or None unless every model can be lowered to torch."""
         return self._build_surrogate() if all(model.network for model in self.models) else None
 
     @property
     def lowered(self) -> "RiskSource | None":
-        """The same risk by the lowered networks, if that is much quicker. Its last digits may differ."""
+        """A much quicker copy of this source that runs lowered networks in place of onnxruntime, or None.
+
+        Its risks may differ in their last digits.
+        """
         return None
 
     @cached_property
@@ -116,32 +154,33 @@ class RiskSource(ABC):
         return self.model.stacked_trees
 
     def linearizer(self, tau: Array, softened: bool = True) -> Callable[[Values], tuple[Values, Values]]:
-        """From `[B, D]` design vectors to the surrogate's `[B, 1]` margins at `tau`, and their gradients."""
+        """Return a function from `[B, D]` design vectors to their `[B, 1]` smooth margins and gradients."""
         assert self.surrogate
         if not np.count_nonzero(tau < 1):
             return self.surrogate.approval
         return partial(self.surrogate.margin, target=self.surrogate.target(self.surrogate_tau(tau), softened))
 
     def resampled(self, draw: int) -> Surrogate:
-        """The surrogate on a full set of fresh samples, if the source has samples."""
+        """Return the surrogate on a full set of fresh samples, if the source has samples."""
         assert self.surrogate
         return self.surrogate
 
     def surrogate_tau(self, tau: Array) -> Array:
-        """The surrogate's risk where this source's is τ."""
-        return tau
+        """Return the risk that the surrogate has where this source's risk is τ."""
+        return tau if (loss := self.equivalent_loss(tau)) is None else loss
 
     @property
     def _networks(self) -> list[Network]:
-        """Those of the `models` that lower."""
+        """The networks of those `models` that can be lowered to torch."""
         return [model.network for model in self.models if model.network]
 
 
 def tree_losses(logits: Array, decision: Decision) -> Array:
-    """The losses at logits from flat trees. Points right on the cutoff pass, however their sum rounds."""
+    """Return the losses at logits from flat trees. A point on the cutoff passes, however its sum rounds."""
     margins = logits - decision.cutoff_logit
     return expit(-margins * (np.abs(margins) > ON_CUTOFF))
 
 
 def exact(risk: Array, approved_share: Array) -> Measured:
+    """Return the measurement of a risk that has no sampling error."""
     return Measured(risk, approved_share, np.full(len(risk), np.inf))

@@ -3,27 +3,75 @@
 It works on `[B, D]` float64 design vectors on one device. The networks run in float32.
 """
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import torch
 
 from core.arrays import Array
-from core.compiling import Matrix, Vector, precompiled
 from core.decision import Decision
 from core.device import Device, Values
 from core.models.model import Model
 from core.models.networks.design import Design
-from core.models.networks.network import Network
-from core.risk.networks import Networks, PullBack, on_device
+from core.models.networks.network import Network, stack
+from core.models.networks.relu_networks import ReluNetworks, is_relu_network
+from core.risk.entropic import compiled_smooth_margin, smooth_margin, smooth_risk
 
-# In logits, the width of the zone in which both the risk and the approval steer.
-BLEND = 0.15
+PullBack = Callable[[Values], Values]
+
+
+class Networks(Protocol):
+    """Several lowered networks on one device, run as one function of the design vector."""
+
+    def logits(self, vectors: Values) -> tuple[Values, PullBack]:
+        """Return the `[n, V]` logits at `[n, D]` float32 vectors, and their pull-back.
+
+        The pull-back turns a gradient by the logits into a gradient by the vectors.
+        """
+
+    def values(self, vectors: Values) -> Values:
+        """Return only the logits."""
+
+
+def on_device(networks: Sequence[Network], device: Device) -> Networks:
+    if device.is_numpy and all(map(is_relu_network, networks)):
+        return ReluNetworks(networks)
+    return TorchNetworks(networks, device)
+
+
+class TorchNetworks:
+    """Runs networks in torch. Those of one shape are stacked, so that each layer takes one product."""
+
+    def __init__(self, networks: Sequence[Network], device: Device) -> None:
+        groups: dict[Hashable, list[int]] = defaultdict(list)
+        for index, network in enumerate(networks):
+            groups[network.shape].append(index)
+        members = [[networks[index] for index in group] for group in groups.values()]
+        self._stacks = [(stack(each) if each[1:] else each[0]).to(device.place) for each in members]
+        order = np.concatenate(list(groups.values()))
+        self._order, self._places, self._device = device.put(order), device.put(np.argsort(order)), device
+
+    def logits(self, vectors: Values) -> tuple[Values, PullBack]:
+        device = self._device
+        results = [network.logits(device.to_torch(vectors)) for network in self._stacks]
+        parts = [logits.view(-1, len(vectors)) for logits, _ in results]
+
+        def pull_back(gradient: Values) -> Values:
+            shares = device.to_torch(device.single(gradient).T[self._order]).split(list(map(len, parts)))
+            pairs = zip(results, shares, strict=True)
+            first, *others = (back(share.reshape(logits.shape)) for (logits, back), share in pairs)
+            return device.from_torch(sum(others, first))
+
+        return device.double(device.from_torch(torch.cat(parts))[self._places].T), pull_back
+
+    def values(self, vectors: Values) -> Values:
+        return self.logits(vectors)[0]
 
 
 class RiskTarget(NamedTuple):
-    """`[B, 1]` columns: logit τ, and the θ to steer with."""
+    """What the gradient solver aims at, as `[B, 1]` columns: logit τ, and the θ to steer with."""
 
     level: Values
     theta: Values
@@ -32,10 +80,11 @@ class RiskTarget(NamedTuple):
 class Surrogate:
     """The risk over several networks at a point. The first network is the live one."""
 
-    # The worst score's gradient jumps from step to step, so steering uses no θ above this, over τ(1 − τ).
+    # At a large θ the gradient is the worst score's, which jumps from step to step. So the θ that the solver
+    # steers with is at most `sharpness / (τ(1 − τ))`.
     sharpness = 8.0
     is_smooth = False
-    # The scores before this one have no weight.
+    # The scores before this column have no weight in the risk.
     _first_counted = 0
 
     def __init__(
@@ -59,7 +108,10 @@ class Surrogate:
         return np.minimum(max(self.theta, 1e-3), self.sharpness / np.maximum(tau * (1 - tau), 1e-12))
 
     def target(self, tau: Array, softened: bool) -> RiskTarget:
-        """A small sample's worst score says little, so over noise θ is always softened."""
+        """Return the target for these τ. If it is `softened`, θ is lowered to `steering_theta`.
+
+        Under noise it is always softened, since the worst score of a small sample says little.
+        """
         tau = np.minimum(np.maximum(tau[:, None], 1e-12), 1 - 1e-12)
         theta = self.steering_theta(tau)
         if not softened and not self.is_smooth:
@@ -67,11 +119,11 @@ class Surrogate:
         return RiskTarget(self.device.put(np.log(tau / (1 - tau))), self.device.put(theta))
 
     def logits(self, vectors: Values) -> tuple[Values, PullBack]:
-        """`[B, K]` logits, with the live model's own first, and the way back from a gradient by them."""
+        """Return the `[B, K]` logits, with the live model's first, and their pull-back (see `Networks`)."""
         return self._logits_of(self._all, vectors)
 
     def values(self, points: Array) -> Array:
-        """Every network's logit at each of `[n, F]` points, as `[n, K]` on the host."""
+        """Return every network's logit at each of `[n, F]` points, as an `[n, K]` array of numpy."""
         return self.device.fetch(self._all.values(self.device.single(self.vectors(points))))
 
     def _logits_of(self, networks: Networks, vectors: Values) -> tuple[Values, PullBack]:
@@ -98,67 +150,26 @@ class Surrogate:
         return inputs, pull_back
 
     def approval(self, vectors: Values) -> tuple[Values, Values]:
-        """`logit p − logit cutoff` as `[B, 1]`, and its gradient."""
+        """Return the live model's `[B, 1]` margin over the cutoff in log-odds, and its gradient."""
         logits, pull_back = self._logits_of(self._live, vectors)
         return logits - self.cutoff_logit, pull_back(self.device.xp.ones_like(logits))
 
-    def _reduce(self, margins: Values, theta: Values) -> tuple[Values, Values]:
-        """The risk of scores with these approval margins, and how fast it falls with each."""
-        xp = self.device.xp
-        losses = 1 / (1 + xp.exp(margins))
-        worst = xp.amax(losses[:, self._first_counted :], 1, keepdims=True)
-        tilts = xp.exp(xp.minimum(losses, worst) * theta - worst * theta) * self.weights
-        total = tilts.sum(1, keepdims=True)
-        return xp.log(total) / theta + worst, tilts * (losses - losses * losses) / total
-
     def risk(self, vectors: Values) -> tuple[Values, Values]:
-        """The risk at the request's own θ as `[B, 1]`, and its gradient."""
+        """Return the `[B, 1]` risk at the request's own θ, and its gradient."""
         logits, pull_back = self.logits(vectors)
-        risk, falls = self._reduce(logits - self.cutoff_logit, self.theta)
+        margins = logits - self.cutoff_logit
+        risk, falls = smooth_risk(margins, self.weights, self._first_counted, self.theta, self.device.xp)
         return risk, -pull_back(falls)
 
     def margin(self, vectors: Values, target: RiskTarget) -> tuple[Values, Values]:
-        """A smooth minimum of `logit τ − logit risk` and the approval margin, `[B, 1]`, and its gradient."""
-        xp = self.device.xp
+        """Return the `[B, 1]` smooth margin (see `smooth_margin`) and its gradient by the vectors."""
         logits, pull_back = self.logits(vectors)
-        margins = logits - self.cutoff_logit
+        arguments = logits - self.cutoff_logit, self.weights, self._first_counted, target.level, target.theta
         if self.device.is_numpy:
-            margin, gradient = _margin(margins, self.weights, self._first_counted, *target)
-            return margin, pull_back(gradient)
-        risk, falls = self._reduce(margins, target.theta)
-        risk = risk.clip(1e-13, 1 - 1e-13)
-        approval, rest = margins[:, :1], 1 - risk
-        lead = target.level - xp.log(risk / rest) - approval
-        # Far from approval the risk is saturated and says little, so there the live logit steers.
-        share = 1 / (1 + xp.exp(lead / BLEND))
-        gradient = falls * (share / (risk * rest))
-        gradient[:, :1] += 1 - share
-        return approval + share * lead, pull_back(gradient)
-
-
-@precompiled
-def _margin(
-    margins: Matrix, weights: Vector, first_counted: int, level: Matrix, theta: Matrix
-) -> tuple[Array, Array]:
-    """`Surrogate.margin` and its gradient by the `[B, K]` approval margins, for numpy's arrays."""
-    rows, count = margins.shape
-    found, gradient, losses = np.empty((rows, 1)), np.empty((rows, count)), np.empty(count)
-    for row in range(rows):
-        own, worst, total = min(row, len(level) - 1), 0.0, 0.0
-        for k in range(count):
-            losses[k] = 1 / (1 + math.exp(margins[row, k]))
-            worst = max(worst, losses[k] if k >= first_counted else 0)
-        for k in range(count):
-            tilt = math.exp(min(losses[k] - worst, 0) * theta[own, 0]) * weights[k]
-            gradient[row, k], total = tilt * (losses[k] - losses[k] * losses[k]), total + tilt
-        risk = min(max(math.log(total) / theta[own, 0] + worst, 1e-13), 1 - 1e-13)
-        lead = level[own, 0] - math.log(risk / (1 - risk)) - margins[row, 0]
-        share = 1 / (1 + math.exp(lead / BLEND))
-        for k in range(count):
-            gradient[row, k] *= share / (total * risk * (1 - risk))
-        found[row, 0] = margins[row, 0] + share * lead
-        gradient[row, 0] += 1 - share
-    return found, gradient
+            margin, gradient = compiled_smooth_margin(*arguments)
+        else:
+            margin, gradient = smooth_margin(*arguments, self.device.xp)
+        return margin, pull_back(gradient)
 
 
 class NoisySurrogate(Surrogate):

@@ -18,9 +18,12 @@ from core.settings import Settings
 
 
 class Variants(RiskSource):
-    """The scores are those of every variant of positive weight. The live model counts as 1 if it has none."""
+    """The risk over the scores of every variant of positive weight.
 
-    # In `lowered`, what runs the networks in place of onnxruntime.
+    The live model always counts, with a weight of 1 if it was given none.
+    """
+
+    # This is set only in the `lowered` copy, where it runs the networks in place of onnxruntime.
     _lowered_by: Surrogate | None = None
 
     def __init__(
@@ -60,7 +63,7 @@ class Variants(RiskSource):
         return other
 
     def losses(self, points: Array) -> Array:
-        """The `[n, V]` losses."""
+        """Return the `[n, V]` losses of the V models at `[n, F]` points."""
         if surrogate := self._lowered_by:
             logits = surrogate.values(points)
             return expit(self.decision.cutoff_logit - np.fmax(logits, -np.inf))

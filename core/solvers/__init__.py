@@ -1,1 +1,1 @@
-"""Solvers propose points, and never set a status. `selection.solve` picks one for a problem and runs it."""
+"""The algorithms that propose points. `core/search.py` says which of them runs when."""

@@ -1,26 +1,33 @@
 """Advice for an applicant who can be approved, but not with a risk below τ."""
 
+from collections.abc import Callable
+
 from core.arrays import Array
 from core.problem.problem import Problem
-from core.solvers.options import COMPROMISE
 from core.solvers.pruning import finish
-from core.solvers.solver import Solution, Solver
+from core.solvers.solver import Solution
+
+BISECTIONS = 5
+# Spending the closest counterfactual's cost a second time is worth it only if that closes `LEAST_RETURN` of
+# the distance from its risk to τ. A cost below `LEAST_SPENDING` counts as that much.
+LEAST_RETURN, LEAST_SPENDING = 0.1, 0.1
 
 
-def compromise(solver: Solver, one: Problem, closest: Array) -> Array | None:
-    """Bisect between τ and the closest counterfactual's risk, for as long as less risk is worth its cost."""
-    best, risk, cost = (
-        closest,
-        min(one.evaluator.evaluate(closest[None]).risk[0], 1),
-        one.cost(closest[None])[0],
-    )
+def compromise(one: Problem, closest: Array, solve: Callable[[Problem, Array], Solution]) -> Array | None:
+    """Return an approved point whose risk is as near to τ as is worth its cost.
+
+    It bisects between τ and the risk of the closest counterfactual. `solve` searches at each risk that is
+    tried, and gets the best point so far.
+    """
+    best, cost = closest, one.cost(closest[None])[0]
+    risk = min(one.evaluator.evaluate(closest[None]).risk[0], 1)
     refused = tau = one.tau[0]
-    price = COMPROMISE.least_return * (risk - tau) / max(cost, COMPROMISE.least_spending)
-    for _ in range(COMPROMISE.bisections):
-        if one.expired():
+    price = LEAST_RETURN * (risk - tau) / max(cost, LEAST_SPENDING)
+    for _ in range(BISECTIONS):
+        if one.clock.expired():
             break
         middle = (refused + risk) / 2
-        point = solver.solve(one.with_tau(middle), best[None] if solver.needs_warm_start else None).point()
+        point = solve(one.with_tau(middle), best[None]).point()
         if point is None:
             refused = middle
             continue

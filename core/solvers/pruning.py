@@ -3,14 +3,19 @@
 import numpy as np
 
 from core.arrays import Array, Indices, Mask
-from core.problem.evaluator import risk_margin
 from core.problem.problem import Problem
-from core.solvers.options import PRUNING as OPTIONS
+from core.risk.entropic import risk_margin
 from core.solvers.solver import Solution
+
+# For a smooth model, this many samples are enough to show that a change is needed: undoing it must lose
+# more than twice the margin that the point has to spare, to which `SLACK` is added.
+SAMPLES, SLACK = 12, 0.003
+# A risk that rests on less than this share of its samples cannot be judged on a few of them.
+LEAST_EFFECTIVE_SHARE = 0.2
 
 
 def finish(problem: Problem, solution: Solution) -> Solution:
-    """A solver's last step: prune under a sparse norm, and drop the points that cost more than `max_cost`."""
+    """Take a solver's last step: undo needless changes under a sparse norm, and enforce `max_cost`."""
     if problem.norm.is_sparse and len(rows := np.flatnonzero(solution.found)):
         solution.accept(rows, _prune(problem.among(rows).without("max_cost"), solution.points[rows]))
     if problem.settings.max_cost is not None:
@@ -46,10 +51,10 @@ def _prune(problem: Problem, points: Array) -> Array:
 
 
 def _might_pass(problem: Problem, points: Array, owners: Indices, trials: Array) -> Mask:
-    """Whether the risk of each trial, judged by how far it rises on a few samples, could still be below τ."""
+    """Return whether each trial's risk could still be below τ, judged by its rise on a few samples."""
     tau = problem.tau[owners]
-    risks = problem.source.estimate(np.concatenate([points, trials]), OPTIONS.samples)
+    risks = problem.source.estimate(np.concatenate([points, trials]), SAMPLES)
     rises = risk_margin(risks[owners], tau) - risk_margin(risks[len(points) :], tau)
     checked = problem.evaluator.evaluate(points)
-    rests_on_few = checked.effective_samples < OPTIONS.least_effective_share * problem.settings.samples
-    return rests_on_few[owners] | (rises / 2 <= risk_margin(checked.risk[owners], tau) + OPTIONS.slack)
+    rests_on_few = checked.effective_samples < LEAST_EFFECTIVE_SHARE * problem.settings.samples
+    return rests_on_few[owners] | (rises / 2 <= risk_margin(checked.risk[owners], tau) + SLACK)

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from core.arrays import Array, Mask
-from core.features.schema import differs
+from core.arrays import Array, Mask, differs
 from core.problem.problem import Problem
-from core.solvers.options import STEPWISE as OPTIONS
 from core.solvers.solver import Solution, Solver
+
+# The paper's step size η, for features that are scaled to [0, 1].
+STEP_SIZE = 0.01
+MAX_STEPS = 2000
 
 
 class StepwiseSolver(Solver):
@@ -33,18 +35,20 @@ class StepwiseSolver(Solver):
 
 
 def _walk(problem: Problem, start: Array) -> Array:
-    """Where each `[B, F]` start ends up. A walk that never gets below τ ends at its last approved point.
+    """Return where each `[B, F]` start ends up.
+
+    A walk that never gets below τ ends at its last approved point.
 
     Cost plays no part, and levels stay. A step that would break a rule is taken without the rules' features.
     """
     source, surrogate, count = problem.source, problem.source.surrogate, len(problem.schema)
     assert surrogate
-    rates = OPTIONS.step_size * problem.schema.unit**2 * _may_walk(problem, start)
+    rates = STEP_SIZE * problem.schema.unit**2 * _may_walk(problem, start)
     points, ends, rows = start.copy(), start.copy(), np.arange(len(start))
     tau = source.surrogate_tau(problem.tau)
-    for step in range(OPTIONS.max_steps):
+    for step in range(MAX_STEPS):
         # A step with its gradient takes about three runs of a model for each of the risk's.
-        if problem.take(rows).affordable(len(rows), 3 * source.check_runs) < len(rows):
+        if problem.take(rows).clock.affordable(len(rows), 3 * source.check_runs) < len(rows):
             break
         fresh = source.resampled(step)
         risk, gradient = map(source.device.fetch, fresh.risk(surrogate.vectors(points[rows])))
@@ -65,7 +69,7 @@ def _walk(problem: Problem, start: Array) -> Array:
         is_done |= ~differs(following, points[rows]).any(1)
         points[rows] = following
         rows = rows[~is_done]
-        if not len(rows) or problem.take(rows).expired():
+        if not len(rows) or problem.take(rows).clock.expired():
             break
     return ends
 

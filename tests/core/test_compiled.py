@@ -8,7 +8,7 @@ from core import Explainer, Model, Schema, Settings
 from core.device import Device
 from core.models.networks.network import Affine, Layer, Network
 from core.models.networks.relu_networks import ReluNetworks, is_relu_network
-from core.problem.box_step import BoxStep
+from core.problem.cost import BoxStep
 from core.risk.neighborhood import Neighborhood
 from core.risk.surrogate import Surrogate
 from core.risk.variants import Variants

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from core.arrays import Array, Mask
-from core.features.schema import Schema, differs
+from core.arrays import Array, Mask, differs
+from core.features.schema import Schema
 
 
 class Design:

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from core.arrays import Array, Indices, Mask
-from core.features.schema import Schema, differs
+from core.arrays import Array, Indices, Mask, differs
+from core.features.schema import Schema
 from core.models.onnx.session import Session
 
 MAX_HALVINGS = 64

@@ -6,9 +6,9 @@ import numpy as np
 
 from core.arrays import Array
 from core.problem.problem import Problem
-from core.solvers.options import BLACK_BOX as OPTIONS
+from core.solvers.black_box.options import OPTIONS
 
-# Among points of one cost, as ℓ∞ has many, the one with less effort in all is taken as cheaper by this much.
+# Under ℓ∞ many points have the same cost. This share of the total effort is added to break such ties.
 TIE_BREAK = 1e-9
 
 
@@ -30,14 +30,14 @@ class Archive:
 
     @property
     def margins(self) -> Array:
-        """By point: the real margin where it was evaluated, and else the corrected estimate."""
+        """Each point's real margin where it was evaluated, and else its corrected estimate."""
         margins = self._estimates + self._correction
         margins[list(self._evaluated)] = list(self._evaluated.values())
         return margins
 
     @property
     def budget(self) -> float:
-        """What a better point must cost less than."""
+        """The cost that a better point has to stay below."""
         cap = self.problem.settings.max_cost
         return min(self.incumbent_cost * (1 - 1e-6), math.inf if cap is None else cap * (1 + 1e-11))
 
@@ -45,7 +45,7 @@ class Archive:
         return self.problem.cost(points) + TIE_BREAK * self.problem.efforts(points).sum(-1)
 
     def score(self, points: Array) -> Array:
-        """The points' margins, or −∞ for those that are not feasible."""
+        """Add the points to the archive, and return their margins. An infeasible point gets −∞."""
         keys = [point.tobytes() for point in points]
         fresh = {key: row for row, key in enumerate(keys) if key not in self._numbers}
         new = points[list(fresh.values())]
@@ -58,13 +58,13 @@ class Archive:
         return np.append(self.margins, -np.inf)[[self._numbers.get(key, -1) for key in keys]]
 
     def confirm(self) -> None:
-        """Evaluate the cheapest points that seem to pass."""
+        """Measure the full risk of the cheapest points that seem to pass, which may give a new incumbent."""
         for _ in range(OPTIONS.checks):
             hopeful = np.flatnonzero((self.margins >= 0) & (self.costs < self.incumbent_cost))
             if not len(hopeful):
                 return
             self._evaluate(int(hopeful[self.costs[hopeful].argmin()]))
-            if self.problem.expired():
+            if self.problem.clock.expired():
                 break
         if self.incumbent is None:
             self.evaluate_safest()

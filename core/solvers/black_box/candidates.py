@@ -7,12 +7,12 @@ import numpy as np
 from core.arrays import Array
 from core.models.model import Model
 from core.problem.problem import Problem
+from core.solvers.black_box.options import OPTIONS
 from core.solvers.black_box.repair import solve_for_sources
-from core.solvers.options import BLACK_BOX as OPTIONS
 
 
 def padded(columns: Sequence[Array], filler: Array) -> Array:
-    """Lists of different lengths, one per feature, as the columns of one array."""
+    """Return one list per feature as the columns of an array, with the shorter ones padded by `filler`."""
     table = np.tile(filler, (max(1, *map(len, columns)), 1))
     for column, positions in enumerate(columns):
         table[: len(positions), column] = positions
@@ -20,7 +20,7 @@ def padded(columns: Sequence[Array], filler: Array) -> Array:
 
 
 def distinct(table: Array) -> Array:
-    """Each column in order without its repeats, and NaN after that."""
+    """Return each column sorted and without repeats, padded with NaN."""
     table = np.sort(table, axis=0)
     table[1:][table[1:] == table[:-1]] = np.nan
     table.sort(axis=0)
@@ -54,6 +54,7 @@ class Candidates:
         self.levels = distinct(np.where(counts > 0, problem.snap(levels), np.nan))
 
     def _past_thresholds(self) -> Array:
+        """Return, for each threshold, the first position beyond it that rounding cannot take back."""
         problem, origin = self.problem, self.origin
         cuts = [
             cuts if free else cuts[:0] for cuts, free in zip(self._thresholds, self.is_number, strict=True)
@@ -62,9 +63,11 @@ class Candidates:
         toward = np.where(after > origin, 1, -1)
         wanted = np.where(after > origin, after, before)
         found = problem.snap(wanted)
-        # The next value of the grid, and then the first that is out of rounding's reach.
+        # Where a position is in doubt, first try the next one on the grid, and then the first that is out of
+        # rounding's reach.
         for onward in (found, wanted + toward * self._rounding.bound(wanted)):
-            # Without a step, one more digit costs next to nothing, so it is spent even without a doubt.
+            # For a number without a step one more digit costs next to nothing, so it always keeps the full
+            # distance.
             doubt = np.where(
                 problem.schema.step > 0, self._rounding.doubt(found), self._rounding.bound(found)
             )
@@ -73,7 +76,11 @@ class Candidates:
         return found
 
     def around(self, center: Array, budget: float, count: int) -> Array:
-        """Values within the budget, about `count` on each side of the center, after origin and center."""
+        """Return a table of positions to try.
+
+        Its first rows are the origin and the center, and then come about `count` positions on each side of
+        the center that are within the budget.
+        """
         problem = self.problem
         with np.errstate(divide="ignore", invalid="ignore"):
             reach = np.where(problem.schema.is_category, np.inf, budget / problem.unit_cost)
@@ -92,7 +99,7 @@ class Candidates:
         return np.concatenate([known, distinct(np.where(is_new, values, np.nan))])
 
     def _near_breakpoints(self, center: Array, low: Array, high: Array, count: int) -> Array:
-        """The breakpoints next to the center, then ever fewer of those further off."""
+        """Return the breakpoints next to the center, and ever fewer of those further off."""
         breakpoints, steps = self.breakpoints, np.arange(1, count + 1)[:, None]
         at = (breakpoints < center).sum(0)
         sides = []
@@ -111,7 +118,7 @@ class Candidates:
         return np.where(self.is_number, self.problem.snap(values), np.nan)
 
     def _for_derived(self, center: Array, count: int) -> list[Array]:
-        """The values at which one source alone takes a derived feature across a threshold."""
+        """Return the values at which one source alone takes a derived feature across a threshold."""
         parts = []
         for column, _, _ in self.problem.schema.derivations:
             cuts = self._thresholds[column]

@@ -8,13 +8,16 @@ from core.arrays import Array
 from core.problem.problem import Problem
 from core.solvers.black_box.candidates import padded
 
-# The most points, and values in all, that are ever listed.
+# No list has more than `MAX_POINTS` points, or more than `MAX_VALUES` values in all.
 MAX_POINTS = 50_000
 MAX_VALUES = 2_000_000
 
 
 def grid_positions(problem: Problem, column: int, low: float, high: float, limit: int) -> Array | None:
-    """The positions from `low` to `high` that a stepped feature may move to, unless there are too many."""
+    """Return the positions from `low` to `high` that a feature may move to.
+
+    It is None if the feature has no step, or more than `limit` positions.
+    """
     top, bottom = problem.schema.step_ratio[:, column]
     low, high = max(low, problem.low[0, column]), min(high, problem.high[0, column])
     if not top or (high - low) * bottom / top > limit:
@@ -28,7 +31,10 @@ def grid_positions(problem: Problem, column: int, low: float, high: float, limit
 
 
 def combinations(problem: Problem, moves: Sequence[Array], budget: float, limit: int) -> Array | None:
-    """Every choice of at most one move per feature within the budget and `max_changes`, if they are few."""
+    """Return every point that takes at most one move per feature, within the budget and `max_changes`.
+
+    It is None if there are more than `limit`.
+    """
     settings, origin = problem.settings, problem.origin[0]
     limit = min(limit, MAX_VALUES // len(origin))
     power, add = problem.norm.power, problem.norm.combine

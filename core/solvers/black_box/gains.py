@@ -5,10 +5,9 @@ import numpy as np
 from core.arrays import Array
 from core.models.trees.leaves import Leaves
 from core.problem.problem import Problem
-from core.risk.neighborhood import Neighborhood
-from core.solvers.options import BLACK_BOX as OPTIONS
+from core.solvers.black_box.options import OPTIONS
 
-# Values held at once.
+# The most values that are held at once.
 BLOCK_VALUES = 1 << 21
 
 
@@ -18,18 +17,17 @@ class GainEstimator:
     def __init__(self, problem: Problem) -> None:
         self.problem, tau, source = problem, problem.tau, problem.source
         self.models = source.models if tau[0] < 1 else [problem.model]
-        is_noisy = tau[0] < 1 and isinstance(source, Neighborhood) and source.spread.any()
-        self.noise = source if is_noisy and isinstance(source, Neighborhood) else None
+        self.is_noisy = bool(tau[0] < 1) and source.has_noise
         self._leaves = [model.trees.leaves for model in self.models if model.trees and model.trees.leaves]
         self.reads_leaves = len(self._leaves) == len(self.models)
-        # Whether the margin at a point takes many runs of a model.
-        self.is_expensive = self.noise is not None or len(self.models) > 1
+        # True if the margin at one point takes many runs of a model.
+        self.is_expensive = self.is_noisy or len(self.models) > 1
 
     def gains(self, center: Array, points: Array) -> Array:
         size = max(1, BLOCK_VALUES // (len(center) * OPTIONS.leaf_samples)) if self.reads_leaves else 128
         gains = np.full(len(points), -np.inf)
         for start in range(0, len(points), size):
-            if self.problem.expired():
+            if self.problem.clock.expired():
                 break
             block = np.concatenate([center[None], points[start : start + size]])
             values = (
@@ -39,13 +37,17 @@ class GainEstimator:
         return gains
 
     def _read(self, points: Array) -> Array:
-        """A mean over the scores behind the risk, and the live model's own where approval binds."""
+        """Return the points' gains over the first, from the leaves.
+
+        A gain is a mean over the scores behind the risk. Where approval is the tighter limit, the live
+        model's own gain counts for half.
+        """
         problem, clouds = self.problem, points[:, None]
         if not self.is_expensive:
             return _totals(self._leaves[0], clouds)
-        if self.noise:
-            offsets = self.noise.search_offsets(OPTIONS.leaf_samples)
-            total = _totals(self._leaves[0], self.noise.around(points, offsets))
+        if self.is_noisy:
+            offsets = problem.source.search_offsets(OPTIONS.leaf_samples)
+            total = _totals(self._leaves[0], problem.source.around(points, offsets))
         else:
             losses = np.array([problem.decision.loss(model.predict(points[:1]))[0] for model in self.models])
             weights = (losses + 1e-9) * np.exp(min(problem.source.theta, 5) * losses)
@@ -57,14 +59,17 @@ class GainEstimator:
 
 
 def _totals(leaves: Leaves, clouds: Array) -> Array:
-    """The mean logit of each of `[n, k, F]` clouds less that of the first, as if columns changed alone."""
+    """Return the mean logit of each of `[n, k, F]` clouds of points, less that of the first cloud.
+
+    It assumes that the effects of the changed columns add up.
+    """
     ensemble, (count, samples, _) = leaves.ensemble, clouds.shape
     values = ensemble.columns(clouds.reshape(count * samples, -1)).reshape(count, -1)
-    slots = ensemble.slots(values[0].reshape(samples, -1))
-    profile = leaves.profile(slots)
+    bins = ensemble.slots(values[0].reshape(samples, -1))
+    profile = leaves.profile(bins)
     changed = np.flatnonzero((values != values[0]) & (values == values))
-    rows, cells = np.divmod(changed, values.shape[1])
-    after = ensemble.slots(values.ravel()[changed], cells % ensemble.width)
-    totals = np.bincount(rows, profile[after] - profile[slots.ravel()[cells]], count) / samples
+    rows, entries = np.divmod(changed, values.shape[1])
+    after = ensemble.slots(values.ravel()[changed], entries % ensemble.width)
+    totals = np.bincount(rows, profile[after] - profile[bins.ravel()[entries]], count) / samples
     # Near the middle, a logit moves four times as fast as its probability.
     return totals if leaves.is_logit else 4 * totals

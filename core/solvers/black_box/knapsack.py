@@ -1,4 +1,4 @@
-"""Cheap plans, if gains add up across features: a multiple-choice knapsack."""
+"""Finds cheap plans on the assumption that gains add up across features: a multiple-choice knapsack."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +8,16 @@ from core.problem.problem import Problem
 
 Selections = NDArray[np.intp]
 
-# Entries of the table of completions that are held at once.
+# The most entries that the table of completions holds at once.
 MAX_COMPLETIONS = 40_000
 LEAST_GAIN = 1e-9
 
 
 class Knapsack:
-    """Each feature's moves that no cheaper move matches, by rising effort. Tables are `[Q, F]`.
+    """Each feature's useful moves, by rising effort.
+
+    A move is useful if it gains more than any cheaper one. The tables are `[Q, F]`, for up to Q moves of each
+    feature.
 
     Row 0 leaves a feature at the origin. A *plan* is a row for each feature. Gains count from the origin, and
     an effort is infinite where a feature has no more moves.
@@ -45,11 +48,11 @@ class Knapsack:
         return self.norm(self.efforts[plans, self.features])
 
     def within(self, efforts: Array) -> Selections:
-        """The best plan that asks no more of any feature than these efforts."""
+        """Return the best plan that asks no more of any feature than these efforts."""
         return (self.efforts <= efforts * (1 + 1e-9)).sum(0) - 1
 
     def path(self) -> Selections:
-        """The plans that are best for some price of gain, from no change to the most gain."""
+        """Return the plans that are best for some price of gain, in order from no change to the most gain."""
         rows, features = np.nonzero(self._exists[1:])
         rates = self._rates()[rows + 1, features]
         order = np.argsort(
@@ -66,14 +69,14 @@ class Knapsack:
         return plans[np.append(True, (plans[1:] != plans[:-1]).any(1))]
 
     def _rates(self) -> Array:
-        """Each move's least gain per unit of price over any cheaper move of its feature."""
+        """Return each move's least gain per unit of price, compared with any cheaper move of its feature."""
         is_cheaper = np.tri(len(self.gains), k=-1, dtype=bool)[..., None]
         with np.errstate(invalid="ignore"):
             extra = np.maximum(self.prices[:, None] - self.prices, 1e-30)
         return np.where(is_cheaper, (self.gains[:, None] - self.gains) / extra, np.inf).min(1)
 
     def variations(self, plan: Selections, budget: float) -> Selections:
-        """The plan with any one feature at any of its rows."""
+        """Return the plans that differ from this one in the move of a single feature."""
         rows, features = np.nonzero(self.efforts < budget)
         plans = np.tile(plan, (len(rows), 1))
         plans[np.arange(len(rows)), features] = rows
@@ -96,19 +99,22 @@ class Completions:
         if knapsack.max_changes is not None:
             others = np.sign(bases).sum(1, keepdims=True) - np.sign(bases)
             allowed &= others[:, None] + (np.arange(len(knapsack.gains)) > 0)[:, None] <= knapsack.max_changes
-        self._cells = np.flatnonzero(allowed)
-        self._shape, self._prices = totals.shape, totals.ravel()[self._cells]
-        self._gains = ((gains.sum(1, keepdims=True) - gains)[:, None] + knapsack.gains).ravel()[self._cells]
+        self._entries = np.flatnonzero(allowed)
+        self._shape, self._prices = totals.shape, totals.ravel()[self._entries]
+        self._gains = ((gains.sum(1, keepdims=True) - gains)[:, None] + knapsack.gains).ravel()[self._entries]
 
     def cheapest(self, need: float, count: int) -> Selections:
-        """The cheapest that gain what is needed, or else those that gain the most. None is given twice."""
+        """Return the cheapest plans that gain what is needed, or else those that gain the most.
+
+        No plan is returned twice, even in a later call.
+        """
         enough = np.flatnonzero(self._gains >= need)
         if len(enough):
             picks = enough[_smallest(self._prices[enough], 6 * count)]
         else:
             picks = _smallest(-self._gains, count)
         picks = picks[self._gains[picks] > -np.inf]
-        base, row, feature = np.unravel_index(self._cells[picks], self._shape)
+        base, row, feature = np.unravel_index(self._entries[picks], self._shape)
         plans = self._bases[base]
         plans[np.arange(len(plans)), feature] = row
         # The same plan comes from several bases, with the same price and gain.
@@ -120,6 +126,6 @@ class Completions:
 
 
 def _smallest(values: Array, count: int) -> NDArray[np.intp]:
-    """The indices of the smallest values, in order."""
+    """Return the indices of the `count` smallest values, in order."""
     some = np.argpartition(values, count)[:count] if len(values) > count else np.arange(len(values))
     return some[np.argsort(values[some], kind="stable")]

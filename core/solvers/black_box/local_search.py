@@ -7,8 +7,8 @@ from core.solvers.black_box.archive import Archive
 from core.solvers.black_box.candidates import Candidates
 from core.solvers.black_box.gains import GainEstimator
 from core.solvers.black_box.knapsack import Completions, Knapsack, Selections
+from core.solvers.black_box.options import OPTIONS
 from core.solvers.black_box.repair import Repair
-from core.solvers.options import BLACK_BOX as OPTIONS
 
 
 class LocalSearch:
@@ -37,7 +37,7 @@ class LocalSearch:
         table = Completions(knapsack, bases, archive.budget)
         for _ in range(OPTIONS.tries):
             plans = table.cheapest(need, self._plans)
-            if not len(plans) or self.problem.expired():
+            if not len(plans) or self.problem.clock.expired():
                 break
             margins = self._score(knapsack, plans)
             if margins.max() >= 0:
@@ -49,7 +49,10 @@ class LocalSearch:
     def _lacking_gain(
         self, center: Array, knapsack: Knapsack, path: Selections, gain_at_center: float
     ) -> float:
-        """Score some plans of the path, to learn what margin a unit of gain buys near a margin of 0."""
+        """Return the gain that the center lacks.
+
+        To convert margin into gain, it scores some plans of the path, and fits the slope near a margin of 0.
+        """
         if self.archive.incumbent is None:
             tried = path[np.unique(np.geomspace(1, len(path), 10).round().astype(np.intp)) - 1]
         else:
@@ -63,7 +66,11 @@ class LocalSearch:
         return -margin / self._slope
 
     def _knapsack(self, center: Array) -> tuple[Knapsack, float]:
-        """A move that breaks a rule is charged with the cost, and credited with the gain, of its repair."""
+        """Return the knapsack of the moves around the center, and the center's own gain over the origin.
+
+        A move that breaks a rule is charged with the cost of its repair, and credited with that repair's
+        gain.
+        """
         problem = self.problem
         values = self.candidates.around(center, self.archive.budget, self._count)
         rows, columns = np.nonzero((values == values) & (values != center) & problem.movable)
@@ -92,7 +99,7 @@ class LocalSearch:
         return knapsack, float(-at_origin.sum())
 
     def _score(self, knapsack: Knapsack, plans: Selections) -> Array:
-        """Each plan's margin, in the best of the ways to repair it."""
+        """Return each plan's margin, after the best of the ways to repair it."""
         points, parents = self.repair(self.problem.complete(knapsack.points(plans)))
         margins = np.full(len(plans), -np.inf)
         np.maximum.at(margins, parents, self.archive.score(points))

@@ -1,30 +1,22 @@
 """Repair points that break a rule, or a derived feature's range, by moving another feature along."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Indices
-from core.features.rules import Condition, Implies, Linear
-from core.features.schema import differs
+from core.arrays import Array, Indices, differs
 from core.problem.problem import Problem
-from core.solvers.options import BLACK_BOX as OPTIONS
-
-
-class Adjustment(NamedTuple):
-    """One way to repair some rows: take a feature to a target, or past it in a direction."""
-
-    rows: Indices
-    column: int
-    target: Array | float
-    toward: Array | int
+from core.solvers.black_box.options import OPTIONS
+from core.solvers.black_box.rules import Adjustment, ways_to_mend
 
 
 def solve_for_sources(
     problem: Problem, points: Array, column: int, target: Array | float, toward: Array | int
 ) -> list[Array]:
-    """Copies of the points with a feature at its target: one for each feature that can take it there."""
+    """Return copies of the points in which a feature is at its target.
+
+    For a derived feature there is one copy for each source that can take it there.
+    """
     derivation = next((d for d in problem.schema.derivations if d.column == column), None)
     if derivation is None:
         if not problem.movable[0, column]:
@@ -47,14 +39,17 @@ def solve_for_sources(
 
 
 class Repair:
-    """`max_changes` and `max_cost` play no part here: a point on the way to a plan may exceed them."""
+    """Makes points keep the rules.
+
+    It ignores `max_changes` and `max_cost`, which a point on the way to a plan may exceed.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.origin = problem.without("max_changes", "max_cost"), problem.origin
         self.has_links = bool(problem.schema.rules or problem.schema.derivations)
 
     def __call__(self, points: Array, pinned: Indices | None = None) -> tuple[Array, Indices]:
-        """Points that keep the rules, and the row that each came from, with the least altered first.
+        """Return points that keep the rules, least altered first, and the row that each came from.
 
         A way of repair that leaves each row's `pinned` feature alone comes before any other.
         """
@@ -96,7 +91,7 @@ class Repair:
                     yield moved[differing], rows[differing]
 
     def _adjustments(self, points: Array) -> Iterator[Adjustment]:
-        """Each point's first fault is repaired now, and any other in a later pass."""
+        """Yield the ways to repair each point's first fault. Any other fault waits for a later pass."""
         problem, waiting = self.problem, np.ones(len(points), dtype=bool)
         for column, _, _ in problem.schema.derivations:
             values = points[:, column]
@@ -108,55 +103,4 @@ class Repair:
         for rule in problem.schema.rules:
             if len(rows := np.flatnonzero(waiting & ~rule.holds(points, problem.baseline))):
                 waiting[rows] = False
-                if isinstance(rule, Linear):
-                    yield from self._for_sum(rule, points, rows)
-                else:
-                    yield from self._for_implication(rule, points, rows)
-
-    def _for_sum(self, rule: Linear, points: Array, rows: Indices) -> Iterator[Adjustment]:
-        terms = rule.terms(points[rows])
-        shift = np.nansum(terms - rule.terms(self.problem.baseline), -1)
-        lack = shift.clip(*rule.room(self.problem.baseline)) - shift
-        for term, (column, coefficient) in enumerate(zip(rule.columns, rule.coefficients, strict=True)):
-            if not coefficient:
-                continue
-            target, toward = (terms[:, term] + lack) / coefficient, np.sign(lack / coefficient)
-            if column in rule.amounts:
-                past = (rule.amounts[column] - target[:, None]) * toward[:, None]
-                level = np.where(past >= -1e-9, past, 1e9 - past).argmin(1).astype(float)
-                yield Adjustment(rows, column, level, 0)
-            else:
-                yield Adjustment(rows, column, target, toward)
-
-    def _for_implication(self, rule: Implies, points: Array, rows: Indices) -> Iterator[Adjustment]:
-        for condition in rule.then:
-            failing = rows[~condition.holds(points[rows])]
-            yield Adjustment(failing, condition.column, self.origin[0, condition.column], 0)
-            if condition.positions is None:
-                values = points[failing, condition.column]
-                target = values.clip(condition.low, condition.high)
-                yield Adjustment(failing, condition.column, target, np.sign(target - values))
-            else:
-                yield from self._for_positions(failing, condition.column, np.array(condition.positions))
-        for condition in rule.when:
-            yield from self._to_leave(condition, rows)
-
-    def _to_leave(self, condition: Condition, rows: Indices) -> Iterator[Adjustment]:
-        problem, column = self.problem, condition.column
-        yield Adjustment(rows, column, self.origin[0, column], 0)
-        for end, toward in ((condition.low, -1), (condition.high, 1)):
-            if np.isfinite(end):
-                yield Adjustment(rows, column, end + toward * problem.grid[0, column] / 2, toward)
-        if condition.positions is not None and problem.schema.has_levels[column]:
-            others = np.setdiff1d(np.arange(problem.schema.high[column] + 1), condition.positions)
-            yield from self._for_positions(rows, column, others)
-
-    def _for_positions(self, rows: Indices, column: int, positions: Array) -> Iterator[Adjustment]:
-        positions = np.setdiff1d(positions, self.problem.barred.get(column, []))
-        positions = positions[
-            (positions >= self.problem.low[0, column]) & (positions <= self.problem.high[0, column])
-        ]
-        for position in positions[
-            np.argsort(np.abs(positions - self.origin[0, column]))[: OPTIONS.repair_ways]
-        ]:
-            yield Adjustment(rows, column, position, 0)
+                yield from ways_to_mend(problem, rule, points, rows)

@@ -9,33 +9,31 @@ from core.solvers.black_box.candidates import Candidates
 from core.solvers.black_box.exhaustive import MAX_POINTS, combinations, grid_positions
 from core.solvers.black_box.gains import GainEstimator
 from core.solvers.black_box.local_search import LocalSearch
+from core.solvers.black_box.options import OPTIONS
 from core.solvers.black_box.repair import Repair
-from core.solvers.options import BLACK_BOX as OPTIONS
 from core.solvers.pruning import finish
 from core.solvers.solver import Solution, Solver
 
 
 class BlackBoxSolver(Solver):
-    """Needs only the model's scores, and solves one applicant at a time. The package says how."""
-
-    needs_warm_start = True
+    """A solver that needs only the model's scores. The package's docstring describes its method."""
 
     def solve(self, problem: Problem, start: Array | None = None) -> Solution:
         solution = Solution.empty(problem)
         for row in range(len(problem)):
             hint = start[row] if start is not None and problem.is_feasible(start)[row] else None
             with np.errstate(invalid="ignore", over="ignore"):
-                solution.accept(row, Search(problem.among([row])).run(hint))
+                solution.accept(row, BlackBoxSearch(problem.among([row])).run(hint))
         return finish(problem, solution)
 
 
-class Search:
+class BlackBoxSearch:
     """The state of the search for one applicant."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.origin = problem, problem.origin[0]
         self.archive, self.estimator, self.repair = Archive(problem), GainEstimator(problem), Repair(problem)
-        self.candidates = Candidates(problem, self.estimator.models, self.estimator.noise is not None)
+        self.candidates = Candidates(problem, self.estimator.models, self.estimator.is_noisy)
         self.local_search = LocalSearch(self.archive, self.candidates, self.estimator, self.repair)
         self._centers: set[bytes] = set()
         self._supports: set[bytes] = set()
@@ -51,7 +49,7 @@ class Search:
             return archive.incumbent
         if len(archive.points):
             self._descend(archive.points[0] if start is None else start)
-        if archive.incumbent is None and not self.problem.expired():
+        if archive.incumbent is None and not self.problem.clock.expired():
             self._try_random_points()
             self._descend(self._next_center())
         if archive.incumbent is None:
@@ -67,7 +65,7 @@ class Search:
             if (
                 center is None
                 or idle >= (1 if archive.incumbent is None else patience)
-                or self.problem.expired()
+                or self.problem.clock.expired()
             ):
                 return
             cost, margin = archive.incumbent_cost, archive.margins.max()
@@ -79,7 +77,7 @@ class Search:
             center = self._next_center()
 
     def _next_center(self) -> Array | None:
-        """The incumbent if it is new, or else the most promising point that changes other features."""
+        """Return the incumbent if it is new, or else the most promising point that changes other features."""
         archive = self.archive
         margins = archive.margins
         if archive.incumbent is None:
@@ -99,7 +97,7 @@ class Search:
         )
 
     def _try_random_points(self) -> None:
-        """Random points, for a model that no single change moves: a flat region, or a saturated score."""
+        """Score random points. They help where no single change moves the score, as in a flat region."""
         problem, random = self.problem, np.random.default_rng(0)
         count = OPTIONS.random_points[self.estimator.is_expensive and self._has_approval()]
         shape = (count, len(self.origin))
@@ -126,11 +124,11 @@ class Search:
         return bool(self.problem.decision.passes(self.problem.model.predict(safest)).any())
 
     def _try_all(self) -> None:
-        """Where few points are cheaper than the incumbent, the cheapest that passes is the optimum."""
+        """Try every point that is cheaper than the incumbent, if there are few. That gives the optimum."""
         problem, archive = self.problem, self.archive
         size = np.where(problem.movable, (problem.high - problem.low) / problem.grid + 1, 1).prod()
         limit = MAX_POINTS if archive.incumbent is None or size <= 2 * MAX_POINTS else OPTIONS.few_points
-        moves = None if self.problem.expired() else self._all_moves(limit)
+        moves = None if self.problem.clock.expired() else self._all_moves(limit)
         points = None if moves is None else combinations(problem, moves, archive.budget, limit)
         if points is None:
             return
@@ -139,13 +137,16 @@ class Search:
         points = points[problem.decision.passes(problem.predict(points))]
         points = points[np.argsort(problem.cost(points), kind="stable")[: OPTIONS.few_points]]
         for first in range(0, len(points), OPTIONS.batch):
-            if self.problem.expired() or problem.cost(points[first][None])[0] > archive.budget:
+            if self.problem.clock.expired() or problem.cost(points[first][None])[0] > archive.budget:
                 return
             archive.score(points[first : first + OPTIONS.batch])
             archive.confirm()
 
     def _all_moves(self, limit: int) -> list[Array] | None:
-        """Each feature's breakpoints if nothing between them can be better, and else its whole grid."""
+        """Return each feature's moves, or None if there are too many.
+
+        They are its breakpoints if no position between those can be better, and else its whole grid.
+        """
         problem, moves = self.problem, []
         breakpoints_suffice = not (self.candidates.is_smooth or self.repair.has_links)
         for column, start in enumerate(self.origin):
@@ -165,7 +166,7 @@ class Search:
         return moves
 
     def _tighten(self) -> None:
-        """Take back what the incumbent does not need: of all its changes together, then of each alone."""
+        """Shrink the incumbent's changes while it still passes: first together, and then each alone."""
         problem, archive = self.problem, self.archive
         if archive.incumbent is None:
             return
@@ -178,14 +179,17 @@ class Search:
                 self._shrink(np.arange(len(changed)) == column)
 
     def _shrink(self, features: Mask) -> None:
-        """Search the line from the incumbent towards the origin, each pass in an eighth of the last."""
+        """Move these features back towards the origin.
+
+        Each pass searches an eighth of the last one's line.
+        """
         problem, archive = self.problem, self.archive
         assert archive.incumbent is not None
         far, outward = archive.incumbent, np.sign(np.nan_to_num(archive.incumbent - self.origin))
         low, high = 0.0, 1.0
-        for _ in range(2 if self.estimator.noise else 7):
-            is_tight = self.estimator.noise and archive.incumbent_margin < 0.003
-            if is_tight or self.problem.expired():
+        for _ in range(2 if self.estimator.is_noisy else 7):
+            is_tight = self.estimator.is_noisy and archive.incumbent_margin < 0.003
+            if is_tight or self.problem.clock.expired():
                 return
             shares = np.linspace(low, high, 9)
             snapped = problem.snap(self.origin + shares[:, None] * (far - self.origin), outward)

@@ -1,7 +1,7 @@
 """Rows that tie derived features to their sources.
 
-A ratio or a product of two moving features is not linear. Its rows are exact at the ends of the pieces and
-loose between them, so the solver cuts the pieces further where a solution has used that room.
+A ratio or a product of two moving features is not linear. Its rows are exact at the ends of the bins and
+loose between them, so the solver cuts the bins further where a solution has used that room.
 """
 
 import itertools
@@ -10,17 +10,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from core.arrays import Array
+from core.arrays import Array, differs
 from core.features.rules import ROUNDING
-from core.features.schema import Derivation, derived_values, differs
+from core.features.schema import Derivation, derived_values
 from core.problem.problem import Problem
 from core.solvers.exact.choice import Choice
+from core.solvers.exact.options import OPTIONS
 from core.solvers.exact.program import Program, Sum
-from core.solvers.options import EXACT as OPTIONS
 
 
 def add_derived(program: Program, one: Problem, choices: Sequence[Choice], visited: Sequence[Array]) -> None:
-    """The `visited` points have pieces of their own, at which the derived values are exact."""
+    """Add the rows of every derived feature.
+
+    At the `visited` points, which have bins of their own, the derived values are exact.
+    """
     for derivation in one.schema.derivations:
         own, sources = choices[derivation.column], [choices[source] for source in derivation.sources]
         if all(source.is_fixed for source in sources):
@@ -35,7 +38,11 @@ def add_derived(program: Program, one: Problem, choices: Sequence[Choice], visit
 def _add_formula(
     program: Program, one: Problem, derivation: Derivation, own: Choice, sources: Sequence[Choice]
 ) -> None:
-    """The feature keeps the value that the client sent, which may be rounded, while its sources all stay."""
+    """Add the rows of one formula.
+
+    While all of its sources stay, a derived feature keeps the value that the client sent, which may be
+    rounded.
+    """
     is_idle = program.variable()
     program.require(Sum.of(Sum(1.0) - source.stays for source in sources) + is_idle, low=1)
     for choice in (own, *sources):
@@ -50,7 +57,7 @@ def _add_formula(
     elif formula.ratio and sources[1].is_fixed:
         _add_equation(program, value, sources[0].value * (1 / sources[1].origin))
     elif formula.ratio:
-        low, high = own.pieces.ends
+        low, high = own.bins.ends
         ends = min(low, own.origin - gap), max(high, own.origin - gap)
         _add_envelope(program, sources[0].brief_value, own.brief_value - is_idle * gap, ends, sources[1])
         _add_ratio_thresholds(program, own, sources[0], sources[1], is_idle)
@@ -64,24 +71,27 @@ def _add_equation(program: Program, left: Sum, right: Sum) -> None:
 
 
 def _add_product(program: Program, product: Sum, factors: Sequence[Choice]) -> None:
-    """Exact where one factor can move, an envelope for two, and nothing for more."""
+    """Add a product's rows.
+
+    They are exact if one factor can move, and an envelope if two can. With more factors there are none.
+    """
     first, *others = (factor for factor in factors if not factor.is_fixed)
     fixed = math.prod(factor.origin for factor in factors if factor.is_fixed)
     if not others:
         _add_equation(program, product, first.value * fixed)
     elif len(others) == 1:
         for one, other in itertools.permutations([first, *others]):
-            low, high = sorted(fixed * end for end in one.pieces.ends)
+            low, high = sorted(fixed * end for end in one.bins.ends)
             _add_envelope(program, product, one.brief_value * fixed, (low, high), other)
 
 
 def _add_envelope(program: Program, product: Sum, first: Sum, ends: Sequence[float], second: Choice) -> None:
-    """McCormick's planes around `product = first · second`, for each piece of `second`.
+    """Add McCormick's planes around `product = first · second`, for each bin of `second`.
 
-    `first` lies between `ends`. So for each end `a`, and each end `b` of a piece, `(first − a)(second − b)`
-    has a known sign wherever `second` is on the piece's side of `b`.
+    `first` lies between `ends`. So for each end `a`, and each end `b` of a bin, `(first − a)(second − b)` has
+    a known sign wherever `second` is on the bin's side of `b`.
     """
-    (low, high), (least, most) = ends, second.pieces.ends
+    (low, high), (least, most) = ends, second.bins.ends
     if not np.abs([low, high, least, most]).max() < OPTIONS.endless:
         return
     for side, b, is_off in second.sides():
@@ -92,8 +102,11 @@ def _add_envelope(program: Program, product: Sum, first: Sum, ends: Sequence[flo
 
 
 def _add_ratio_thresholds(program: Program, ratio: Choice, top: Choice, bottom: Choice, is_idle: Sum) -> None:
-    """With a positive denominator, `ratio ≥ t` is `top − t · bottom ≥ 0`, which is linear."""
-    corners = np.array(list(itertools.product(top.pieces.ends, bottom.pieces.ends)))
+    """Add exact rows at the ends of a ratio's bins.
+
+    With a positive denominator, `ratio ≥ t` is `top − t · bottom ≥ 0`, which is linear.
+    """
+    corners = np.array(list(itertools.product(top.bins.ends, bottom.bins.ends)))
     if corners[:, 1].min() < 0:
         return
     for side, end, is_off in ratio.sides():

@@ -7,20 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array
-from core.features.rules import Linear, Rule
+from core.features.rules import Rule
 from core.models.additive import Additive
 from core.problem.problem import Problem
+from core.solvers.exact.bins import cut
 from core.solvers.exact.choice import Choice
-from core.solvers.exact.demand import Demand
+from core.solvers.exact.demand import Demand, add_risk, worst_positions
 from core.solvers.exact.derived import add_derived
-from core.solvers.exact.pieces import cut
+from core.solvers.exact.options import OPTIONS, Work
 from core.solvers.exact.program import Program, Sum, TooLargeError
-from core.solvers.exact.risk import add_risk
-from core.solvers.exact.rules import add_rules
-from core.solvers.exact.tolerance import worst_positions
+from core.solvers.exact.rules import add_rules, what_rules_read
 from core.solvers.exact.totals import add_total
-from core.solvers.options import EXACT as OPTIONS
-from core.solvers.options import Work
 
 
 class Cheapest(NamedTuple):
@@ -31,8 +28,8 @@ class Cheapest(NamedTuple):
 
 
 def cheapest(one: Problem, demand: Demand, budget: float, work: Work, start: Array | None = None) -> Cheapest:
-    """Solve for the points that cost `budget` or less. `start` is one of those that meet the demand."""
-    budget, program = min(budget, _max_cost(one)), Program(work, one.deadline)
+    """Find the cheapest point that meets the demand for `budget` or less. `start` is known to meet it."""
+    budget, program = min(budget, _max_cost(one)), Program(work, one.clock.deadline)
     try:
         choices = _add_choices(program, one, demand.models, one.schema.rules, budget, demand.visited)
         unit, objective = _add_cost(program, one, choices, budget)
@@ -49,8 +46,8 @@ def cheapest(one: Problem, demand: Demand, budget: float, work: Work, start: Arr
 
 
 def is_infeasible(one: Problem, rules: Sequence[Rule]) -> bool:
-    """Whether it is proved that no point keeps these rules and the request's limits, whatever its score."""
-    program = Program(OPTIONS.refuting, one.deadline)
+    """Return whether it is proved that no point keeps these rules and the request's limits."""
+    program = Program(OPTIONS.refuting, one.clock.deadline)
     try:
         _add_cost(program, one, _add_choices(program, one, [], rules, _max_cost(one)), _max_cost(one))
     except TooLargeError:
@@ -70,16 +67,16 @@ def _add_choices(
     budget: float,
     visited: Sequence[Array] = (),
 ) -> list[Choice]:
-    """Each feature's variables, with the rules, the derived features and `max_changes` that link them."""
+    """Add each feature's variables, and the rules, derived features and `max_changes` that link them."""
     schema = one.schema
     is_valued = np.full(len(schema), not all(model.trees for model in models))
-    for rule in rules:
-        is_valued[rule.columns] |= isinstance(rule, Linear)
+    valued, conditions = what_rules_read(rules)
+    is_valued[valued] = True
     for column, _, sources in schema.derivations:
         is_valued[[column, *sources]] = True
     choices = [
-        Choice(program, one, column, pieces, is_valued[column])
-        for column, pieces in enumerate(cut(one, models, budget, visited))
+        Choice(program, one, column, bins, is_valued[column])
+        for column, bins in enumerate(cut(one, models, conditions, budget, visited))
     ]
     add_rules(program, one, choices, rules)
     add_derived(program, one, choices, visited)
@@ -92,7 +89,7 @@ def _add_choices(
 def _add_demand(
     program: Program, one: Problem, choices: Sequence[Choice], demand: Demand, budget: float
 ) -> bool:
-    """False where even the best leaf of every tree, or the best end of every range, falls short."""
+    """Add the demand's rows. It returns False if even the highest total in reach falls short."""
     live, needed = add_total(program, one, choices, demand.model, budget), demand.model.total_at(demand.logit)
     if live.high < needed:
         return False
@@ -112,7 +109,11 @@ def _add_demand(
 
 
 def _add_cost(program: Program, one: Problem, choices: Sequence[Choice], budget: float) -> tuple[float, Sum]:
-    """The cost in a unit that no point in the program exceeds, to the norm's power. The unit comes first."""
+    """Add the cost, and return a unit and the objective.
+
+    The objective is the cost in that unit, to the norm's power, and no point in the program costs more than
+    the unit.
+    """
     moving = [
         c
         for c, is_derived in zip(choices, one.schema.is_derived, strict=True)
@@ -132,12 +133,15 @@ def _add_cost(program: Program, one: Problem, choices: Sequence[Choice], budget:
 
 
 def _squared_effort(program: Program, choice: Choice, unit: float) -> Sum:
-    """Exact where the piece decides the value. Otherwise tangents bound the square from below."""
-    of_piece = choice.lookup((choice.pieces.efforts / unit) ** 2)
+    """Return the square of a feature's effort.
+
+    It is exact where the bin decides the value, and otherwise tangents bound it from below.
+    """
+    of_bin = choice.lookup((choice.bins.efforts / unit) ** 2)
     if choice.is_stepwise:
-        return of_piece
+        return of_bin
     square, effort = program.variable(), choice.effort * (1 / unit)
-    program.require(square - of_piece, low=0)
+    program.require(square - of_bin, low=0)
     for touch in min(choice.most_effort / unit, 1) * np.geomspace(*OPTIONS.tangents):
         program.require(square - effort * (2 * touch), low=-touch * touch)
     return square

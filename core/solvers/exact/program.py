@@ -1,4 +1,8 @@
-"""A mixed-integer linear program, and its passage through HiGHS without a tolerance becoming a proof."""
+"""Builds a mixed-integer linear program and solves it with HiGHS.
+
+HiGHS works to a tolerance. Every row is widened by more than that, so that no valid point is cut off and a
+bound is a proof.
+"""
 
 import math
 import time
@@ -10,8 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from core.arrays import Array
-from core.solvers.options import EXACT as OPTIONS
-from core.solvers.options import Work
+from core.solvers.exact.options import OPTIONS, Work
 
 Status = highspy.HighsModelStatus
 STOPPED = (Status.kOptimal, Status.kTimeLimit, Status.kSolutionLimit)
@@ -22,7 +25,7 @@ class TooLargeError(Exception):
 
 
 class Sum:
-    """A constant plus multiples of variables, which `terms` has by their numbers."""
+    """A constant plus multiples of variables. `terms` maps each variable's number to its coefficient."""
 
     __slots__ = ("constant", "terms")
     # Makes numpy's numbers leave arithmetic with a sum to this class.
@@ -96,7 +99,7 @@ class Program:
             raise TooLargeError
 
     def minimize(self, objective: Sum, start: Mapping[int, float] | None = None) -> Result:
-        """Solve for an objective of about 1 at most. `start` has the integers of a known solution."""
+        """Minimize an objective that is at most about 1. `start` has the integers of a known solution."""
         matrix, low, high = self._relaxed_rows()
         if ((np.diff(matrix.indptr) == 0) & ((low > 0) | (high < 0))).any():
             return Result(math.inf)
@@ -153,7 +156,7 @@ class Program:
 
     @np.errstate(invalid="ignore")
     def _relaxed_rows(self) -> tuple[sparse.csr_array, Array, Array]:
-        """The rows, each scaled to a largest coefficient of 1 and widened by more than HiGHS' tolerance.
+        """Return the rows, each scaled to a largest coefficient of 1 and widened by more than the tolerance.
 
         HiGHS would drop a tiny coefficient, and would miss a small gain that can be had without end. Such
         terms are taken out here, and their rows widened by all that they could add.
@@ -169,7 +172,7 @@ class Program:
         np.maximum.at(sizes, rows, np.abs(values) * np.isfinite(upper))
         is_kept = np.isfinite(upper) & (np.abs(values) > OPTIONS.least_coefficient * sizes[rows])
         lost = np.where(is_kept | (values == 0), 0, values * upper)
-        # Rows of ones, which say what goes with what, are exact.
+        # A row whose coefficients are all ±1 and whose ends are whole numbers is exact, and is not widened.
         is_exact = (per_row(np.abs(values) != 1) == 0) & (low == np.rint(low)) & (high == np.rint(high))
         room, sizes = OPTIONS.widening * ~is_exact * (sizes > 0), np.where(sizes > 0, sizes, 1)
         low = (low - per_row(lost.clip(min=0))) / sizes - room

@@ -1,16 +1,16 @@
-"""Between the program's exact points and advice, which has few digits and keeps clear of the cutoff."""
+"""Turns a program's exact points into advice, which has few digits and keeps clear of the cutoff."""
 
 import numpy as np
 
 from core.arrays import Array
 from core.problem.problem import Problem
-from core.solvers.options import EXACT as OPTIONS
+from core.solvers.exact.options import OPTIONS
 from core.solvers.pruning import finish
 from core.solvers.solver import Solution
 
 
 def as_advice(one: Problem, point: Array) -> Array | None:
-    """The cheapest rounding of a program's point that is feasible and has a margin of 0 or more."""
+    """Return the cheapest rounding of a program's point that is feasible and has a margin of 0 or more."""
     origin, is_real = one.origin[0], one.schema.step == 0
     moves = np.nan_to_num(point - origin)
     # The program may make a change of next to nothing, as that costs next to nothing.
@@ -28,7 +28,7 @@ def as_advice(one: Problem, point: Array) -> Array | None:
 
 
 def _outward(one: Problem, points: Array) -> Array:
-    """The first values that advice may have, from the points on and away from the origin."""
+    """Round the points away from the origin, to the first values that advice may have."""
     ways = np.sign(np.nan_to_num(points - one.origin))
     snapped = one.snap(points, ways)
     is_short = ((snapped - points) * ways < 0) & (one.schema.step == 0)
@@ -36,17 +36,17 @@ def _outward(one: Problem, points: Array) -> Array:
 
 
 def _supplied(one: Problem, point: Array) -> Array:
-    """The point with few digits in each number that has no step."""
+    """Return the point with each number that has no step rounded to four digits."""
     return np.where(one.schema.step > 0, point, [float(f"{value:.4g}") for value in point])
 
 
 def is_proved(one: Problem, point: Array, lower_bound: float) -> bool:
-    """Whether advice is the cheapest, apart from our own safety margins and rounding."""
+    """Return whether advice is the cheapest, apart from our own safety margins and rounding."""
     return unrounded_cost(one, point) <= lower_bound * (1 + OPTIONS.proved_gap)
 
 
 def unrounded_cost(one: Problem, point: Array) -> float:
-    """The cost of advice, less what our grid, our least change and our clearance can have added to it."""
+    """Return the cost of advice, less what the grid, the least change and the clearance may have added."""
     model, origin, is_real = one.model.additive, one.origin[0], one.schema.step == 0
     assert model
     added = np.where(is_real, one.grid[0] + 1e-6 * np.abs(point), 0)

@@ -1,6 +1,7 @@
-"""Rows for the links between features: the model's rules and its policy."""
+"""How the exact solver keeps each kind of rule, the policy included."""
 
 from collections.abc import Sequence
+from typing import assert_never
 
 import numpy as np
 
@@ -11,11 +12,29 @@ from core.solvers.exact.program import Program, Sum
 
 
 def add_rules(program: Program, one: Problem, choices: Sequence[Choice], rules: Sequence[Rule]) -> None:
+    """Add the rows that keep each rule. Leaving a rule out is sound, and only weakens the bound."""
     for rule in rules:
-        if isinstance(rule, Linear):
-            _add_linear(program, one, choices, rule)
-        else:
-            _add_implication(program, one, choices, rule)
+        match rule:
+            case Linear():
+                _add_linear(program, one, choices, rule)
+            case Implies():
+                _add_implication(program, one, choices, rule)
+            case _:
+                assert_never(rule)
+
+
+def what_rules_read(rules: Sequence[Rule]) -> tuple[list[int], list[Condition]]:
+    """Return the columns whose exact values the rules need, and the conditions at which bins must end."""
+    columns, conditions = [], []
+    for rule in rules:
+        match rule:
+            case Linear():
+                columns += rule.columns
+            case Implies():
+                conditions += rule.when + rule.then
+            case _:
+                assert_never(rule)
+    return columns, conditions
 
 
 def _add_linear(program: Program, one: Problem, choices: Sequence[Choice], rule: Linear) -> None:
@@ -27,7 +46,7 @@ def _add_linear(program: Program, one: Problem, choices: Sequence[Choice], rule:
         if np.isnan(choice.origin):
             return
         amounts = rule.amounts.get(column)
-        amount = choice.value if amounts is None else choice.lookup(amounts[choice.pieces.near.astype(int)])
+        amount = choice.value if amounts is None else choice.lookup(amounts[choice.bins.near.astype(int)])
         shift.add(amount * coefficient - before)
     fall, rise = map(float, rule.room(one.baseline[0]))
     rounding = 4 * ROUNDING * np.nansum(np.abs(befores))
@@ -37,7 +56,7 @@ def _add_linear(program: Program, one: Problem, choices: Sequence[Choice], rule:
 def _add_implication(program: Program, one: Problem, choices: Sequence[Choice], rule: Implies) -> None:
     def met(condition: Condition, is_excused: bool = False) -> Sum:
         choice = choices[condition.column]
-        points = np.broadcast_to(choice.pieces.near[:, None], (len(choice.pieces.near), len(choices)))
+        points = np.broadcast_to(choice.bins.near[:, None], (len(choice.bins.near), len(choices)))
         holds = condition.no_worse(points, one.baseline) if is_excused else condition.holds(points)
         return choice.within(as_bits(holds))
 

@@ -1,40 +1,101 @@
 """Bound the cost of advice from below, and find cheaper advice on the way."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from core.arrays import Array
-from core.features.schema import differs
+from core.arrays import Array, differs
 from core.problem.problem import Problem
 from core.solvers.exact.demand import Demand, robustness
 from core.solvers.exact.encoding import cheapest
+from core.solvers.exact.options import OPTIONS, Work
 from core.solvers.exact.rounding import as_advice, is_proved, unrounded_cost
-from core.solvers.options import EXACT as OPTIONS
-from core.solvers.options import Work
-from core.solvers.selection import solve
 from core.solvers.solver import Solution, Solver
+
+Search = Callable[[Problem, Array | None], Solution]
 
 
 class ExactSolver(Solver):
-    """For a model that is `additive`. It gives a point only where that is better than the start.
+    """The solver for models that are `additive`. It returns a point only where that is better than the start.
 
     A row of `start` is a point that the model approves, or NaN. The lower bound is that of robust advice
     where the start is robust, and else that of any approved point.
+
+    A program's point may fail once it is rounded, and the other solvers then start from it. `search` runs
+    them, and `search_robustly` does so where only a point below τ is of use.
     """
+
+    def __init__(self, search: Search, search_robustly: Search) -> None:
+        self._search, self._search_robustly = search, search_robustly
 
     def solve(self, problem: Problem, start: Array | None = None) -> Solution:
         solution = Solution.empty(problem)
         for row in range(len(problem)):
             known = None if start is None or np.isnan(start[row]).all() else start[row]
-            solution.lower_bounds[row], point = _solve(problem.take([row]), known)
+            solution.lower_bounds[row], point = self._solve(problem.take([row]), known)
             solution.accept(row, point)
         return solution
 
+    def _solve(self, one: Problem, known: Array | None) -> tuple[float, Array | None]:
+        """Return one applicant's lower bound, and a point that is better than the known one, if any."""
+        if known is not None and not one.changed(known).any():
+            return 0.0, None
+        work = OPTIONS.proving if one.clock.deadline < math.inf else OPTIONS.proving_in_jobs
+        work = work if one.settings.prove else OPTIONS.refuting
+        best, bound = known, 0.0
+        for demand, start in self._stages(one, known):
+            demand, least, point = _refined(one, demand, start, work)
+            bound = max(bound, _over_all_months(one, demand, least, work))
+            if point is not None and not _is_as_good(one, best, point):
+                best = _better(one, best, self._advice_near(one, demand, point, best, work))
+        if known is None and best is not None and not one.settings.prove:
+            # The first point that a program finds is far from its cheapest.
+            best = _better(one, best, self._search(one, best[None]).point())
+        if bound < math.inf and (best is None or not is_proved(one, best, bound)):
+            one.clock.expired()
+        return bound, None if best is known else best
+
+    def _stages(self, one: Problem, known: Array | None) -> Iterator[tuple[Demand, Array | None]]:
+        """Yield the demands to solve for, each with the cheapest point that is known to meet it."""
+        assert one.model.additive
+        tolerance_from = known if one.settings.tolerance else None
+        approval = Demand(one.model.additive, one.decision.cutoff_logit, tolerance_from=tolerance_from)
+        robust = robustness(one, approval) if one.passes(known) else None
+        # A program with many variants may get nowhere in the time, so the closest counterfactual comes first.
+        if robust is None or robust.variants:
+            is_closest = one.tau[0] == 1 or known is None
+            yield (
+                approval,
+                known if is_closest else one.cheapest([known, self._search(one.with_tau(1), None).point()]),
+            )
+        if robust:
+            yield robust, known
+
+    def _advice_near(
+        self, one: Problem, demand: Demand, point: Array, best: Array | None, work: Work
+    ) -> Array | None:
+        """Turn a program's point into advice.
+
+        It tries rounding, then a program that keeps further from the cutoff, and then a search from the
+        point.
+        """
+        if (advice := as_advice(one, point)) is not None or one.clock.expired():
+            return advice
+        shortfall = demand.logit - one.decision.logit(one.model.score(one.complete(point[None].copy())))[0]
+        clear = max(one.decision.clearance, 0) + 3 * demand.model.error
+        if abs(shortfall) < clear:
+            budget = math.inf if best is None else float(one.cost(best[None])[0])
+            _, further = cheapest(one, demand._replace(logit=demand.logit + clear), budget, work)
+            if further is not None and (advice := as_advice(one, further)) is not None:
+                return advice
+        search = self._search if best is None else self._search_robustly
+        searched = search(one, one.project(point[None])).point()
+        return as_advice(one.with_tau(1), point) if searched is None and best is None else searched
+
 
 def other_months(one: Problem) -> list[Problem]:
-    """With `soonest`, the problem for each shorter time that may hold other plans, the longest first."""
+    """With `soonest`, return the problem for each shorter time that may allow other plans, longest first."""
     if not one.settings.soonest:
         return []
     # From one origin, more time only adds room.
@@ -44,44 +105,13 @@ def other_months(one: Problem) -> list[Problem]:
     return [one.starting_at(one.baseline, months[None]) for months in last_times[::-1]]
 
 
-def _solve(one: Problem, known: Array | None) -> tuple[float, Array | None]:
-    """One applicant's lower bound, and a point that is better than the known one."""
-    if known is not None and not one.changed(known).any():
-        return 0.0, None
-    work = OPTIONS.proving if one.deadline < math.inf else OPTIONS.proving_in_jobs
-    work = work if one.settings.prove else OPTIONS.refuting
-    best, bound = known, 0.0
-    for demand, start in _stages(one, known):
-        demand, least, point = _refined(one, demand, start, work)
-        bound = max(bound, _over_all_months(one, demand, least, work))
-        if point is not None and not _is_as_good(one, best, point):
-            best = _better(one, best, _advice_near(one, demand, point, best, work))
-    if known is None and best is not None and not one.settings.prove:
-        # The first point that a program finds is far from its cheapest.
-        best = _better(one, best, solve(one, best[None]).point())
-    if bound < math.inf and (best is None or not is_proved(one, best, bound)):
-        one.expired()
-    return bound, None if best is known else best
-
-
-def _stages(one: Problem, known: Array | None) -> Iterator[tuple[Demand, Array | None]]:
-    """The programs to solve, each with the cheapest point that is known to meet its demand."""
-    assert one.model.additive
-    tolerance_from = known if one.settings.tolerance else None
-    approval = Demand(one.model.additive, one.decision.cutoff_logit, tolerance_from=tolerance_from)
-    robust = robustness(one, approval) if known is not None and _is_robust(one, known) else None
-    # A program with many variants may get nowhere in the time, so the closest counterfactual comes first.
-    if robust is None or robust.variants:
-        is_closest = one.tau[0] == 1 or known is None
-        yield approval, known if is_closest else one.cheapest([known, solve(one.with_tau(1)).point()])
-    if robust:
-        yield robust, known
-
-
 def _refined(
     one: Problem, demand: Demand, start: Array | None, work: Work
 ) -> tuple[Demand, float, Array | None]:
-    """Solve until a solution's derived features are true. Gives the last demand, the bound and that point."""
+    """Solve again with finer bins until the solution's derived features are right.
+
+    It returns the last demand, the bound and the solution's point.
+    """
     budget, bound = math.inf if start is None else float(one.cost(start[None])[0]), 0.0
     for _ in range(OPTIONS.refinements):
         least, point = cheapest(one, demand, budget, work, start)
@@ -96,7 +126,7 @@ def _refined(
 
 
 def _is_true(one: Problem, point: Array, start: Array | None) -> bool:
-    """Whether a program's point is as cheap as an approved one: the start, or the point's own rounding."""
+    """Return whether the start, or the rounding of a program's point, is approved at that point's cost."""
     cost = float(one.cost(point[None])[0])
     if start is not None and is_proved(one, start, cost):
         return True
@@ -105,7 +135,7 @@ def _is_true(one: Problem, point: Array, start: Array | None) -> bool:
 
 
 def _over_all_months(one: Problem, demand: Demand, bound: float, work: Work) -> float:
-    """A bound for the problem's own time, lowered until it holds for every shorter one that is allowed."""
+    """Lower a bound for the problem's own time until it holds for every shorter time that is allowed."""
     if len(others := other_months(one)) > OPTIONS.months:
         return 0.0
     for other in others:
@@ -113,35 +143,17 @@ def _over_all_months(one: Problem, demand: Demand, bound: float, work: Work) -> 
     return bound
 
 
-def _advice_near(one: Problem, demand: Demand, point: Array, best: Array | None, work: Work) -> Array | None:
-    """Advice from a program's point: rounded, or else from a program that keeps clear, or from a search."""
-    if (advice := as_advice(one, point)) is not None or one.expired():
-        return advice
-    shortfall = demand.logit - one.decision.logit(one.model.score(one.complete(point[None].copy())))[0]
-    clear = max(one.decision.clearance, 0) + 3 * demand.model.error
-    if abs(shortfall) < clear:
-        budget = math.inf if best is None else float(one.cost(best[None])[0])
-        _, further = cheapest(one, demand._replace(logit=demand.logit + clear), budget, work)
-        if further is not None and (advice := as_advice(one, further)) is not None:
-            return advice
-    searched = solve(one, one.project(point[None]), robust_only=best is not None).point()
-    return as_advice(one.with_tau(1), point) if searched is None and best is None else searched
-
-
 def _is_as_good(one: Problem, best: Array | None, point: Array) -> bool:
-    """Whether advice is robust, and dearer than a program's point by no more than our rounding."""
-    return (
-        best is not None and _is_robust(one, best) and unrounded_cost(one, best) <= one.cost(point[None])[0]
-    )
-
-
-def _is_robust(one: Problem, point: Array) -> bool:
-    return bool(one.margin(point[None])[0] >= 0)
+    """Return whether `best` passes, and costs more than a program's point by no more than rounding."""
+    return best is not None and one.passes(best) and unrounded_cost(one, best) <= one.cost(point[None])[0]
 
 
 def _better(one: Problem, best: Array | None, other: Array | None) -> Array | None:
-    """Only robust advice displaces other advice: where it is cheaper, or the other is not robust."""
+    """Return the better of two points.
+
+    `other` wins only if it passes, and is cheaper or `best` does not pass.
+    """
     if best is None or other is None:
         return other if best is None else best
     is_cheaper = one.cost(other[None])[0] < one.cost(best[None])[0]
-    return other if _is_robust(one, other) and (is_cheaper or not _is_robust(one, best)) else best
+    return other if one.passes(other) and (is_cheaper or not one.passes(best)) else best

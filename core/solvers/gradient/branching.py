@@ -1,6 +1,6 @@
-"""Depth-first branch and bound over what a quadratic program cannot say.
+"""Depth-first branch and bound, for the constraints that a quadratic program cannot express.
 
-That is whole levels, rules of kind implies, `max_changes` and the features' steps. Each is enforced by
+Those are whole levels, rules of kind `implies`, `max_changes` and the features' steps. Each is enforced by
 splitting the box of the design vector, and only once a solution breaks it.
 """
 
@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array, Indices, Mask
-from core.features.rules import Condition, Implies
+from core.features.rules import Condition
+from core.solvers.gradient.options import OPTIONS
 from core.solvers.gradient.relaxation import Bounds, Relaxation
-from core.solvers.options import GRADIENT as OPTIONS
+from core.solvers.gradient.rules import sort_rules, ways_to_keep
 
 DOWN_AND_UP = np.array([[-1.0], [1.0]])
 
@@ -33,11 +34,11 @@ class Branching:
     def __init__(self, relaxation: Relaxation) -> None:
         self.relaxation, self.problem, self.design = relaxation, relaxation.problem, relaxation.design
         schema = self.schema = self.problem.schema
-        self.implications = [rule for rule in schema.rules if isinstance(rule, Implies)]
+        self.rules = sort_rules(schema.rules)
         self.is_marked = self.design.is_marked(self.problem.origin[0])
 
     def best(self, gradient: Array, expired: Callable[[], bool]) -> Incumbent | None:
-        """The best `[F]` point of the linearized problem. Fine steps are rounded along `gradient`."""
+        """Return the best `[F]` point of the linearized problem. Fine steps are rounded along `gradient`."""
         stack = [Node(self.relaxation.root, np.zeros(len(self.schema), dtype=bool))]
         incumbent, limit, budget = None, np.inf, OPTIONS.nodes
         while stack and budget and not expired():
@@ -59,7 +60,7 @@ class Branching:
         return incumbent
 
     def _split(self, node: Node, vector: Array, gradient: Array) -> tuple[Array | None, list[Node]]:
-        """A finished point, or else the node's children with the most promising first."""
+        """Return a point that breaks nothing, or else the node's children with the most promising first."""
         problem, marks = self.problem, self.relaxation.marks
         doubt = np.minimum(vector[marks], 1 - vector[marks])
         if doubt.max(initial=0) > 1e-6:
@@ -68,8 +69,10 @@ class Branching:
         point = np.where(self.is_marked, problem.origin[0], vector[: len(self.schema)])
         chosen = marks[vector[marks] > 0.5] - len(self.schema)
         point[self.design.columns[chosen]] = self.design.positions[chosen]
-        for rule in self.implications:
-            if not rule.holds(point, problem.baseline[0]) and (children := list(self._by_rule(node, rule))):
+        for rule in self.rules.branched:
+            if rule.holds(point, problem.baseline[0]):
+                continue
+            if children := list(self._by_conditions(node, *ways_to_keep(rule, problem.baseline[0]))):
                 return None, children
         changed = problem.changed(point[None])[0]
         if (
@@ -83,7 +86,11 @@ class Branching:
         return self._round(node, point, gradient[: len(self.schema)])
 
     def _by_level(self, node: Node, vector: Array, mark: int) -> list[Node]:
-        """A category takes the level or not. An ordinal lies above its mixture's mean, or not."""
+        """Branch on a feature whose levels are mixed.
+
+        A category either takes the level or does not, and an ordinal lies either above the mean of its
+        mixture or not.
+        """
         count = len(self.schema)
         column = self.design.columns[mark - count]
         if self.schema.is_category[column]:
@@ -94,6 +101,7 @@ class Branching:
         return [node._replace(box=self._keeping_levels(node.box, column, side)) for side in sides]
 
     def _round(self, node: Node, point: Array, gradient: Array) -> tuple[Array | None, list[Node]]:
+        """Return the point rounded if that is harmless, or else children that round it each way."""
         problem = self.problem
         down, up = problem.snap(np.array([point, point]), DOWN_AND_UP)
         widths = np.fmax((up - down) * problem.unit_cost, 0)
@@ -107,7 +115,7 @@ class Branching:
             widths = widths * self.schema.is_linked
             if is_rounded_fine or not widths.any():
                 return trials[0], []
-            if is_tied_fine and self._has_equality:
+            if is_tied_fine and self.rules.has_equality:
                 return trials[1], []
         column = int(widths.argmax())
         children = _by_nearness(node, column, point[column], down[column], up[column])
@@ -116,12 +124,12 @@ class Branching:
             children.insert(0, _half_rounded(node, coarse, point, down, up, gradient * (up - down)))
         return None, children
 
-    @property
-    def _has_equality(self) -> bool:
-        return any(not isinstance(rule, Implies) and rule.low == rule.high for rule in self.schema.rules)
-
     def _by_changes(self, node: Node, gains: Array) -> Iterator[Node]:
-        """Either the changes that gain most are the only ones, or one of them is the first to go."""
+        """Branch on `max_changes`.
+
+        In the first child only the features that gain most may change, and each other child freezes one of
+        them.
+        """
         assert self.problem.settings.max_changes is not None
         best = np.argsort(-gains)[: self.problem.settings.max_changes - node.committed.sum()]
         columns = np.arange(len(gains))
@@ -137,13 +145,14 @@ class Branching:
             box=Bounds(low, np.where(entries, np.minimum(node.box.high, origin), node.box.high))
         )
 
-    def _by_rule(self, node: Node, rule: Implies) -> Iterator[Node]:
-        """Each way to keep the rule: all of `then` holds, as far as it must, or some of `when` fails."""
-        baseline, boxes = self.problem.baseline[0], [node.box]
-        for condition in rule.then:
-            eased = condition.eased(baseline) if rule.excuses(baseline) else condition
-            boxes = [part for box in boxes for part in self._within(box, eased)]
-        for condition in rule.when:
+    def _by_conditions(
+        self, node: Node, holding: list[Condition], failing: list[Condition]
+    ) -> Iterator[Node]:
+        """Yield the children in which all of `holding` hold, and those in which one of `failing` fails."""
+        boxes = [node.box]
+        for condition in holding:
+            boxes = [part for box in boxes for part in self._within(box, condition)]
+        for condition in failing:
             boxes += self._outside(node.box, condition)
         for box in boxes:
             if (box.low > node.box.low).any() or (box.high < node.box.high).any():
@@ -195,7 +204,10 @@ def _narrowed(box: Bounds, entry: int, low: float, high: float) -> Bounds:
 
 
 def _half_rounded(node: Node, columns: Indices, point: Array, down: Array, up: Array, gains: Array) -> Node:
-    """Round the half of the columns that lie nearest to a step. In ℓ∞ all tie, and their gains decide."""
+    """Return a child in which the half of the columns that lie nearest to a step are rounded.
+
+    Under ℓ∞ they are all equally near, and their gains decide.
+    """
     leanings = ((point - down) / (up - down) - 0.5 + 1e-3 * gains / np.abs(gains[columns]).max())[columns]
     surest = np.argsort(-np.abs(leanings))[: len(columns) // 2]
     low, high, fixed = node.box.low.copy(), node.box.high.copy(), columns[surest]

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array, Indices, Mask
-from core.problem.box_step import BoxStep
-from core.problem.cost import NORMS
+from core.problem.cost import NORMS, BoxStep
 from core.problem.problem import Problem
 from core.risk.surrogate import Surrogate
-from core.solvers.options import GRADIENT as OPTIONS
+from core.solvers.gradient.options import OPTIONS
 
 
 class Descent(NamedTuple):
@@ -17,7 +16,8 @@ class Descent(NamedTuple):
 
     points: Array
     gradient: Array
-    # Whether a point may lie well off the optimum, since the steps still crossed a kink or θ was softened.
+    # True where a point may lie well off the optimum, because the steps still crossed a kink or θ was
+    # softened.
     is_unconverged: Mask
 
     def among(self, rows: Indices) -> "Descent":
@@ -58,7 +58,7 @@ def descend(problem: Problem, surrogate: Surrogate) -> Descent:
             caution = (caution * factor).clip(1 / OPTIONS.damping_range, OPTIONS.damping_range)
         damping = caution * (least * (most / least) ** (index / (iterations - 1)))
         efforts = norm.step(box, efforts, mean, (mean * efforts).sum(1, keepdims=True) - margin, damping)
-        if index < iterations - 1 and problem.expired():
+        if index < iterations - 1 and problem.clock.expired():
             break
     moves, slopes = (device.fetch(device.finite(values)) for values in (efforts, mean))
     is_unconverged = np.zeros(len(problem), dtype=bool)

@@ -13,15 +13,16 @@ from core.arrays import Array, Mask
 from core.compiling import Matrix, Records, Vector, precompiled
 from core.problem.problem import Problem
 from core.solvers.gradient.descent import Descent
-from core.solvers.options import GRADIENT as OPTIONS
+from core.solvers.gradient.options import OPTIONS
 from core.solvers.solver import Solution
 
-# One applicant's search. Places on the line count from the descent's point, and −1 takes the line back.
+# The state of one applicant's search. A place on the line is 0 at the descent's point, and −1 where the
+# change along the line is fully undone.
 SEARCH = np.dtype(
     [
         # The place to check next, the highest that fell short, and the lowest that passed.
         *((name, "f8") for name in ("at", "short", "past")),
-        # The check before, and the margin's slope along the line.
+        # The place and the margin of the previous check, and the margin's slope along the line.
         *((name, "f8") for name in ("last_at", "last_margin", "slope")),
         # What the descent's whole change gains.
         ("gain", "f8"),
@@ -30,7 +31,7 @@ SEARCH = np.dtype(
 
 
 def line_search(problem: Problem, descent: Descent) -> Solution:
-    """The cheapest feasible point on each applicant's line that has a margin of 0 or more."""
+    """Return the cheapest feasible point on each applicant's line that has a margin of 0 or more."""
     points = starts = descent.points
     lines, searches = _lines(
         starts, descent.gradient, problem.origin, problem.low, problem.high, problem.grid
@@ -48,7 +49,7 @@ def line_search(problem: Problem, descent: Descent) -> Solution:
             rows, starts, lines, searches = rows[goes_on], starts[goes_on], lines[goes_on], searches[goes_on]
             part = problem.take(rows)
         # The closest counterfactual is the answer once time is up, so its first miss is still corrected.
-        if part.expired() and (attempt or not part.is_closest):
+        if part.clock.expired() and (attempt or not part.is_closest):
             break
         points = starts + searches["at"][:, None] * lines
     return solution.keep(problem.is_feasible(solution.points), problem)
@@ -58,7 +59,7 @@ def line_search(problem: Problem, descent: Descent) -> Solution:
 def _lines(
     points: Matrix, gradient: Matrix, origin: Matrix, low: Matrix, high: Matrix, grid: Matrix
 ) -> tuple[Array, Records]:
-    """Each applicant's `[F]` direction, and their search at its start."""
+    """Return each applicant's `[F]` direction, and the starting state of their search."""
     lines, searches = np.empty(points.shape), np.empty(len(points), SEARCH)
     is_inside = np.empty(points.shape[1], np.bool_)
     for row in range(len(points)):
@@ -69,7 +70,8 @@ def _lines(
             is_inside[c] = min(point - low[row, c], high[row, c] - point) > grid[row, c] / 2
             gain += lines[row, c] * gradient[row, c]
             inner_gain += lines[row, c] * gradient[row, c] * is_inside[c]
-        # A feature at the end of its range gains most for its cost, and stays there while others can give.
+        # A feature at the end of its range gains most for its cost. So it stays there, as long as the other
+        # features have enough gain to adjust.
         has_slack, search = inner_gain > 0.05 * gain, searches[row]
         for c in range(len(is_inside)):
             lines[row, c] *= is_inside[c] or not has_slack
@@ -86,7 +88,7 @@ def _advance(
     tolerance: float,
     overshoot: float,
 ) -> Mask:
-    """Move each search on by the secant method, inside its bracket. The result says which are not done."""
+    """Take one step of the secant method in each search's bracket, and return which searches go on."""
     goes_on = np.empty(len(searches), np.bool_)
     for row in range(len(searches)):
         search, margin = searches[row], margins[row]

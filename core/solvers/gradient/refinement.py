@@ -7,9 +7,9 @@ from core.models.networks.design import Design
 from core.problem.problem import Problem
 from core.risk.surrogate import Surrogate
 from core.solvers.gradient.branching import Branching
+from core.solvers.gradient.options import OPTIONS
 from core.solvers.gradient.relaxation import Relaxation
 from core.solvers.gradient.working_set import working_set
-from core.solvers.options import GRADIENT as OPTIONS
 
 
 class TangentPlanes:
@@ -26,7 +26,9 @@ class TangentPlanes:
         self.gradients.append(gradient)
 
     def constraints(self, aim: float) -> tuple[Array, Array]:
-        """Rows and right-hand sides for a margin of `aim`, from the newest point and those that fell short.
+        """Return the rows and right-hand sides that ask for a margin of `aim`.
+
+        They are the planes of the newest point and of the points that fell short.
 
         The margin need not be concave, so an older plane is lifted until no point seen lies above it.
         """
@@ -37,7 +39,7 @@ class TangentPlanes:
 
 
 def refine(problem: Problem, surrogate: Surrogate, start: Array) -> Array | None:
-    """The cheapest `[F]` point found from `start` with a margin of 0 or more."""
+    """Return the cheapest `[F]` point with a margin of 0 or more that is found from `start`."""
     device, linearize = surrogate.device, problem.source.linearizer(problem.tau, softened=False)
     master, point = MasterProblem(problem, surrogate.design), problem.complete(start[None].copy())[0]
     best, least_cost = None, np.inf
@@ -45,7 +47,7 @@ def refine(problem: Problem, surrogate: Surrogate, start: Array) -> Array | None
         margin = problem.margin(point[None])[0] - OPTIONS.least_margin
         if margin >= 0 and problem.is_feasible(point[None])[0] and (attempt or _is_tidy(problem, point)):
             best, least_cost = point, problem.cost(point[None])[0]
-        if problem.expired():
+        if problem.clock.expired():
             break
         gradient = device.fetch(device.finite(linearize(surrogate.vectors(point[None]))[1][0]))
         following = master.next_point(point, margin, gradient, (1 - OPTIONS.least_saving) * least_cost)
@@ -65,7 +67,10 @@ class MasterProblem:
         self._relaxation: Relaxation | None = None
 
     def next_point(self, point: Array, margin: float, gradient: Array, budget: float) -> Array | None:
-        """None when no point within the budget seems to pass."""
+        """Add the plane at `point`, and return the next point.
+
+        It is None if no point within the budget seems to pass.
+        """
         planes, vector = self._planes, self._design.encode(point)
         is_nearer = margin > max(planes.margins[1:], default=-np.inf) + 0.02 * abs(margin)
         damping = OPTIONS.round_damping[0] * OPTIONS.round_damping[1] ** len(planes.margins)
@@ -77,7 +82,7 @@ class MasterProblem:
         if self._relaxation is None or (wanted != self._open).any():
             self._open, self._relaxation = wanted, Relaxation(self._problem, self._design, wanted)
         self._relaxation.linearize(point, *planes.constraints(aim), damping)
-        incumbent = Branching(self._relaxation).best(gradient, self._problem.expired)
+        incumbent = Branching(self._relaxation).best(gradient, self._problem.clock.expired)
         if incumbent is None or self._problem.cost(incumbent.point[None])[0] > budget:
             return None
         self._stalls = self._stalls + 1 if incumbent.shortfall > 2 * aim and not is_nearer else 0
@@ -85,5 +90,5 @@ class MasterProblem:
 
 
 def _is_tidy(problem: Problem, point: Array) -> bool:
-    """A start can be a relaxed point, with needless digits and changes too small to advise."""
+    """Return whether a point is on the grid. A start may not be, if it comes from the relaxed problem."""
     return np.array_equal(problem.snap(point[None])[0], point, equal_nan=True)

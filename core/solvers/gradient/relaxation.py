@@ -12,10 +12,10 @@ import numpy as np
 
 from core.arrays import Array, Mask
 from core.compiling import IndexVector, Matrix, Vector, precompiled
-from core.features.rules import Linear
 from core.models.networks.design import Design
 from core.problem.problem import Problem
-from core.solvers.options import GRADIENT as OPTIONS
+from core.solvers.gradient.options import OPTIONS
+from core.solvers.gradient.rules import linear_row, sort_rules
 
 # The solver needs a positive curvature on every variable.
 FLAT = 1e-3
@@ -37,7 +37,7 @@ class Optimum(NamedTuple):
 
 class Relaxation:
     def __init__(self, problem: Problem, design: Design, wanted: Mask) -> None:
-        """Only the `wanted` entries of the design vector may move."""
+        """Set up the program in which only the `wanted` entries of the design vector may move."""
         schema, origin = problem.schema, problem.origin[0]
         self.problem, self.design = problem.freezing(~wanted[: len(schema)]), design
         self.origin = design.encode(origin)
@@ -54,8 +54,8 @@ class Relaxation:
         )
         self._efforts = problem.unit_cost[self.numbers]
         self._groups = (self.owners == np.unique(self.owners)[:, None]).astype(float)
-        rules = [rule for rule in schema.rules if isinstance(rule, Linear)]
-        self._rule_rows = np.array([self._rule_row(rule) for rule in rules]).reshape(-1, design.width)
+        rules = sort_rules(schema.rules).rows
+        self._rule_rows = np.array([linear_row(design, rule) for rule in rules]).reshape(-1, design.width)
         self._rule_room = np.array([rule.room(problem.baseline[0]) for rule in rules]).reshape(-1, 2).T
 
     def _root_box(self, wanted_marks: Mask) -> Bounds:
@@ -72,16 +72,6 @@ class Relaxation:
         is_allowed = (falls | rises) & wanted_marks
         own = self.origin[len(schema) :]
         return Bounds(np.append(low, own * ~is_open), np.append(high, np.maximum(own, is_open & is_allowed)))
-
-    def _rule_row(self, rule: Linear) -> Array:
-        row = np.zeros(self.design.width)
-        for column, coefficient in zip(rule.columns, rule.coefficients, strict=True):
-            if column in rule.amounts:
-                first = self.design.marks_of[column].start
-                row[first : first + len(rule.amounts[column])] = coefficient * rule.amounts[column]
-            else:
-                row[column] = coefficient
-        return row
 
     def linearize(self, center: Array, planes: Array, needs: Array, damping: float) -> None:
         """Ask for `planes @ vector ≥ needs`, with a pull towards the `[F]` point `center`."""
@@ -136,7 +126,10 @@ class Relaxation:
         self.basis, self.offset = basis, offset
 
     def _set_objective(self, center: Array, damping: float) -> None:
-        """The cost, or half its square in ℓ2, plus the pull. Both are in units of the center's cost."""
+        """Set the objective: the cost, or half its square under ℓ2, plus the pull towards the center.
+
+        Both are in units of the center's cost.
+        """
         moves = (center - self.origin)[self.numbers] * self._efforts / self.size
         moves = np.concatenate([moves, -moves]).clip(min=0)
         norm, marks = self.problem.norm, self._mark_efforts / self.size
@@ -156,7 +149,7 @@ class Relaxation:
         self._constant = pull * (moves @ moves) / 2
 
     def solve(self, box: Bounds) -> Optimum | None:
-        """The best vector in the box, or None where the rules leave none."""
+        """Return the best vector in the box, or None where the rules leave none."""
         if np.count_nonzero(box.low > box.high):
             return None
         entries = self.numbers, self.marks, self.derived
@@ -192,7 +185,7 @@ def _ends(
     size: float,
     row_ends: Matrix,
 ) -> tuple[Array, Array]:
-    """The lower and the upper bounds of the variables and then of the rows, for a box of design vectors."""
+    """Return the lower and the upper bounds of the variables and then of the rows, for a box of vectors."""
     ends = np.empty((2, 2 * len(numbers) + len(marks) + 2 + len(derived) + row_ends.shape[1]))
     for side, (own, other) in enumerate(((low, high), (high, low))):
         for i, entry in enumerate(numbers):
@@ -214,7 +207,7 @@ def _ends(
 
 @precompiled
 def _vector(offset: Vector, basis: Matrix, variables: Vector, low: Vector, high: Vector) -> Array:
-    """The design vector of a solution. A variable within the solver's tolerance of 0 counts as 0."""
+    """Return the design vector of a solution. A variable within the solver's tolerance of 0 counts as 0."""
     vector = np.empty(len(offset))
     for entry in range(len(offset)):
         moved = 0.0

@@ -7,12 +7,12 @@ import numpy as np
 
 from core.arrays import Array, Indices
 from core.problem.problem import Problem
-from core.solvers.options import GRADIENT as OPTIONS
+from core.solvers.gradient.options import OPTIONS
 
 
 def restart_point(one: Problem, incumbent: Array) -> Array | None:
-    """A `[F]` point from which a search promises to beat one applicant's `incumbent`."""
-    if len(one.schema) > OPTIONS.restart_features or one.expired():
+    """Return an `[F]` point from which a search promises to beat one applicant's `incumbent`, or None."""
+    if len(one.schema) > OPTIONS.restart_features or one.clock.expired():
         return None
     origin, cost = one.origin[0], one.cost(incumbent[None])[0]
     before, after = one.decision.margin(one.model.predict(np.stack([origin, incumbent])))
@@ -47,12 +47,12 @@ def restart_point(one: Problem, incumbent: Array) -> Array | None:
 
 
 def _prices(costs: Array, gains: Array) -> Array:
-    """What each plan would cost if it went on at its own rate until it had the whole gain."""
+    """Return what each plan would cost if it went on at its own rate until it had the incumbent's gain."""
     return np.where(gains >= OPTIONS.restart_gain, costs / gains.clip(OPTIONS.restart_gain, 1), np.inf)
 
 
 def _single_moves(one: Problem, cost: float) -> tuple[Array, Indices]:
-    """`[n, F]` changes of one number or ordinal each, and their columns."""
+    """Return `[n, F]` changes that each move one number or ordinal, and the column that each moves."""
     origin, is_free = one.origin[0], one.movable[0] & ~one.schema.is_category
     lengths = np.outer([-1, 1], OPTIONS.restart_lengths).reshape(-1, 1)
     ends = np.sort(one.snap(origin + lengths * cost * is_free / np.where(is_free, one.unit_cost, 1)), axis=0)

@@ -7,9 +7,9 @@ from core.compiling import Matrix, precompiled
 from core.problem.problem import Problem
 from core.solvers.gradient.descent import Descent, descend
 from core.solvers.gradient.line_search import line_search
+from core.solvers.gradient.options import OPTIONS
 from core.solvers.gradient.refinement import refine
 from core.solvers.gradient.restart import restart_point
-from core.solvers.options import GRADIENT as OPTIONS
 from core.solvers.pruning import finish
 from core.solvers.solver import Solution, Solver
 
@@ -28,8 +28,9 @@ class GradientSolver(Solver):
     def solve(self, problem: Problem, start: Array | None = None) -> Solution:
         if problem.is_closest or not (lowered := problem.source.lowered):
             return self._solve(problem, start)
-        # onnxruntime then runs once, for the result. Where it disagrees, it judges a second search.
-        solution = self._solve(problem.judged_by(lowered), start)
+        # The search runs on the quicker lowered networks, and onnxruntime checks only its result. Where that
+        # check fails, the search is repeated with onnxruntime throughout.
+        solution = self._solve(problem.with_source(lowered), start)
         found = np.flatnonzero(solution.found)
         if len(found) and len(rows := found[problem.among(found).margin(solution.points[found]) < 0]):
             solution.merge(rows, self._solve(problem.among(rows), None if start is None else start[rows]))
@@ -38,7 +39,7 @@ class GradientSolver(Solver):
     def _solve(self, problem: Problem, start: Array | None) -> Solution:
         uncapped = problem.without("max_cost")
         solution = _follow_gradient(uncapped, start)
-        # Under a risk, each point that is tried is dear, and with fine steps there is little to gain.
+        # Below τ = 1 each point that is tried is expensive, and with fine steps a local search gains little.
         is_small = (problem.choices <= OPTIONS.few_choices) & (problem.is_discrete | problem.is_closest)
         for row in np.flatnonzero(solution.found & is_small).tolist():
             solution.accept(row, self._polisher.solve(uncapped.take([row]), solution.points[[row]]).point())
@@ -67,7 +68,7 @@ def _follow_gradient(problem: Problem, start: Array | None) -> Solution:
 
 
 def _needs_only_rounding(problem: Problem, descent: Descent) -> Mask:
-    """Whether the descent's result needs only to be rounded, and no change of a level could be cheaper."""
+    """Return whether each result of the descent only needs rounding, with no change of level cheaper."""
     is_enough = np.ones(len(problem), dtype=bool)
     if np.count_nonzero(problem.schema.has_levels):
         level_cost = np.where(problem.movable & problem.schema.has_levels, problem.unit_cost, np.inf).min(1)
@@ -84,7 +85,7 @@ def _needs_only_rounding(problem: Problem, descent: Descent) -> Mask:
 def _rounding_shares(
     points: Matrix, gradient: Matrix, origin: Matrix, below: Matrix, above: Matrix, grid: Matrix
 ) -> Array:
-    """The most that rounding each point can add to its gain or take from it, as a share of that gain."""
+    """Return the most by which rounding each point can change its gain, as a share of that gain."""
     shares = np.empty(len(points))
     for row in range(len(points)):
         rounding = gain = 0.0

@@ -1,16 +1,22 @@
-"""Which features and levels the quadratic program may move. Its time grows with the cube of their number."""
+"""Chooses which features and levels the quadratic program may move.
+
+The program's time grows with the cube of their number.
+"""
 
 import numpy as np
 
 from core.arrays import Array, Mask
-from core.features.rules import Implies
 from core.models.networks.design import Design
 from core.problem.problem import Problem
-from core.solvers.options import GRADIENT as OPTIONS
+from core.solvers.gradient.options import OPTIONS
+from core.solvers.gradient.rules import sort_rules
 
 
 def working_set(problem: Problem, design: Design, point: Array, gradient: Array) -> Mask:
-    """The entries of the design vector that may move next. A mark counts only if its feature's entry does."""
+    """Return the entries of the design vector that may move next.
+
+    A *mark* is the entry that stands for one level, and it may move only if its feature's own entry may.
+    """
     schema = problem.schema
     is_changed = problem.changed(point[None])[0]
     is_allowed = _allowed_marks(problem, design)
@@ -50,7 +56,7 @@ def _best_numbers(problem: Problem, slopes: Array, is_changed: Mask) -> Mask:
 
 
 def _level_merits(problem: Problem, design: Design, point: Array, slopes: Array) -> list[Array]:
-    """What a move to each mark would gain per cost, and in all."""
+    """Return what a move to each level would gain for its cost, and what it would gain in all."""
     schema, columns = problem.schema, design.columns
     own = design.positions == point[columns]
     present = np.bincount(columns[own], slopes[own], len(schema))
@@ -83,10 +89,9 @@ def _spaced_levels(design: Design, point: Array) -> Mask:
 
 
 def _levels_for_rules(design: Design, point: Array, gains: Array, is_allowed: Mask) -> Mask:
-    """The best and the nearest level on each side of a rule's condition, even if they gain nothing."""
+    """Return the best and the nearest level on each side of a rule's condition, even if they gain nothing."""
     kept, nearness = np.zeros(len(gains), dtype=bool), -np.abs(design.positions - point[design.columns])
-    implications = (rule for rule in design.schema.rules if isinstance(rule, Implies))
-    for condition in (condition for rule in implications for condition in rule.when + rule.then):
+    for condition in sort_rules(design.schema.rules).conditions:
         marks = np.flatnonzero((design.columns == condition.column) & is_allowed)
         is_admitted = condition.admits(design.positions[marks])
         for side in filter(len, (marks[is_admitted], marks[~is_admitted])):
@@ -95,7 +100,7 @@ def _levels_for_rules(design: Design, point: Array, gains: Array, is_allowed: Ma
 
 
 def _top(merits: Array, count: int) -> Mask:
-    """The largest that are above 0."""
+    """Return a mask of the `count` largest merits, leaving out those that are not above 0."""
     chosen = np.zeros(len(merits), dtype=bool)
     chosen[np.argsort(-merits)[:count]] = True
     return chosen & (merits > 0)

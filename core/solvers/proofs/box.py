@@ -1,7 +1,7 @@
 """A range for each feature, narrowed by interval arithmetic."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, assert_never
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Box:
 
     @classmethod
     def around(cls, problem: Problem) -> Self:
-        """A box with every feasible point in it, changes too small to advise included."""
+        """Return a box that holds every feasible point, including changes that are too small to advise."""
         origin, floor, ceiling = problem.origin[0], problem.floor[0], problem.ceiling[0]
         is_free = (problem.schema.step == 0) & (floor <= ceiling)
         low = np.where(is_free, np.minimum(floor, origin), problem.low[0])
@@ -37,7 +37,7 @@ class Box:
         return self.problem.origin[0]
 
     def levels(self, column: int) -> Array:
-        """The levels of a feature that lie in the box and are not barred."""
+        """Return the levels of a feature that lie in the box and are not barred."""
         if np.isnan(self.origin[column]):
             return self.origin[[column]]
         barred = set(self.problem.barred.get(column, ())) - {self.origin[column]}
@@ -45,7 +45,7 @@ class Box:
         return np.array([level for level in levels if level not in barred], dtype=float)
 
     def narrowed(self) -> Self | None:
-        """A smaller box with the same feasible points, or None where there are none."""
+        """Return a smaller box with the same feasible points, or None where there are none."""
         box, schema = replace(self, low=self.low.copy(), high=self.high.copy()), self.problem.schema
         for _ in range(PASSES if schema.rules else 1):
             widths = box.high - box.low
@@ -57,17 +57,21 @@ class Box:
             for rule in schema.rules:
                 if (box.low > box.high).any():
                     return None
-                if isinstance(rule, Linear):
-                    box._keep_sum(rule)
-                else:
-                    box._keep_implication(rule)
+                # Doing nothing for a rule is sound, since the box only stays larger.
+                match rule:
+                    case Linear():
+                        box._keep_sum(rule)
+                    case Implies():
+                        box._keep_implication(rule)
+                    case _:
+                        assert_never(rule)
             if not (box.high - box.low < widths).any():
                 break
         box._keep_grid()
         return None if (box.low > box.high).any() else box
 
     def _cut(self, column: int, low: float, high: float) -> None:
-        """An end that is NaN says nothing."""
+        """Narrow one feature's range. An end that is NaN changes nothing."""
         if low > self.low[column]:
             self.low[column] = low
         if high < self.high[column]:
@@ -82,7 +86,10 @@ class Box:
         np.copyto(self.high, np.where(stays, np.maximum(high, self.origin), high), where=top > 0)
 
     def _keep_caps(self) -> bool:
-        """What `max_changes` and `max_cost` leave, after the changes that every point of the box makes."""
+        """Narrow the box to what `max_changes` and `max_cost` allow, and return False if that is nothing.
+
+        The changes that every point of the box makes are counted first.
+        """
         problem, settings, schema = self.problem, self.problem.settings, self.problem.schema
         nearest = self.origin.clip(self.low, self.high)[None]
         forced, efforts = problem.changed(nearest)[0], problem.efforts(nearest)[0]
@@ -103,7 +110,10 @@ class Box:
         return True
 
     def _follow(self, column: int, formula: Derived, sources: list[int]) -> None:
-        """A derived feature keeps the value that the client sent for as long as its sources stay."""
+        """Narrow a derived feature to what its sources allow.
+
+        While they stay, it keeps the value that the client sent.
+        """
         low, high, origin = self.low[sources], self.high[sources], self.origin[sources]
         if not ((low < origin) | (high > origin)).any():
             self._cut(column, self.origin[column], self.origin[column])

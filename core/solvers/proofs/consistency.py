@@ -19,7 +19,10 @@ CACHED_SCHEMAS = 64
 
 
 def contradiction(schema: Schema, origin: Array) -> str | None:
-    """A sentence that names rules which no row keeps together, unless a missing value lifts one of them."""
+    """Return a sentence that names rules which cannot hold together, or None.
+
+    A rule does not apply to an applicant who lacks one of its values.
+    """
     numbers = _clashing_rules(schema)
     if not numbers or any(np.isnan(origin[schema.rules[number].columns]).any() for number in numbers):
         return None
@@ -38,7 +41,11 @@ def _clashing_rules(schema: Schema) -> list[int]:
 
 
 def _clash(rules: Sequence[Linear], width: int) -> list[int]:
-    """Widen every rule by the least gap that lets all hold. Those with a dual price are what forces a gap."""
+    """Return the indices of rules that contradict each other.
+
+    A linear program widens every rule by the least gap that lets all of them hold. The rules with a dual
+    price are those that force the gap.
+    """
     sums, ends = np.zeros((len(rules), width)), np.array([(rule.high, -rule.low) for rule in rules])
     for row, rule in zip(sums, rules, strict=True):
         row[rule.columns] = rule.coefficients

@@ -5,16 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from core.arrays import Array
 from core.features.rules import PolicyRule
 from core.problem.problem import Problem
+from core.solvers.black_box.exhaustive import MAX_POINTS, combinations, grid_positions
 from core.solvers.exact.encoding import is_infeasible
 from core.solvers.exact.solver import other_months
 from core.solvers.proofs.box import Box
-from core.solvers.proofs.enumeration import all_declined
 
 
 def impossible(problem: Problem, is_refuted: bool = False) -> str | None:
-    """A sentence, where it is proved that one applicant can reach no approved point. τ plays no part.
+    """Return the cause as a sentence, if it is proved that one applicant can reach no approved point. τ plays
+    no part.
 
     `is_refuted` says that the exact solver has shown so already, and only the cause is wanted.
     """
@@ -28,7 +30,7 @@ def impossible(problem: Problem, is_refuted: bool = False) -> str | None:
             return f"No change within {_limits(problem)} meets the policy: {', '.join(failed)}."
         if is_known and (sentence := _nothing_moves(problem)):
             return sentence
-        if is_refuted or (is_known and all_declined(problem)):
+        if is_refuted or (is_known and _all_declined(problem)):
             judge = "The model or its policy" if schema.policy else "The model"
             return f"{judge} declines every change within {_limits(problem)}."
     return None
@@ -45,7 +47,10 @@ def _nothing_moves(problem: Problem) -> str | None:
 
 
 def _unreachable_policy(problem: Problem) -> list[str]:
-    """The codes of the policy that the applicant fails and cannot meet: each alone, or else all together."""
+    """Return the codes of the policy rules that the applicant fails and cannot meet.
+
+    If each can be met alone but not all together, all that they fail are named.
+    """
     schema, failed = problem.schema, problem.decision.failed_policy(problem.origin[0])
 
     def is_out_of_reach(policy: Sequence[PolicyRule]) -> bool:
@@ -70,3 +75,37 @@ def _limits(problem: Problem) -> str:
     }
     *names, last = (name for name, applies in present.items() if applies)
     return f"{', '.join(names)} and {last}" if names else last
+
+
+BATCH = 512
+# In logits, how far a score in a batch may lie from the same point's score alone.
+BATCH_NOISE = 1e-2
+
+
+def _all_declined(problem: Problem) -> bool:
+    """Return whether there are few enough feasible points to score them all, and all are declined."""
+    model = problem.model
+    points = _feasible_points(problem)
+    if points is None:
+        return False
+    for first in range(0, len(points), BATCH):
+        if problem.clock.expired():
+            return False
+        batch = points[first : first + BATCH]
+        for point in batch[problem.decision.margin(model.predict(batch)) >= -BATCH_NOISE]:
+            if problem.decision.passes(model.score(point[None])[0]) or problem.clock.expired():
+                return False
+    return True
+
+
+def _feasible_points(problem: Problem) -> Array | None:
+    floor, ceiling, origin, moves = problem.floor[0], problem.ceiling[0], problem.origin[0], []
+    has_room = (floor <= ceiling) & ((floor != origin) | (ceiling != origin)) & ~problem.schema.is_derived
+    for column, is_free in enumerate(has_room):
+        positions = grid_positions(problem, column, -np.inf, np.inf, MAX_POINTS) if is_free else np.empty(0)
+        if positions is None:
+            return None
+        moves.append(positions)
+    cap = problem.settings.max_cost
+    points = combinations(problem, moves, np.inf if cap is None else cap * (1 + 1e-6), MAX_POINTS)
+    return None if points is None else points[problem.is_feasible(points)]

@@ -12,48 +12,22 @@ APPLICANT_FIELDS = ("baseline", "origin", "low", "below", "above", "high", "floo
 FEATURE = np.dtype(
     [
         *((name, "f8") for name in APPLICANT_FIELDS),
-        # The grid is `grid / per`. The model's own range is from `least` to `most`.
+        # The grid's positions are the multiples of `grid / per`. The model's own range is from `least` to
+        # `most`.
         *((name, "f8") for name in ("grid", "per", "unit_cost", "least", "most")),
-        # How far a protected feature ages, which the plan must bear although it may not rest on that.
+        # How far a protected feature ages. A plan must hold after that aging, and also without it.
         ("aging", "f8"),
         # Slices of `Space.barred`, and of `Space.breakpoints`.
         *((name, "i8") for name in ("barred_start", "barred_stop", "breakpoints_start", "breakpoints_stop")),
         *((name, "?") for name in ("is_category", "has_levels", "is_integer", "has_step", "is_derived")),
-        # Whether a derived feature follows it, and whether a rule or a derived feature's range can bind it.
+        # Whether a derived feature is computed from this one, and whether a rule or a derived feature's range
+        # can restrict it.
         *((name, "?") for name in ("is_source", "is_linked")),
-        # What noise does to it. See `Neighborhood.around`.
+        # These say what noise does to the feature. See `Neighborhood.around`.
         *((name, "?") for name in ("is_whole", "is_clipped", "is_unknown")),
     ],
     align=True,
 )
-
-# The kinds of formulas: three ways to derive a feature, and then the rules. RANGE is a derived feature's own.
-SUM, PRODUCT, RATIO, LINEAR, LINEAR_CHANGE, IMPLIES, POLICY, RANGE = range(8)
-# A formula has the terms from `start` to `stop`, of which those before `middle` are the `when` of a rule.
-# The terms from `stop` to `end` name the features whose changes can mend it.
-FORMULA = np.dtype(
-    [
-        *((name, "i8") for name in ("kind", "column", "start", "middle", "stop", "end")),
-        *((name, "f8") for name in ("low", "high")),
-    ]
-)
-# A term of a sum, or a condition. `numbers[start:stop]` are its levels' amounts or the positions that it
-# admits, if it `is_listed`. `numbers[stop:end]` are positions that it excludes.
-TERM = np.dtype(
-    [
-        *((name, "i8") for name in ("column", "is_listed", "start", "stop", "end")),
-        *((name, "f8") for name in ("coefficient", "low", "high")),
-    ]
-)
-
-
-class Formulas(NamedTuple):
-    """The first `derivations` entries derive features, in order. The others are rules."""
-
-    entries: Records
-    terms: Records
-    numbers: Array
-    derivations: int
 
 
 class Space(NamedTuple):
@@ -61,9 +35,10 @@ class Space(NamedTuple):
 
     features: Records
     barred: Array
-    # `[n, 2]`, in order for each feature: the nearest safe position below each threshold, and above it.
+    # An `[n, 2]` array with each feature's thresholds in order. A row has the nearest safe position below a
+    # threshold, and the nearest above it.
     breakpoints: Array
-    # As in `Norm`.
+    # `power` and `is_maximum` are those of the `Norm`.
     power: int
     is_maximum: bool
     max_changes: int
@@ -72,7 +47,7 @@ class Space(NamedTuple):
 class Target(NamedTuple):
     """What a point has to reach. The risk is over each model at each of the noise's `offsets`, if any."""
 
-    # The live model's least total, in all of the box that `tolerance` spans.
+    # The live model's total has to be at least this, all over the box that `tolerance` spans.
     total: float
     tolerance: float
     cutoff_logit: float
@@ -81,7 +56,7 @@ class Target(NamedTuple):
     offsets: Array
     # A few offsets that are evenly spread over each feature's noise: a Latin hypercube.
     quantiles: Array
-    # Of each model at one offset.
+    # The weight of each model at one offset.
     weights: Array
 
 
@@ -93,7 +68,7 @@ class Moves(NamedTuple):
 
     starts: Indices
     positions: Array
-    # To the norm's power.
+    # Each move's effort, to the norm's power.
     efforts: Array
-    # Over the center of the search.
+    # Each move's gain over the center of the search.
     gains: Array

@@ -16,7 +16,8 @@ FORK = np.dtype([("node", "u4"), ("feature", "u4"), ("low", "i4"), ("stop", "i4"
 BLOCK_TREES, BLOCK_LEVELS = 32, 256
 # Further forks of a block are left out, which only makes the search steer worse.
 MAX_FORKS = 6000
-# Each block adds this to the ends that it notes, so that those of earlier blocks lose every comparison.
+# Each block of trees adds a further multiple of this to the ends that it notes. The ends of earlier blocks
+# then lose every comparison, and need not be cleared.
 BLOCK_OFFSET = 2**33
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from core.arrays import Array
 from core.compiling import allocating, internal
-from core.solvers.trees.arrays import Formulas, Moves, Space
+from core.solvers.trees.arrays import Moves, Space
 from core.solvers.trees.knapsack import LEAST_GAIN
-from core.solvers.trees.rules import repair
+from core.solvers.trees.rules import Formulas, repair
 
 
 @allocating
@@ -19,9 +19,11 @@ def propose_crossings(
     lacking: float,
     proposals: list[tuple[Array, int]],
 ) -> None:
-    """Aim each derived feature at the nearest threshold that gains anything, and the nearest that is enough.
+    """Add plans that take each derived feature past a threshold.
 
-    The sources get there as they would mend a rule. In a second plan, one of them goes only half of the way.
+    One aims at the nearest threshold that gains anything, and one at the nearest that gains enough. The
+    sources move as they would to mend a rule. In a second plan for each threshold, one source goes only half
+    of the way.
     """
     for formula in formulas.entries[: formulas.derivations]:
         column, tried = formula.column, np.nan
@@ -40,7 +42,7 @@ def propose_crossings(
 
 @internal
 def _nearest_gain(moves: Moves, column: int, position: float, needed: float) -> float:
-    """The move nearest to a position that gains what is needed, or NaN."""
+    """Return the move that is nearest to a position among those that gain what is needed, or NaN."""
     nearest = np.nan
     for move in range(moves.starts[column] + 1, moves.starts[column + 1]):
         if moves.gains[move] >= needed and not abs(nearest - position) <= abs(

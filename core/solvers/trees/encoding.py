@@ -6,21 +6,21 @@ import numpy as np
 
 from core.arrays import Array
 from core.compiling import Records
-from core.features.rules import Condition, Implies, Linear
-from core.features.schema import Schema
+from core.features.rules import Condition
 from core.models.model import Model
 from core.models.trees.flat_trees import Bins
 from core.problem.problem import Problem
-from core.solvers.trees import arrays
-from core.solvers.trees.arrays import APPLICANT_FIELDS, FEATURE, FORMULA, TERM, Formulas, Space
+from core.solvers.trees.arrays import APPLICANT_FIELDS, FEATURE, Space
+from core.solvers.trees.rules import FormulaWriter
 
 
-class Encoding:
-    """What all requests to one set of trees share. `bins` has the thresholds of all of them."""
+class TreeEncoding:
+    """The arrays that all requests to one set of trees share. `bins` has the thresholds of all the trees."""
 
     def __init__(self, model: Model, bins: Bins) -> None:
         schema = model.schema
-        self.formulas = FormulaWriter(schema).formulas()
+        writer = FormulaWriter(schema)
+        self.formulas = writer.formulas()
         features = self._features = np.zeros(len(schema), FEATURE)
         for name in ("is_category", "has_levels", "is_integer", "is_derived", "is_clipped"):
             features[name] = getattr(schema, name)
@@ -30,7 +30,7 @@ class Encoding:
             features["is_source"] | schema.is_ruled,
             model.whole_noise,
         )
-        breakpoints = _breakpoints(model, bins)
+        breakpoints = _breakpoints(model, bins, writer.conditions)
         self._breakpoints = _join(breakpoints, features, "breakpoints")
         self._specials = _barred(schema.specials, features)
 
@@ -51,7 +51,7 @@ class Encoding:
 
 
 def _join(parts: Sequence[Array], features: Records, name: str) -> Array:
-    """Each feature's array in a row, with its slice noted in the feature's record."""
+    """Concatenate the features' arrays, and note each one's slice in the feature's record."""
     ends = np.cumsum([0, *map(len, parts)])
     features[f"{name}_start"], features[f"{name}_stop"] = ends[:-1], ends[1:]
     return np.concatenate(parts)
@@ -63,8 +63,8 @@ def _barred(positions: Mapping[int, Sequence[float]], features: Records) -> Arra
     )
 
 
-def _breakpoints(model: Model, bins: Bins) -> list[Array]:
-    """For each feature, `[n, 2]` positions on either side of the trees' thresholds and the rules' limits.
+def _breakpoints(model: Model, bins: Bins, conditions: Sequence[Condition]) -> list[Array]:
+    """Return, for each feature, `[n, 2]` positions on either side of each threshold and each rule's limit.
 
     They keep as far from a threshold as rounding can move a value. See `Rounding`.
     """
@@ -76,73 +76,14 @@ def _breakpoints(model: Model, bins: Bins) -> list[Array]:
     sides, step = [], np.where(schema.step > 0, schema.step, 1)
     for toward, nearest in ((-1, np.nextafter(table, -np.inf)), (1, table)):
         on_grid = toward * np.ceil(toward * nearest / step) * step
-        # Without a step, one more digit costs next to nothing, so it is spent even where there is no doubt.
+        # For a number without a step one more digit costs next to nothing, so it always keeps the full
+        # distance.
         sides.append(
             nearest + toward * np.where(schema.step > 0, rounding.doubt(on_grid), rounding.bound(nearest))
         )
     found = [[np.stack([side[: len(own), c] for side in sides], axis=1)] for c, own in enumerate(thresholds)]
-    for rule in schema.rules:
-        for condition in rule.when + rule.then if isinstance(rule, Implies) else ():
-            limits = np.array([condition.low, condition.high, *(condition.positions or ())])
-            limits = limits[np.isfinite(limits)]
-            found[condition.column] += [
-                np.nextafter(limits[:, None], [-np.inf, np.inf]),
-                np.c_[limits, limits],
-            ]
+    for condition in conditions:
+        limits = np.array([condition.low, condition.high, *(condition.positions or ())])
+        limits = limits[np.isfinite(limits)]
+        found[condition.column] += [np.nextafter(limits[:, None], [-np.inf, np.inf]), np.c_[limits, limits]]
     return [np.sort(np.concatenate(parts), axis=0) for parts in found]
-
-
-class FormulaWriter:
-    """Collects a schema's derived features and rules."""
-
-    def __init__(self, schema: Schema) -> None:
-        self._schema = schema
-        self._entries: list[tuple[float, ...]] = []
-        self._terms: list[tuple[float, ...]] = []
-        self._numbers: list[float] = []
-
-    def formulas(self) -> Formulas:
-        schema = self._schema
-        for column, formula, sources in schema.derivations:
-            kind = arrays.SUM if formula.linear else arrays.RATIO if formula.ratio else arrays.PRODUCT
-            factors = formula.linear.values() if formula.linear else [1.0] * len(sources)
-            self._add(kind, [self._term(*pair) for pair in zip(sources, factors, strict=True)], column=column)
-        for column, _, _ in schema.derivations:
-            self._add(arrays.RANGE, [self._term(column)], column=column)
-        for rule in schema.rules:
-            if isinstance(rule, Linear):
-                pairs = zip(rule.columns, rule.coefficients, strict=True)
-                terms = [self._term(column, factor, rule.amounts.get(column)) for column, factor in pairs]
-                kind = arrays.LINEAR_CHANGE if rule.of_change else arrays.LINEAR
-                self._add(kind, terms, limits=(rule.low, rule.high))
-            else:
-                terms = [self._condition(condition) for condition in rule.when + rule.then]
-                self._add(arrays.POLICY if rule.is_strict else arrays.IMPLIES, terms, when=len(rule.when))
-        entries, all_terms = np.array(self._entries, FORMULA), np.array(self._terms, TERM)
-        return Formulas(entries, all_terms, np.array(self._numbers, dtype=float), len(schema.derivations))
-
-    def _add(
-        self,
-        kind: int,
-        terms: list[tuple[float, ...]],
-        column: int = -1,
-        when: int = 0,
-        limits: tuple[float, float] = (0, 0),
-    ) -> None:
-        start, underlying = len(self._terms), self._schema.underlying([int(term[0]) for term in terms])
-        self._terms += terms + [self._term(c) for c in underlying if not self._schema.is_derived[c]]
-        self._entries.append(
-            (kind, column, start, start + when, start + len(terms), len(self._terms), *limits)
-        )
-
-    def _term(
-        self, column: int, coefficient: float = 1, listed: Array | Sequence[float] | None = None
-    ) -> tuple[float, ...]:
-        start = len(self._numbers)
-        self._numbers.extend(() if listed is None else listed)
-        return column, listed is not None, start, len(self._numbers), len(self._numbers), coefficient, 0, 0
-
-    def _condition(self, condition: Condition) -> tuple[float, ...]:
-        head = self._term(condition.column, listed=condition.positions)[:4]
-        self._numbers.extend(condition.excluded)
-        return *head, len(self._numbers), 1, condition.low, condition.high

@@ -7,12 +7,12 @@ import numpy as np
 from core.arrays import Array, Indices
 from core.compiling import allocating, internal
 from core.models.trees.stacked_trees import LEAF, StackedTrees, bin_of, find_bins, totals
-from core.solvers.options import TreeOptions
-from core.solvers.trees.arrays import Formulas, Moves, Space, Target
+from core.problem.grid import value_differs
+from core.solvers.trees.arrays import Moves, Space, Target
 from core.solvers.trees.changes import add_changes
 from core.solvers.trees.margins import furthest, linearize_risk, live_total, noisy, noisy_points
-from core.solvers.trees.moves import differs
-from core.solvers.trees.rules import derive
+from core.solvers.trees.options import TreeOptions
+from core.solvers.trees.rules import Formulas, derive
 
 
 @allocating
@@ -81,7 +81,7 @@ def measure_gains(
 def _reach(
     trees: StackedTrees, space: Space, moves: Moves, offsets: Array, tolerance: float, budget: float
 ) -> Indices:
-    """The bins that each feature can get to within the budget, at any offset, as `add_changes` takes them."""
+    """Return the bins that each feature can reach within the budget, in the form that `add_changes` takes."""
     features, positions, efforts = space.features, moves.positions, moves.efforts
     edges, bin_starts, reach = trees.edges, trees.bin_starts, np.empty(2 * len(features), np.int64)
     for column in range(len(features)):
@@ -140,7 +140,7 @@ def _add_gains(
                 trial[column] = position
                 derive(formulas, trial, point)
                 for formula in formulas.entries[: formulas.derivations]:
-                    if differs(trial[formula.column], point[formula.column]):
+                    if value_differs(trial[formula.column], point[formula.column]):
                         gain += changes[bin_of(edges, bin_starts, formula.column, trial[formula.column])]
                 trial[column] = point[column]
             if move < first:
@@ -151,7 +151,7 @@ def _add_gains(
 
 @internal
 def _bin_from(edges: Array, start: int, position: float) -> int:
-    """The bin of a position that is not missing, looked for from a nearby bin of its feature."""
+    """Return the bin of a position that is not missing, by searching from a nearby bin of its feature."""
     found = np.uint64(start)
     while edges[found + np.uint64(1)] <= position:
         found += np.uint64(1)

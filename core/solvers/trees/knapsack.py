@@ -4,9 +4,9 @@ import numpy as np
 
 from core.arrays import Array
 from core.compiling import Records, allocating, internal
-from core.solvers.trees.arrays import Formulas, Moves, Space
-from core.solvers.trees.moves import effort
-from core.solvers.trees.rules import gain_near, repair
+from core.solvers.trees.arrays import Moves, Space
+from core.solvers.trees.moves import powered_effort
+from core.solvers.trees.rules import Formulas, gain_near, repair
 
 # A move with its repair. The effort is to the norm's power, and the gain is over the center.
 ITEM = np.dtype([("column", "i8"), ("position", "f8"), ("effort", "f8"), ("gain", "f8")])
@@ -18,7 +18,7 @@ LEAST_GAIN = 1e-9
 def list_items(
     space: Space, formulas: Formulas, moves: Moves, origin: Array, center: Array, budget: float, price: float
 ) -> Records:
-    """The moves within the budget, less those that gain no more than a nearer one on the same side.
+    """Return the moves within the budget, except those that gain no more than a nearer one on the same side.
 
     A move that breaks a rule is charged with the effort, and credited with the gain, of its repair.
     """
@@ -43,8 +43,8 @@ def list_items(
                 for other in range(len(center) if move > first else 0):
                     own = features[other]
                     if other != column and own.low < own.high and trial[other] != center[other]:
-                        more = effort(own, trial[other], space.power)
-                        more -= 0 if space.is_maximum else effort(own, center[other], space.power)
+                        more = powered_effort(own, trial[other], space.power)
+                        more -= 0 if space.is_maximum else powered_effort(own, center[other], space.power)
                         spent = max(spent, more) if space.is_maximum else max(spent + more, LEAST_GAIN)
                         gain += gain_near(moves, other, trial[other]) - gain_near(moves, other, center[other])
             if gain > best + LEAST_GAIN or (feature.has_levels and feature.is_linked):
@@ -71,7 +71,7 @@ def make_plan(
     banned: int,
     charge: float,
 ) -> tuple[Array, bool]:
-    """A cheap point that gains what the center lacks, and True. Or else the point that gains most, and False.
+    """Return a cheap point that gains what the center lacks and True, or the point that gains most and False.
 
     The plan starts from the center if it `keeps` that, and else from each feature's cheapest move. It grows
     by the move with the best gain for its effort, where a further feature counts `charge` more. On the way,
@@ -82,7 +82,7 @@ def make_plan(
         own = plan[column]
         own.position, own.effort, own.gain = (
             center[column],
-            effort(space.features[column], center[column], space.power),
+            powered_effort(space.features[column], center[column], space.power),
             0,
         )
     for item in items:
@@ -134,7 +134,7 @@ def make_plan(
 
 @internal
 def _take_back(plan: Records, items: Records, surplus: float) -> None:
-    """Spend a surplus of gain on the largest savings of effort."""
+    """Swap moves for cheaper ones, largest saving first, for as long as the plan has gain to spare."""
     while True:
         best, most = -1, 0.0
         for index in range(len(items)):

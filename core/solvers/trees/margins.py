@@ -1,4 +1,7 @@
-"""How far a point is from the target, computed on the flat trees. This is `Evaluator`, compiled."""
+"""How far a point is from the target, computed on the flat trees.
+
+It is the compiled form of `Problem.margin`.
+"""
 
 import math
 
@@ -6,18 +9,18 @@ import numpy as np
 
 from core.arrays import Array, Mask
 from core.compiling import Record, Records, allocating, internal
-from core.decision import TINY
 from core.features.feature import FLOAT32_MAX
 from core.models.trees.lowest_total import lowest_total
 from core.models.trees.stacked_trees import StackedTrees, find_bins, total, totals
-from core.problem.grid import ON_GRID
-from core.solvers.trees.arrays import RATIO, SUM, Formulas, Target
-from core.solvers.trees.moves import differs
-from core.solvers.trees.rules import derive
+from core.problem.grid import ON_GRID, value_differs
+from core.risk.entropic import add_loss, logit, risk_of_sums
+from core.solvers.trees.arrays import Target
+from core.solvers.trees.rules import RATIO, SUM, Formulas, derive
 
 # The most boxes in which the lowest total is looked for.
 MAX_BOXES = 200
-# The totals' common shift that brings the risk to τ is looked for within this distance, by so many halvings.
+# Bisection finds the shift of all totals that brings the risk to τ. It looks within `MAX_SHIFT`, and halves
+# the interval `HALVINGS` times.
 MAX_SHIFT, HALVINGS = 16.0, 11
 # With a larger θ all weight would fall on the worst model, and the search would zigzag between the models.
 MAX_STEERING_THETA = 20.0
@@ -25,7 +28,7 @@ MAX_STEERING_THETA = 20.0
 
 @internal
 def furthest(feature: Record, position: float, tolerance: float) -> float:
-    """Where a number ends up that goes further than advised by `tolerance` of its change. See `tolerated`."""
+    """Return where a number ends up if it goes further by `tolerance` of its change, as in `tolerated`."""
     change, by_hand = position - feature.baseline, position - feature.origin
     further = tolerance * (by_hand if by_hand != 0 and by_hand * change <= 0 else change)
     if feature.has_levels or not abs(further) > 0:
@@ -38,7 +41,10 @@ def furthest(feature: Record, position: float, tolerance: float) -> float:
 def live_total(
     trees: StackedTrees, features: Records, formulas: Formulas, target: Target, point: Array
 ) -> float:
-    """The live model's lowest total at a point and as far as the tolerance goes, also once it has aged."""
+    """Return the live model's lowest total within the tolerance of a point.
+
+    Protected features are tried both as they are and aged.
+    """
     found, ages = _tolerated_total(trees, features, formulas, target.tolerance, point), False
     for feature in features:
         ages |= feature.aging != 0
@@ -76,7 +82,7 @@ def _derive_box(formulas: Formulas, low: Array, high: Array) -> None:
         for index in range(formula.start, formula.stop):
             term = formulas.terms[index]
             a, b = term.coefficient * low[term.column], term.coefficient * high[term.column]
-            is_wide |= differs(a, b)
+            is_wide |= value_differs(a, b)
             if formula.kind == SUM:
                 least, most = least + min(a, b), most + max(a, b)
                 continue
@@ -93,7 +99,7 @@ def _derive_box(formulas: Formulas, low: Array, high: Array) -> None:
 
 @internal
 def noisy(feature: Record, position: float, offset: float) -> float:
-    """A position with noise, as in `Neighborhood.around`."""
+    """Return a position with noise, as in `Neighborhood.around`."""
     if offset == 0 or feature.is_unknown:
         return position
     moved = np.rint(position + offset) if feature.is_whole else position + offset
@@ -120,54 +126,48 @@ def noisy_points(features: Records, formulas: Formulas, point: Array, offsets: A
 
 
 @internal
-def _logit(probability: float) -> float:
-    within = min(max(probability, TINY), 1 - TINY)
-    return math.log(within / (1 - within))
-
-
-@internal
 def _loss(own: float, is_logit: bool, cutoff_logit: float) -> float:
-    return 1 / (1 + math.exp((own if is_logit else _logit(own)) - cutoff_logit))
+    return 1 / (1 + math.exp((own if is_logit else logit(own)) - cutoff_logit))
 
 
 @internal
-def risk_margin(found: Array, is_logit: Mask, target: Target, shift: float) -> float:
-    """`logit τ − logit risk` for `[offsets, models]` totals, after adding `shift` to each."""
-    # The sum is kept relative to the worst loss so far. See `entropic_risk`.
-    worst, mean, weight = 0.0, 0.0, 0.0
+def margin_of_totals(found: Array, is_logit: Mask, target: Target, shift: float) -> float:
+    """Return `logit τ − logit risk` for `[offsets, models]` totals, after adding `shift` to each."""
+    sums = (0.0, 0.0, 0.0)
     for row in range(len(found)):
         for model in range(len(is_logit)):
             loss = _loss(found[row, model] + shift, is_logit[model], target.cutoff_logit)
-            term = math.expm1(-target.theta * abs(loss - worst))
-            mean += term * (mean + weight if loss > worst else target.weights[model])
-            worst, weight = max(worst, loss), weight + target.weights[model]
-    return _logit(target.tau) - _logit(worst + math.log1p(max(mean, TINY - 1)) / target.theta)
+            sums = add_loss(sums, loss, target.weights[model], target.theta)
+    return logit(target.tau) - logit(risk_of_sums(sums, target.theta))
 
 
 @allocating
 def margins(
     trees: StackedTrees, features: Records, formulas: Formulas, target: Target, point: Array
 ) -> tuple[float, float]:
-    """Those of approval and of the risk, about in logits. The target is reached where none is negative."""
+    """Return the approval margin and the risk margin, both roughly in log-odds.
+
+    A point reaches the target if neither is negative.
+    """
     approval = live_total(trees, features, formulas, target, point) - target.total
     # Near the middle, a logit moves four times as fast as its probability.
     approval *= 1 if trees.is_logit[0] else 4
     if len(target.offsets) == 0:
         return approval, np.inf
     found = totals(trees, noisy_points(features, formulas, point, target.offsets))
-    return approval, risk_margin(found, trees.is_logit, target, 0.0)
+    return approval, margin_of_totals(found, trees.is_logit, target, 0.0)
 
 
 @internal
 def linearize_risk(found: Array, is_logit: Mask, target: Target) -> float:
-    """How much all of the `[offsets, models]` totals have to rise for the risk to be τ.
+    """Return how much all of the `[offsets, models]` totals have to rise for the risk to be τ.
 
     Each total is overwritten with how strongly the risk then depends on it, up to a common factor.
     """
     low, high, at_low, at_high = -MAX_SHIFT, MAX_SHIFT, -MAX_SHIFT, MAX_SHIFT
     for _ in range(HALVINGS):
         middle = (low + high) / 2
-        at_middle = risk_margin(found, is_logit, target, middle)
+        at_middle = margin_of_totals(found, is_logit, target, middle)
         if at_middle < 0:
             low, at_low = middle, at_middle
         else:

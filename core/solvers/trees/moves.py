@@ -1,4 +1,7 @@
-"""The positions that each feature may move to, and what they cost. This is `Constraints`, compiled."""
+"""The positions that each feature may move to, and what they cost.
+
+It is the compiled form of `Constraints`.
+"""
 
 import math
 
@@ -6,33 +9,33 @@ import numpy as np
 
 from core.arrays import Array
 from core.compiling import Record, allocating, internal
-from core.solvers.options import TreeOptions
+from core.problem.grid import effort
 from core.solvers.trees.arrays import Moves, Space
+from core.solvers.trees.options import TreeOptions
 
-# Among points of one cost, as ℓ∞ has many, the one with less effort in all is taken as cheaper by this much.
+# Under ℓ∞ many points have the same cost. This share of the total effort is added to break such ties.
 TIE_BREAK = 1e-9
 
 
 @internal
-def differs(first: float, second: float) -> bool:
-    return first != second and (first == first or second == second)
+def powered_effort(feature: Record, position: float, power: int) -> float:
+    """Return a feature's `effort` to the norm's power.
 
-
-@internal
-def effort(feature: Record, position: float, power: int) -> float:
-    """A feature's part in the cost, to the norm's power."""
-    if feature.is_derived or not differs(position, feature.origin):
+    This search never supplies a missing number. Such a change gets NaN, which no budget admits.
+    """
+    if feature.is_derived:
         return 0.0
-    own = feature.unit_cost * (1 if feature.is_category else abs(position - feature.origin))
+    unit = 1.0 if feature.is_category else np.nan
+    own = effort(position, feature.origin, unit, feature.unit_cost, feature.is_category)
     return own * own if power == 2 else own
 
 
 @internal
 def cost(space: Space, point: Array) -> float:
-    """The cost to the norm's power, or infinity for a point with too many changes."""
+    """Return the cost to the norm's power, or infinity for a point with too many changes."""
     features, whole, largest, changes = space.features, 0.0, 0.0, 0
     for column in range(len(point)):
-        own = effort(features[column], point[column], space.power)
+        own = powered_effort(features[column], point[column], space.power)
         whole, largest, changes = whole + own, max(largest, own), changes + (own > 0)
     return (
         np.inf if changes > space.max_changes else largest + TIE_BREAK * whole if space.is_maximum else whole
@@ -49,7 +52,7 @@ def is_barred(feature: Record, barred: Array, position: float) -> bool:
 
 @internal
 def snap(feature: Record, barred: Array, wanted: float, toward: float) -> float:
-    """The first position that the feature may take from `wanted` on, going up (1) or down (−1).
+    """Return the first position that the feature may take from `wanted` on, going up (1) or down (−1).
 
     Where there is none, it is the last position that way.
     """
@@ -70,7 +73,7 @@ def snap(feature: Record, barred: Array, wanted: float, toward: float) -> float:
 
 @allocating
 def list_moves(space: Space, is_noisy: bool, options: TreeOptions) -> Moves:
-    """The nearest position past each breakpoint.
+    """Return each feature's moves: the nearest position past each of its breakpoints.
 
     Under noise, a rule or a derived feature, the positions between them differ too, so spaced ones are added.
     A derived feature gets its breakpoints as they are, for its sources to aim at.
@@ -103,7 +106,7 @@ def list_moves(space: Space, is_noisy: bool, options: TreeOptions) -> Moves:
             position, end = (feature.above, feature.high) if side else (feature.below, feature.low)
             passed, listed = 0, feature.breakpoints_stop - feature.breakpoints_start
             while (position - feature.origin) * toward > 0 and count < size - len(features):
-                positions[count], efforts[count] = position, effort(feature, position, space.power)
+                positions[count], efforts[count] = position, powered_effort(feature, position, space.power)
                 count += 1
                 wanted = toward * np.inf
                 while passed < listed:

@@ -1,27 +1,121 @@
-"""Derived features and rules, compiled, and the repair of a point that breaks a rule."""
+"""How the tree solver keeps each kind of rule, and computes derived features.
+
+Compiled code cannot read Python's objects. So `FormulaWriter` writes each rule as records, `excess` says how
+far a point breaks one, and `repair` moves features until all of them hold. A new kind of rule needs a number
+below, a case in `FormulaWriter.formulas` and a branch in `excess`.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, assert_never
 
 import numpy as np
 
 from core.arrays import Array, Mask
 from core.compiling import Record, Records, allocating, internal
 from core.features.feature import FLOAT32_MAX
-from core.features.rules import ROUNDING
-from core.solvers.trees.arrays import (
-    IMPLIES,
-    LINEAR,
-    POLICY,
-    RANGE,
-    RATIO,
-    SUM,
-    Formulas,
-    Moves,
-    Space,
-)
-from core.solvers.trees.moves import differs, effort, is_barred, snap
+from core.features.rules import ROUNDING, Condition, Implies, Linear
+from core.features.schema import Schema
+from core.problem.grid import value_differs
+from core.solvers.trees.arrays import Moves, Space
+from core.solvers.trees.moves import is_barred, powered_effort, snap
 
-# Mending one rule can break the next. The longest such chain, beyond one step for each rule.
+# Mending one rule can break the next. A repair may take one step for each rule, and this many more.
 EXTRA_REPAIRS = 4
 SECANT_STEPS = 6
+
+# The kinds of formulas. The first three derive a feature, and the others are rules. RANGE is the rule that a
+# derived feature stays within its limits.
+SUM, PRODUCT, RATIO, LINEAR, LINEAR_CHANGE, IMPLIES, POLICY, RANGE = range(8)
+# A formula has the terms from `start` to `stop`, of which those before `middle` are the `when` of a rule.
+# The terms from `stop` to `end` name the features whose changes can mend it.
+FORMULA = np.dtype(
+    [
+        *((name, "i8") for name in ("kind", "column", "start", "middle", "stop", "end")),
+        *((name, "f8") for name in ("low", "high")),
+    ]
+)
+# A term of a sum, or a condition. `numbers[start:stop]` are its levels' amounts or the positions that it
+# admits, if it `is_listed`. `numbers[stop:end]` are positions that it excludes.
+TERM = np.dtype(
+    [
+        *((name, "i8") for name in ("column", "is_listed", "start", "stop", "end")),
+        *((name, "f8") for name in ("coefficient", "low", "high")),
+    ]
+)
+
+
+class Formulas(NamedTuple):
+    """A schema's formulas as arrays.
+
+    The first `derivations` entries derive features, and the rest are rules.
+    """
+
+    entries: Records
+    terms: Records
+    numbers: Array
+    derivations: int
+
+
+class FormulaWriter:
+    """Writes a schema's derived features and rules as `Formulas`."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._entries: list[tuple[float, ...]] = []
+        self._terms: list[tuple[float, ...]] = []
+        self._numbers: list[float] = []
+        # The conditions that were written. The search tries the positions on both sides of their limits.
+        self.conditions: list[Condition] = []
+
+    def formulas(self) -> Formulas:
+        schema = self._schema
+        for column, formula, sources in schema.derivations:
+            kind = SUM if formula.linear else RATIO if formula.ratio else PRODUCT
+            factors = formula.linear.values() if formula.linear else [1.0] * len(sources)
+            self._add(kind, [self._term(*pair) for pair in zip(sources, factors, strict=True)], column=column)
+        for column, _, _ in schema.derivations:
+            self._add(RANGE, [self._term(column)], column=column)
+        for rule in schema.rules:
+            match rule:
+                case Linear():
+                    pairs = zip(rule.columns, rule.coefficients, strict=True)
+                    terms = [self._term(column, factor, rule.amounts.get(column)) for column, factor in pairs]
+                    kind = LINEAR_CHANGE if rule.of_change else LINEAR
+                    self._add(kind, terms, limits=(rule.low, rule.high))
+                case Implies():
+                    terms = [self._condition(condition) for condition in rule.when + rule.then]
+                    self._add(POLICY if rule.is_strict else IMPLIES, terms, when=len(rule.when))
+                case _:
+                    assert_never(rule)
+        entries, all_terms = np.array(self._entries, FORMULA), np.array(self._terms, TERM)
+        return Formulas(entries, all_terms, np.array(self._numbers, dtype=float), len(schema.derivations))
+
+    def _add(
+        self,
+        kind: int,
+        terms: list[tuple[float, ...]],
+        column: int = -1,
+        when: int = 0,
+        limits: tuple[float, float] = (0, 0),
+    ) -> None:
+        start, underlying = len(self._terms), self._schema.underlying([int(term[0]) for term in terms])
+        self._terms += terms + [self._term(c) for c in underlying if not self._schema.is_derived[c]]
+        self._entries.append(
+            (kind, column, start, start + when, start + len(terms), len(self._terms), *limits)
+        )
+
+    def _term(
+        self, column: int, coefficient: float = 1, listed: Array | Sequence[float] | None = None
+    ) -> tuple[float, ...]:
+        start = len(self._numbers)
+        self._numbers.extend(() if listed is None else listed)
+        return column, listed is not None, start, len(self._numbers), len(self._numbers), coefficient, 0, 0
+
+    def _condition(self, condition: Condition) -> tuple[float, ...]:
+        self.conditions.append(condition)
+        head = self._term(condition.column, listed=condition.positions)[:4]
+        self._numbers.extend(condition.excluded)
+        return *head, len(self._numbers), 1, condition.low, condition.high
 
 
 @internal
@@ -33,7 +127,7 @@ def derive(formulas: Formulas, point: Array, anchor: Array) -> None:
         value = 0.0 if formula.kind == SUM else 1.0
         for index in range(formula.start, formula.stop):
             source = point[terms[index].column]
-            has_moved |= differs(source, anchor[terms[index].column])
+            has_moved |= value_differs(source, anchor[terms[index].column])
             if formula.kind == SUM:
                 value += terms[index].coefficient * source
             else:
@@ -61,11 +155,14 @@ def _amount(term: Record, numbers: Array, position: float) -> float:
 
 @internal
 def excess(formulas: Formulas, number: int, features: Records, point: Array) -> float:
-    """0 where a rule holds. Else how far its sum is too high or too low, or how many conditions are unmet."""
+    """Return 0 if a rule holds.
+
+    Otherwise return how far its sum is too high or too low, or how many of its conditions are unmet.
+    """
     rule, terms, numbers = formulas.entries[number], formulas.terms, formulas.numbers
     if rule.kind == RANGE:
         feature, position = features[rule.column], point[rule.column]
-        if not differs(position, feature.origin):
+        if not value_differs(position, feature.origin):
             return 0.0
         beyond = position - min(max(position, feature.floor), feature.ceiling)
         return (
@@ -99,7 +196,7 @@ def excess(formulas: Formulas, number: int, features: Records, point: Array) -> 
 
 @internal
 def gain_near(moves: Moves, column: int, position: float) -> float:
-    """The gain of the listed move that is nearest to a position."""
+    """Return the gain of the listed move that is nearest to a position."""
     positions, nearest = moves.positions, moves.starts[column]
     for move in range(nearest + 1, moves.starts[column + 1]):
         if abs(positions[move] - position) < abs(positions[nearest] - position):
@@ -148,11 +245,11 @@ def _best_repair(
     is_moved: Mask,
     price: float,
 ) -> tuple[int, float]:
-    """The feature to move for one rule, or −1 if none helps, and its new position."""
+    """Return the feature to move for one broken rule, or −1 if none helps, and its new position."""
     features, rule = space.features, formulas.entries[broken]
     before, changes = excess(formulas, broken, features, point), 0
     for column in range(len(point)):
-        changes += effort(features[column], point[column], space.power) > 0
+        changes += powered_effort(features[column], point[column], space.power) > 0
     best, best_position, least_left, least_cost = -1, 0.0, abs(before), -np.inf
     for index in range(rule.stop, rule.end):
         column = formulas.terms[index].column
@@ -166,7 +263,7 @@ def _best_repair(
         first, stop = moves.starts[column], moves.starts[column + 1]
         is_solved = rule.kind not in (IMPLIES, POLICY) and not feature.has_levels
         wanted = _solve(formulas, broken, features, origin, point, column) if is_solved else held
-        spent = effort(feature, held, space.power) - price * gain_near(moves, column, held)
+        spent = powered_effort(feature, held, space.power) - price * gain_near(moves, column, held)
         for way in range(3 if is_solved else stop - first):
             position, gain = (
                 moves.positions[first + way * (not is_solved)],
@@ -186,7 +283,7 @@ def _best_repair(
             point[column] = position
             derive(formulas, point, origin)
             left = abs(excess(formulas, broken, features, point))
-            net = effort(feature, position, space.power) - price * gain - spent
+            net = powered_effort(feature, position, space.power) - price * gain - spent
             if left < least_left or (
                 left == least_left and net < least_cost and not (is_solved and way == 2 and best == column)
             ):
@@ -200,7 +297,7 @@ def _best_repair(
 def _solve(
     formulas: Formulas, number: int, features: Records, origin: Array, point: Array, column: int
 ) -> float:
-    """The position of one number at which a sum just keeps its rule, by Newton's method on differences."""
+    """Return the position of one number at which a sum just keeps its rule, by the secant method."""
     feature, held = features[column], point[column]
     for _ in range(SECANT_STEPS):
         position, step = point[column], feature.grid / feature.per / 64

@@ -7,14 +7,14 @@ import numpy as np
 from core.arrays import Array
 from core.compiling import Records, allocating, compiled, now
 from core.models.trees.stacked_trees import StackedTrees
-from core.solvers.options import TreeOptions
-from core.solvers.trees.arrays import Formulas, Moves, Space, Target
+from core.solvers.trees.arrays import Moves, Space, Target
 from core.solvers.trees.derived import propose_crossings
 from core.solvers.trees.gains import measure_gains
 from core.solvers.trees.knapsack import list_items, make_plan
 from core.solvers.trees.margins import margins
-from core.solvers.trees.moves import cost, effort, list_moves, snap
-from core.solvers.trees.rules import repair
+from core.solvers.trees.moves import cost, list_moves, powered_effort, snap
+from core.solvers.trees.options import TreeOptions
+from core.solvers.trees.rules import Formulas, repair
 from core.solvers.trees.seeds import find_seeds
 
 # A scored point. `key` tells points apart, and `support` the sets of features that they change.
@@ -44,7 +44,9 @@ def search(
     seconds: float,
     options: TreeOptions,
 ) -> tuple[Array, float, float, bool]:
-    """The cheapest point found, its two `margins`, and whether time ran out. Without one, both are −1.
+    """Return the cheapest point found, its two `margins`, and whether time ran out.
+
+    If no point was found, both margins are −1.
 
     `starts` are `[n, F]` points to try first. The search ends after `seconds`.
     """
@@ -123,7 +125,10 @@ def _score(
     pinned: int,
     budget: float,
 ) -> bool:
-    """Repair a point and add it to the pool, if it is new and within the budget. Is it the new incumbent?"""
+    """Repair a point, and add it to the pool if it is new and within the budget.
+
+    It returns whether the point is the new incumbent.
+    """
     state = pool.state[0]
     if state.count == POOL_SIZE or not repair(space, formulas, moves, origin, point, pinned, state.price):
         return False
@@ -134,7 +139,7 @@ def _score(
     for column in range(len(point)):
         pool.points[state.count, column] = point[column]
         entry.key = (entry.key ^ bits[column] ^ (entry.key >> np.uint64(29))) * HASH_FACTOR
-        is_changed = effort(space.features[column], point[column], space.power) > 0
+        is_changed = powered_effort(space.features[column], point[column], space.power) > 0
         entry.support = (entry.support + np.uint64(is_changed)) * HASH_FACTOR
     for other in pool.entries[: state.count]:
         if other.key == entry.key:
@@ -149,11 +154,13 @@ def _score(
 
 @allocating
 def _next_center(pool: Pool, options: TreeOptions) -> int:
-    """The entry to improve next, or −1: the incumbent if it is new, and else the most promising other one.
+    """Return the entry to improve next, or −1.
 
-    That is the one that would cost least once it had bought the margin that it lacks, where changing the same
-    features as an earlier center counts against it. Before there is an incumbent, it is the nearest to
-    passing.
+    It is the incumbent if that is new, and else the most promising.
+
+    The most promising entry is the one that would cost least once it had bought the margin that it lacks.
+    Changing the same features as an earlier center counts against it. Before there is an incumbent, it is the
+    entry that is nearest to passing.
     """
     state = pool.state[0]
     entries, best, least = pool.entries[: state.count], -1, np.inf
@@ -189,7 +196,7 @@ def _propose(
     features, budget, efforts = space.features, options.reach * incumbent_cost, np.empty(len(center))
     scale = incumbent_cost if incumbent_cost < np.inf else 0.1
     for column in range(len(center)):
-        efforts[column] = effort(features[column], center[column], space.power)
+        efforts[column] = powered_effort(features[column], center[column], space.power)
     if lacking > 0:
         # Gains overlap, so a plan that has just enough tends to fall short.
         ample = lacking * (1 + options.overshoot) + options.least_overshoot
@@ -219,7 +226,7 @@ def _propose(
                 and not is_taken[index]
                 and item.position != center[item.column]
             ):
-                more = item.effort - effort(features[item.column], center[item.column], space.power)
+                more = item.effort - powered_effort(features[item.column], center[item.column], space.power)
                 merit = more + price * max(lacking - item.gain, 0)
                 if merit < least and (space.is_maximum or spent + more < budget):
                     best, least = index, merit
@@ -242,7 +249,11 @@ def _propose_sharing(
     """Take back a part of each linked number's change, so that a repair gives it to another feature."""
     for column in range(len(center)):
         feature, change = space.features[column], center[column] - space.features[column].origin
-        if feature.is_linked and not feature.is_category and effort(feature, center[column], space.power) > 0:
+        if (
+            feature.is_linked
+            and not feature.is_category
+            and powered_effort(feature, center[column], space.power) > 0
+        ):
             for share in (0.5, 0.75):
                 point = center.copy()
                 point[column] = snap(feature, space.barred, feature.origin + share * change, -np.sign(change))
@@ -253,11 +264,14 @@ def _propose_sharing(
 
 @allocating
 def _stretched(space: Space, center: Array, factor: float) -> Array:
-    """The center with each number gone further. Under noise that can help where the sampled gains say no."""
+    """Return the center with each change made longer.
+
+    Under noise that can help even where the sampled gains say that it will not.
+    """
     point = center.copy()
     for column in range(len(center)):
         feature = space.features[column]
-        if not feature.has_levels and effort(feature, center[column], space.power) > 0:
+        if not feature.has_levels and powered_effort(feature, center[column], space.power) > 0:
             change = center[column] - feature.origin
             point[column] = snap(feature, space.barred, feature.origin + factor * change, np.sign(change))
     return point
@@ -275,7 +289,7 @@ def _tighten(
     deadline: float,
     options: TreeOptions,
 ) -> None:
-    """Undo each change that the incumbent does not need, and bisect those that no threshold settles."""
+    """Undo each change that the incumbent does not need, and bisect those that do not stop at a threshold."""
     state, is_open = pool.state[0], True
     state.price = 0
     while is_open:
@@ -287,7 +301,7 @@ def _tighten(
             for number in range(1 + halvings * is_smooth):
                 point = pool.points[state.incumbent].copy()
                 held = point[column]
-                if effort(feature, held, space.power) == 0 or _is_late(pool, deadline):
+                if powered_effort(feature, held, space.power) == 0 or _is_late(pool, deadline):
                     break
                 # Most changes are nearly tight, so the first try is a short way back.
                 share = 0.9 if number == 1 else 0.5

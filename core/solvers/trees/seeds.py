@@ -5,8 +5,8 @@ import numpy as np
 from core.arrays import Array
 from core.compiling import allocating
 from core.models.trees.stacked_trees import LEAF, StackedTrees, bin_of, find_bins, next_node
-from core.solvers.options import TreeOptions
 from core.solvers.trees.arrays import Moves, Space
+from core.solvers.trees.options import TreeOptions
 
 # A step on a path from a root: the node that it leads to, its depth, and what it asks of one feature.
 STEP = np.dtype(
@@ -29,7 +29,10 @@ def find_seeds(
     price: float,
     options: TreeOptions,
 ) -> Array:
-    """Points in leaves that take several changes: the best by cost plus the `price` of what still lacks."""
+    """Return points in leaves that take several changes to reach.
+
+    They are the best by their cost plus the `price` of the gain that they still lack.
+    """
     nodes, efforts, bins = trees.nodes, moves.efforts, find_bins(trees, origin)
     cheapest, is_fixed = np.full(len(trees.edges), -1), np.empty(len(origin), np.bool_)
     for column in range(len(origin)):

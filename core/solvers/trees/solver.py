@@ -12,39 +12,33 @@ from core.arrays import Array
 from core.models.trees.flat_trees import Bins, FlatTrees
 from core.models.trees.packing import pack
 from core.models.worst_case.trees import count_above, lowest_totals
-from core.problem.evaluator import risk_margin
 from core.problem.problem import Problem
-from core.risk.closed_forms import ClosedForm
-from core.risk.neighborhood import Neighborhood
+from core.risk.entropic import risk_margin
 from core.risk.source import RiskSource
-from core.risk.variants import Variants
-from core.solvers.options import THOROUGH_TREES as THOROUGH
-from core.solvers.options import TREES as OPTIONS
-from core.solvers.options import TreeOptions
 from core.solvers.solver import Solution, Solver
-from core.solvers.trees.arrays import FEATURE, FORMULA, TERM, Formulas, Space, Target
-from core.solvers.trees.encoding import Encoding
+from core.solvers.trees.arrays import FEATURE, Space, Target
+from core.solvers.trees.encoding import TreeEncoding
+from core.solvers.trees.options import OPTIONS, THOROUGH, TreeOptions
+from core.solvers.trees.rules import FORMULA, TERM, Formulas
 from core.solvers.trees.search import search
 
 # In logits, how far a total on the flat trees may lie from onnxruntime's.
 SLACK = 1e-6
 
-_encodings: WeakKeyDictionary[RiskSource, dict[bool, Encoding]] = WeakKeyDictionary()
+_encodings: WeakKeyDictionary[RiskSource, dict[bool, TreeEncoding]] = WeakKeyDictionary()
 
 
 def has_flat_trees(problem: Problem) -> bool:
-    """Whether every model that counts at the problem's τ has flat trees."""
+    """Return whether every model that counts at the problem's τ has flat trees."""
     is_closest = problem.source.trees is None and (problem.tau == 1).all()
     return (problem.model.stacked_trees if is_closest else problem.source.trees) is not None
 
 
 class TreeSolver(Solver):
-    """For models with flat trees. It solves one applicant at a time, and the package says how.
+    """The solver for models with flat trees. The package's docstring describes its method.
 
     The `backup` takes over where verification refuses every point that passes on the flat trees.
     """
-
-    takes_jumps = True
 
     def __init__(self, backup: Solver) -> None:
         self._backup = backup
@@ -55,10 +49,10 @@ class TreeSolver(Solver):
             one, hint = problem.among([row]), None if start is None else start[[row]]
             starts = one.origin[:0] if hint is None else hint[one.without("max_cost").is_feasible(hint)]
             passing, refused = _search(one, starts, OPTIONS)
-            if not (passing or refused) and _is_noisy(one) and not one.expired():
+            if not (passing or refused) and _is_noisy(one) and not one.clock.expired():
                 passing, refused = _search(one, starts, THOROUGH)
             best = passing[0] if len(passing) == 1 else one.cheapest(passing)
-            if best is None and refused and not one.expired():
+            if best is None and refused and not one.clock.expired():
                 best = self._backup.solve(one, hint).point()
             if best is not None and (one.settings.max_cost is None or one.is_feasible(best[None])[0]):
                 solution.accept(row, best)
@@ -66,11 +60,11 @@ class TreeSolver(Solver):
 
 
 def _is_noisy(one: Problem) -> bool:
-    return bool(one.tau[0] < 1 and isinstance(one.source, Neighborhood) and one.source.spread.any())
+    return bool(one.tau[0] < 1 and one.source.has_noise)
 
 
 def _search(one: Problem, starts: Array, options: TreeOptions) -> tuple[list[Array], bool]:
-    """The points that will pass verification, and whether one was found that will not.
+    """Return the points found that will pass verification, and whether one was found that will not.
 
     The search runs again with a corrected target while a real margin is short or, under noise, large. The
     difference between the margins is all that it learns from the checking samples.
@@ -81,16 +75,23 @@ def _search(one: Problem, starts: Array, options: TreeOptions) -> tuple[list[Arr
     assert trees
     encodings = _encodings.setdefault(one.source, {})
     if has_risk not in encodings:
-        encodings[has_risk] = Encoding(one.model, trees.bins)
+        encodings[has_risk] = TreeEncoding(one.model, trees.bins)
     space, formulas = encodings[has_risk].space(one, 0), encodings[has_risk].formulas
     if is_noisy or len(formulas.entries):
         options = options._replace(patience=options.noisy_patience if is_noisy else options.linked_patience)
     passing, refused = list[Array](), False
     for _ in range(options.corrections):
         point, flat_approval, flat_risk, is_late = search(
-            trees, space, formulas, target, one.origin[0], starts, one.deadline - time.monotonic(), options
+            trees,
+            space,
+            formulas,
+            target,
+            one.origin[0],
+            starts,
+            one.clock.deadline - time.monotonic(),
+            options,
         )
-        is_late = is_late and one.expired()
+        is_late = is_late and one.clock.expired()
         if flat_approval < 0:
             break
         starts = point[None]
@@ -114,7 +115,7 @@ def _search(one: Problem, starts: Array, options: TreeOptions) -> tuple[list[Arr
 
 
 def _margins(one: Problem, points: Array) -> tuple[float, float]:
-    """The two margins that verification will find at one point: of approval, and of the risk."""
+    """Return the approval margin and the risk margin that verification will find at one point."""
     approval = float(one.with_tau(1).margin(points)[0])
     if one.tau[0] == 1:
         return approval, math.inf
@@ -122,27 +123,24 @@ def _margins(one: Problem, points: Array) -> tuple[float, float]:
 
 
 def _target(one: Problem, options: TreeOptions) -> Target:
+    """Return what a point has to reach on the flat trees, for the problem's source of risk and its τ."""
     source, decision, tau = one.source, one.decision, float(one.tau[0])
     needed, offsets, weights = decision.cutoff_logit + decision.clearance - SLACK, one.origin[:0], np.ones(1)
     quantiles = np.zeros_like(one.origin)
-    if tau < 1 and isinstance(source, ClosedForm):
-        # Such a risk only bounds the live model's loss. That raises the cutoff, but not for the tolerance.
-        tau = float(source.surrogate_tau(one.tau)[0])
+    if tau < 1 and (loss := source.equivalent_loss(one.tau)) is not None:
+        # Such a risk only limits the live model's loss, which is the same as a stricter cutoff. That cutoff
+        # does not hold within the tolerance or after aging, so there the loss stays a test of its own.
+        tau = float(loss[0])
         if one.settings.tolerance or one.months[0]:
             offsets = np.zeros_like(one.origin)
         else:
             needed = max(needed, decision.cutoff_logit - logit(tau) + SLACK)
-    elif isinstance(source, Neighborhood) and _is_noisy(one):
+    elif _is_noisy(one):
         offsets = source.search_offsets(options.margin_samples)
-        weights, quantiles = (
-            weights / len(offsets),
-            source.spread * _latin_hypercube(options.quantiles, len(one.schema)),
-        )
+        weights = source.weights / len(offsets)
+        quantiles = source.noise * _latin_hypercube(options.quantiles, len(one.schema))
     elif tau < 1:
-        offsets, weights = (
-            np.zeros_like(one.origin),
-            source.weights if isinstance(source, Variants) else weights,
-        )
+        offsets, weights = np.zeros_like(one.origin), source.weights
     assert one.model.stacked_trees
     total = needed if one.model.stacked_trees.is_logit[0] else expit(needed)
     tolerance = float(one.settings.tolerance or 0)
@@ -153,7 +151,7 @@ def _target(one: Problem, options: TreeOptions) -> Target:
 
 @lru_cache(16)
 def _latin_hypercube(count: int, width: int) -> Array:
-    """`[count, width]`: evenly spaced quantiles of the standard normal, in another order in each column."""
+    """Return `[count, width]` evenly spaced quantiles of the standard normal, shuffled in each column."""
     table = np.repeat(ndtri((np.arange(count) + 0.5) / count)[:, None], width, axis=1)
     return np.ascontiguousarray(np.random.default_rng(0).permuted(table, axis=0))
 

@@ -54,7 +54,7 @@ def test_noise_spares_levels_and_unknown_values_and_is_clipped_where_asked():
         {"name": "twice", "derived": {"linear": {"free": 2}}},
     ]
     source = Neighborhood(linear(features, [1] * 5, 0), Settings())
-    noisy = source.around(np.array([[1, -9, 1.05, 0, 0.0]]), source.normal(0, 500) * source.spread)[0]
+    noisy = source.around(np.array([[1, -9, 1.05, 0, 0.0]]), source.normal(0, 500) * source.noise)[0]
     assert (noisy[:, :2] == [1, -9]).all()
     assert noisy[:, 2].max() == 1.05
     assert noisy[:, 3].min() < -0.1

@@ -1,103 +1,177 @@
-"""Seeded problems on a grid of 51,840 points, which brute force can solve."""
+"""Seeded problems on a grid of 45,360 points, which brute force can solve by scoring every point."""
 
 import itertools
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
+from sklearn.tree import DecisionTreeClassifier
 
-from core.features.schema import Schema, derived_values
-from core.models.model import Model
+from core import Model, Schema, Settings
 from core.models.onnx.inputs import matrix
-from core.problem.evaluator import Evaluator
+from core.problem.clock import TimeLimit
 from core.problem.limits import FeatureLimits
 from core.problem.problem import Problem
 from core.risk.neighborhood import Neighborhood
-from core.settings import Settings
-from core.solvers.black_box.solver import BlackBoxSolver
+from core.search import BLACK_BOX
 from tests.core import exporters
 
 FEATURES = [
-    {"name": "accounts", "kind": "integer", "min": 0, "max": 9},
-    {"name": "debt", "min": 0, "max": 2000, "step": 250},
-    {"name": "late", "kind": "integer", "min": 0, "max": 5, "weight": 2, "special_values": [3]},
-    {"name": "grade", "kind": "ordinal", "values": [1, 2, 5, 9], "change": "increase"},
-    {"name": "housing", "kind": "category", "values": ["rent", "own", "family", "other"], "weight": 0.4},
-    {"name": "income", "min": 0.1, "max": 0.6, "step": 0.1, "model_input": False},
+    {"name": "accounts", "kind": "integer", "min": 0, "max": 7, "nullable": True, "if_missing": "ask"},
+    {"name": "debt", "min": 0, "max": 1500, "step": 250, "per_month": 125},
+    {"name": "late", "kind": "integer", "min": 0, "max": 4, "weight": 2, "special_values": [3]},
+    {"name": "years", "kind": "integer", "min": 0, "max": 3, "change": "none", "ages_by": 0.25},
+    {"name": "grade", "kind": "ordinal", "values": [1, 2, 5], "change": "increase", "encoding": "value"},
+    {"name": "housing", "kind": "category", "values": ["rent", "own", "family"], "weight": 0.4},
+    {"name": "income", "min": 0.1, "max": 0.4, "step": 0.1, "model_input": False},
     {"name": "burden", "derived": {"ratio": ["debt", "income"]}, "min": 0, "max": 12_000},
+    {"name": "load", "derived": {"product": ["debt", "income"]}, "model_input": False},
+    {"name": "spare", "derived": {"linear": {"income": 5000, "debt": -1}}, "model_input": False},
 ]
-AXES = [range(10), range(0, 2001, 250), range(6), range(4), range(4), np.arange(1, 7) / 10, [0]]
+AXES = [
+    [*range(8), np.nan],
+    range(0, 1501, 250),
+    range(5),
+    range(4),
+    range(3),
+    range(3),
+    np.arange(1, 5) / 10,
+]
 RULES = [
     {"kind": "linear", "terms": {"late": 1, "accounts": -1}, "max": 0},
-    {"kind": "linear", "terms": {"grade": 1, "accounts": 1}, "max": 11},
+    {"kind": "linear", "terms": {"grade": 1, "accounts": 1}, "max": 8},
     {"kind": "linear_change", "terms": {"debt": 1, "income": 2500}, "min": -250},
     {"kind": "linear_change", "terms": {"accounts": 1, "late": 1}, "min": 0, "max": 0},
-    {"kind": "linear", "terms": {"burden": 1, "accounts": 500}, "min": 3000},
     {"kind": "implies", "when": {"housing": {"values": ["own"]}}, "then": {"debt": {"min": 1000}}},
-    {"kind": "implies", "when": {"income": {"min": 0.4}}, "then": {"grade": {"min": 5}, "late": {"max": 2}}},
-    {"kind": "implies", "when": {"accounts": {"min": 7}}, "then": {"housing": {"values": ["own", "other"]}}},
+    {"kind": "implies", "when": {"income": {"min": 0.3}}, "then": {"grade": {"min": 2}, "late": {"max": 2}}},
 ]
-KINDS = ["xgboost", "forest", "tree", "logistic", "mlp"]
+POLICY = [
+    {"code": "BURDEN", "require": {"burden": {"max": 2500}}},
+    {"code": "SPARE", "require": {"spare": {"min": 500}}},
+    {"code": "LOAD", "require": {"load": {"max": 200}}},
+    {"code": "RENT", "when": {"housing": {"values": ["rent"]}}, "require": {"accounts": {"min": 2}}},
+]
+CARD = """feature,bin,points
+base,,{base}
+accounts,"(-inf, 2)",0
+accounts,"[2, 5)",31
+accounts,[5; 6],12
+accounts,*,40
+accounts,Missing,-5
+late,0,35
+late,3,-20
+late,*,0
+years,"[2, inf)",15
+years,*,0
+debt,"(-inf, 500]",20
+debt,*,0
+grade,5,25
+grade,*,0
+housing,own,{owning}
+housing,*,0
+burden,"(-inf, 2500)",30
+burden,*,0
+""".replace("[5; 6]", '"[5, 6]"')
+KINDS = ["xgboost", "native_xgboost", "native_lightgbm", "forest", "logistic", "card"]
 
 
-class Case(NamedTuple):
-    problem: Problem
-    # The least cost of an approved and permitted point, or None where there is none.
-    optimum: float | None
+@cache
+def grid():
+    points = np.pad(list(itertools.product(*AXES)), ((0, 0), (0, 3)))
+    return Schema.from_json(FEATURES).derive(points, np.full(len(FEATURES), -1.0))
+
+
+@cache
+def trained(kind, seed=0):
+    """A file, and the fields that register it."""
+    from lightgbm import LGBMClassifier
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from xgboost import XGBClassifier
+
+    if kind == "card":
+        return CARD.format(base=500 - 7 * seed, owning=18 + 9 * seed).encode(), {"format": "points"}
+    random = np.random.default_rng(seed)
+    points = random.choice(grid(), 1000)
+    accounts, debt, late, years, grade, housing, _, burden = np.nan_to_num(points.T[:8])
+    merit = (
+        0.3 * (accounts + years) - 0.6 * late + 0.5 * grade - burden / 3000 + np.sin(accounts + debt / 400)
+    )
+    labels = (merit + (housing == 1) * (1 + (late < 2)) > random.logistic(size=1000) / 2) * 1
+    inputs, fields = matrix(Schema.from_json(FEATURES), points).astype(np.float32), {"favorable_class": "1"}
+    if kind == "native_lightgbm":
+        fit = LGBMClassifier(n_estimators=12, num_leaves=8, n_jobs=1, verbose=-1, zero_as_missing=True)
+        return fit.fit(inputs, labels).booster_.model_to_string().encode(), fields | {"format": "lightgbm"}
+    if kind.endswith("xgboost"):
+        fit = XGBClassifier(n_estimators=12, max_depth=3, n_jobs=1).fit(inputs, labels)
+        if kind == "xgboost":
+            return exporters.export_xgboost(fit, inputs.shape[1]), fields
+        return bytes(fit.get_booster().save_raw("json")), fields | {"format": "xgboost"}
+    fit = make_pipeline(SimpleImputer(), StandardScaler(), exporters.estimator(kind)).fit(inputs, labels)
+    return exporters.export_sklearn(fit, inputs), fields
+
+
+def registered(kind, rules=(), policy=(), seed=0):
+    content, fields = trained(kind, seed)
+    cutoff = 601 if kind == "card" else 0.73
+    return Model(content, Schema.from_json(FEATURES, rules, policy), cutoff=cutoff, **fields)
+
+
+@cache
+def passing(kind):
+    model = registered(kind)
+    return model.decision.passes(model.predict(grid()))
+
+
+def random_settings(random):
+    names = [feature["name"] for feature in FEATURES if "derived" not in feature]
+    constraints = {name: {"change": "none"} for name in names if random.random() < 0.15}
+    if random.random() < 0.3:
+        constraints["debt"] = {"max_change_share": 0.5}
+    return {
+        "norm": str(random.choice(["l1", "l1", "l2", "linf"])),
+        "max_changes": random.choice([None, None, 1, 2, 3]),
+        "max_cost": random.choice([None, None, 0.4, 1.2]),
+        "months": random.choice([None, None, 2, 5]),
+        "constraints": constraints,
+    }
 
 
 def request(model, origin, source=None, **settings):
     """One applicant's problem, at τ = 1 unless the settings say otherwise, with no deadline."""
     settings = Settings.from_json({"tau": 1, "timeout_ms": None, **settings})
-    evaluator = Evaluator(source(settings) if source else Neighborhood(model, settings))
-    return Problem(FeatureLimits(model.schema, settings), np.array([origin], dtype=float), evaluator, np.inf)
+    source = source(settings) if source else Neighborhood(model, settings)
+    return Problem(
+        FeatureLimits(model.schema, settings), np.array([origin], dtype=float), source, TimeLimit()
+    )
+
+
+def optimum(problem, points):
+    """The least cost among the points that keep the constraints, or None."""
+    points = points[problem.is_feasible(points)]
+    return problem.cost(points).min() if len(points) else None
+
+
+def declined(kind, count, seed=0):
+    points = grid()[~passing(kind)]
+    return np.random.default_rng(seed).choice(points[~np.isnan(points[:, 0]) & (points[:, 2] != 3)], count)
+
+
+def random_cases(kind, count):
+    """Problems with random rules, policy and limits, each with its least cost of approval or None."""
+    random, approved = np.random.default_rng(sum(kind.encode())), grid()[passing(kind)]
+    for origins in declined(kind, count).reshape(2, count // 2, -1):
+        model = registered(kind, *([e for e in own if random.random() < 0.25] for own in (RULES, POLICY)))
+        for origin in origins:
+            problem = request(model, origin, **random_settings(random) | {"months": None})
+            yield problem, optimum(problem, approved)
 
 
 def search(problem, start=None):
-    return BlackBoxSolver().solve(problem, None if start is None else start[None]).point()
+    return BLACK_BOX.solve(problem, None if start is None else start[None]).point()
 
 
-@cache
-def grid():
-    points = np.array(list(itertools.product(*AXES)), dtype=float)
-    points[:, -1] = derived_values(Schema.from_json(FEATURES).derivations[0], points)
-    return points
-
-
-@cache
-def scored(kind):
-    """A model file, and its score at every point of the grid."""
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-    from xgboost import XGBClassifier
-
-    schema, random = Schema.from_json(FEATURES), np.random.default_rng(0)
-    points = random.choice(grid(), 1500)
-    accounts, debt, late, grade, housing, _, burden = points.T
-    merit = 0.3 * accounts - 0.6 * late + 0.5 * grade - burden / 3000 + np.sin(accounts + debt / 400)
-    merit += (housing == 1) * (1 + (late < 2)) - (housing == 2) * grade / 2
-    inputs, labels = matrix(schema, points).astype(np.float32), (merit > random.logistic(size=1500) / 2) * 1
-    if kind == "xgboost":
-        booster = XGBClassifier(n_estimators=30, max_depth=4, n_jobs=1).fit(inputs, labels)
-        content = exporters.export_xgboost(booster, inputs.shape[1])
-    else:
-        fitted = make_pipeline(StandardScaler(), exporters.estimator(kind)).fit(inputs, labels)
-        content = exporters.export_sklearn(fitted, inputs)
-    return content, Model(content, schema, "1").probability(grid())
-
-
-def case(kind, seed):
-    random, (content, scores) = np.random.default_rng(seed), scored(kind)
-    rules = [rule for rule in RULES if random.random() < 0.25]
-    model = Model(content, Schema.from_json(FEATURES, rules), "1", cutoff=random.choice([0.3, 0.57, 0.81]))
-    problem = request(
-        model,
-        random.choice(grid()[scores < model.cutoff - 1e-4]),
-        norm=str(random.choice(["l1", "l1", "l2", "linf"])),
-        max_changes=random.choice([None, None, 1, 2, 3]),
-        max_cost=random.choice([None, None, 0.3, 0.8]),
-        constraints={f["name"]: {"change": "none"} for f in FEATURES[:-1] if random.random() < 0.15},
-    )
-    approved = grid()[scores >= model.cutoff]
-    costs = problem.cost(approved[problem.is_feasible(approved)])
-    return Case(problem, costs.min() if len(costs) else None)
+def tree_of(features, inputs, labels, rules=()):
+    inputs = np.array(inputs, dtype=np.float32)
+    fitted = DecisionTreeClassifier(random_state=0).fit(inputs, labels)
+    return Model(exporters.export_sklearn(fitted, inputs), Schema.from_json(features, rules), "1")

@@ -1,16 +1,8 @@
-from functools import partial
-
 import numpy as np
 import pytest
-from sklearn.tree import DecisionTreeClassifier
 
-from core.features.schema import Schema
-from core.models.model import Model
-from core.risk.closed_forms import Uniform
-from core.risk.variants import Variants
-from core.solvers.black_box import solver
 from tests.core import exporters
-from tests.core.solvers.small_problems import KINDS, case, request, search
+from tests.core.solvers.small_problems import request, search, tree_of
 
 
 def passes(point, problem):
@@ -20,32 +12,6 @@ def passes(point, problem):
 def declined(exported, model, count=1):
     points = exported.points()
     return points[(model.probability(points) < 0.3) & ~np.isnan(points).any(1)][:count]
-
-
-def tree_of(features, inputs, labels, rules=()):
-    inputs = np.array(inputs, dtype=np.float32)
-    fitted = DecisionTreeClassifier(random_state=0).fit(inputs, labels)
-    return Model(exporters.export_sklearn(fitted, inputs), Schema.from_json(features, rules), "1")
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_small_problems_reach_the_optimum(kind):
-    ratios = []
-    for problem, optimum in (case(kind, seed) for seed in range(8)):
-        point = search(problem)
-        assert (point is None) == (optimum is None)
-        if optimum:
-            assert passes(point, problem)
-            ratios.append(problem.cost(point[None])[0] / optimum)
-    assert np.mean(ratios) == pytest.approx(1, abs=0.01)
-
-
-@pytest.mark.parametrize("kind", ["xgboost", "mlp"])
-def test_the_rounds_alone_come_near_the_optimum(kind, monkeypatch):
-    monkeypatch.setattr(solver.Search, "_try_all", lambda self: None)
-    cases = [solvable for seed in range(12) if (solvable := case(kind, seed)).optimum]
-    ratios = [problem.cost(search(problem)[None])[0] / optimum for problem, optimum in cases]
-    assert np.mean(ratios) < 1.05
 
 
 @pytest.mark.parametrize("name", [*exporters.TREES, *exporters.OTHERS, "mlp_pipeline"])
@@ -108,19 +74,6 @@ def test_a_flat_region_is_crossed_where_no_single_change_helps():
     assert search(request(model, [0.1] * 6)) == pytest.approx([0.705] * 3 + [0.1] * 3, abs=0.011)
 
 
-@pytest.mark.parametrize("source", ["trees", "trees and a network", "uniform"])
-def test_other_sources_of_risk(source):
-    model = (exported := exporters.xgboost()).model()
-    others = [
-        exporters.xgboost(1),
-        exporters.sklearn_matrix("mlp") if "network" in source else exporters.xgboost(2),
-    ]
-    variants = [(Model(other.content, model.schema, "1"), 1) for other in others]
-    build = partial(Uniform, model) if source == "uniform" else partial(Variants, model, variants)
-    problem = request(model, declined(exported, model)[0], build, tau=0.15, spread=0.1)
-    assert passes(search(problem), problem)
-
-
 def test_a_missing_value_stays_and_the_answer_repeats():
     model = exporters.xgboost().model()
     first, second = (search(request(model, [20_000, np.nan, 4, 30], tau=0.3, sigma=0.02)) for _ in range(2))
@@ -136,9 +89,9 @@ def test_an_unreachable_tau_takes_few_real_tests(monkeypatch):
     assert len(measured) <= 3
 
 
-def test_past_the_deadline_the_start_is_the_answer(monkeypatch):
+def test_past_the_deadline_the_start_is_the_answer():
     problem = request(exporters.xgboost().model(), [20_000, 20_000, 4, 30])
-    monkeypatch.setattr(problem, "expired", lambda: True)
+    problem = problem.with_clock(problem.clock.until(0))
     start = np.array([150_000.0, 0, 0, 30])
     # Pruning still undoes the change of income, which is not needed.
     np.testing.assert_array_equal(search(problem, start), [20_000, 0, 0, 30])

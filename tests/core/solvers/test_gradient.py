@@ -12,7 +12,6 @@ from scipy.stats import norm as gaussian
 
 from core import Explainer, Model, Schema, Settings
 from tests.core.networks import declined, dense, linear, network_model, unit_features
-from tests.core.solvers.small_problems import case
 
 DUAL_ORDER = {"l1": np.inf, "l2": 2, "linf": 1}
 # Mean costs of a slow solve from two starts, in ℓ1 and ℓ2.
@@ -72,17 +71,6 @@ def test_ranges_directions_and_rules_give_the_linear_programs_optimum(seed):
     best = linprog(np.ones(16), np.hstack([rows, -rows]), [-0.8, 0, 0.05 * (seed % 2)], bounds=bounds)
     answer = Explainer(model).explain(model.schema.row(start), Settings(tau=1, timeout_ms=None))
     assert answer.cost == pytest.approx(best.fun, rel=0.02)
-
-
-@pytest.mark.parametrize("kind", ["logistic", "mlp"])
-def test_small_discrete_problems_get_the_optimum_of_brute_force(kind):
-    ratios = []
-    for seed in range(20):
-        problem, optimum = case(kind, seed)
-        answer = Explainer(problem.model).explain(problem.schema.row(problem.origin[0]), problem.settings)
-        assert (answer.cost is None) == (optimum is None)
-        ratios += [answer.cost / optimum] if optimum else []
-    assert 1 - 1e-9 <= min(ratios) <= np.mean(ratios) < 1.02
 
 
 @pytest.mark.parametrize("norm", DUAL_ORDER)

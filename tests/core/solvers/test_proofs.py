@@ -3,12 +3,13 @@ import pytest
 
 from core.explainer import Explainer
 from core.features.schema import Schema
+from core.search import solve, solve_robustly
 from core.settings import Settings
 from core.solvers.exact.solver import ExactSolver
 from core.solvers.proofs import contradiction, impossible
 from core.solvers.proofs.box import Box
 from tests.core import exporters
-from tests.core.solvers.small_problems import case, grid, request, search
+from tests.core.solvers.small_problems import grid, random_cases, request, search
 
 APPLICANT = [20_000, 20_000, 4, 30]
 
@@ -19,16 +20,16 @@ def linear(terms, kind="linear", **ends):
 
 @pytest.mark.parametrize("kind", ["xgboost", "logistic", "mlp"])
 def test_a_small_space_is_proved_exactly_where_brute_force_finds_nothing(kind):
-    for problem, optimum in (case(kind, seed) for seed in range(8)):
+    for problem, optimum in random_cases(kind, 8):
         assert (impossible(problem) is not None) == (optimum is None)
 
 
 def test_a_box_holds_every_permitted_point():
-    for problem, _ in (case("tree", seed) for seed in range(20)):
+    for problem, _ in random_cases("card", 20):
         with np.errstate(all="ignore"):
             box = Box.around(problem).narrowed()
         permitted = grid()[problem.is_feasible(grid())]
-        assert ((permitted >= box.low) & (permitted <= box.high)).all()
+        assert not len(permitted) or ((permitted >= box.low) & (permitted <= box.high)).all()
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2", "linf"])
@@ -42,8 +43,8 @@ def test_max_cost_is_proved_too_small_only_below_a_known_answer(name, norm):
     cost = problem.cost(search(problem)[None])[0]
     with np.errstate(all="ignore"):
         enough, short = (request(model, origin, norm=norm, max_cost=cap) for cap in (cost, cost / 3))
-        assert ExactSolver().solve(enough).lower_bounds[0] <= cost
-        assert ExactSolver().solve(short).lower_bounds[0] == np.inf
+        assert ExactSolver(solve, solve_robustly).solve(enough).lower_bounds[0] <= cost
+        assert ExactSolver(solve, solve_robustly).solve(short).lower_bounds[0] == np.inf
     assert "max_cost" in impossible(short, is_refuted=True)
 
 

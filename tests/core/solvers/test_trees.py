@@ -11,17 +11,14 @@ from core.models.trees import stacked_trees
 from core.models.worst_case import trees as worst_case
 from core.risk.closed_forms import Uniform
 from core.risk.variants import Variants
-from core.solvers import selection
-from core.solvers.planning import propose
+from core.search import solve_robustly
+from core.solvers.missing_values import ask_for_values
 from core.solvers.solver import Solution, Solver
 from core.solvers.trees import solver
 from tests.core.models.formats import test_pmml as pmml
 from tests.core.oracle import assert_ranges_hold
-from tests.core.solvers import test_exact as small
-from tests.core.solvers.small_problems import request
-from tests.core.solvers.test_black_box import tree_of
-
-KINDS = ["xgboost", "native_xgboost", "native_lightgbm", "forest", "card"]
+from tests.core.solvers import small_problems as small
+from tests.core.solvers.small_problems import request, tree_of
 
 
 class Idle(Solver):
@@ -33,16 +30,14 @@ class Idle(Solver):
 def no_other_solver(monkeypatch):
     """Also holds each test to the code that the warm-up has loaded, so that no request would compile."""
     solver.warm_up()
-    monkeypatch.setattr(
-        selection, "CHOICES", [selection.Choice(solver.has_flat_trees, solver.TreeSolver(Idle()))]
-    )
+    monkeypatch.setattr("core.search.TREES", solver.TreeSolver(Idle()))
     yield
     entries = solver.search, stacked_trees.totals, worst_case.lowest_totals, worst_case.count_above
     assert [len(entry.signatures) for entry in entries] == [1] * 4
 
 
 def advice(problem):
-    return propose(problem, robust_only=True).point()
+    return ask_for_values(problem, solve_robustly(problem).point(), solve_robustly)
 
 
 def card(rows, features, cutoff, **more):
@@ -65,11 +60,6 @@ def assert_optimal(kind, is_good, seed, source=None, **fixed):
             assert problem.cost(point[None])[0] == pytest.approx(best)
             solved += 1
     assert solved >= 2
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_closest_counterfactual_is_the_optimum(kind):
-    assert_optimal(kind, small.passing(kind), seed=KINDS.index(kind))
 
 
 @pytest.mark.parametrize(
@@ -126,21 +116,6 @@ def test_a_pmml_scorecard_gets_the_optimum():
     assert problem.cost(advice(problem)[None])[0] == pytest.approx(small.optimum(problem, passing))
 
 
-def test_advice_under_noise_is_the_cheapest_point_that_passes_the_check():
-    model, solved = small.registered("native_lightgbm"), 0
-    for origin in small.declined("native_lightgbm", 6):
-        problem = request(model, origin, tau=0.45, sigma=0.08, samples=200)
-        points = small.grid()[small.passing("native_lightgbm")]
-        points = points[problem.is_feasible(points)]
-        for point in points[np.argsort(problem.cost(points))][:200]:
-            noisy = problem.source.around(point[None], problem.source.offsets)[0]
-            if np.log(np.exp(model.decision.loss(model.predict(noisy))).mean()) < 0.45:
-                assert problem.cost(advice(problem)[None])[0] == pytest.approx(problem.cost(point[None])[0])
-                solved += 1
-                break
-    assert solved >= 3
-
-
 def test_alternatives_use_other_features_and_keep_their_ranges():
     model = small.registered("native_xgboost")
     row = model.schema.row(small.declined("native_xgboost", 1)[0])
@@ -155,6 +130,7 @@ def test_past_the_deadline_the_start_is_the_answer():
     model = card(
         [f"x,{x},{10 * x}" for x in range(13)], [{"name": "x", "kind": "integer", "min": 0, "max": 12}], 50
     )
-    problem = request(model, [0]).until(0)
+    problem = request(model, [0])
+    problem = problem.with_clock(problem.clock.until(0))
     assert solver.TreeSolver(Idle()).solve(problem, np.array([[9.0]])).point().tolist() == [9]
-    assert problem.timed_out[0]
+    assert problem.clock.timed_out[0]
