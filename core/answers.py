@@ -14,6 +14,7 @@ ReasonDirection = Literal["too_high", "too_low", "missing", "level", "policy"]
 ENGINE_VERSION = "3"
 # The warning that keeps a letter from being written.
 UNREVIEWED_FEATURE = "unreviewed_feature"
+FILE_NO_LONGER_ACCEPTED = "file_no_longer_accepted"
 
 
 @dataclass(frozen=True)

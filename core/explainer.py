@@ -9,7 +9,7 @@ import torch
 from cachetools import LRUCache
 
 from core.advice import advise, advise_robustly
-from core.answers import Answer, Assessment, Plan
+from core.answers import FILE_NO_LONGER_ACCEPTED, Answer, Assessment, Plan
 from core.applicant import read_applicants, scored_point
 from core.errors import InputError, inside
 from core.explanation import wording
@@ -143,9 +143,10 @@ class Explainer:
         )
 
     def _checked(self, answer: Answer, settings: Settings) -> Answer:
-        """Add the warnings for a protected reason and for values far out, and drop reasons not asked for."""
+        """Add the warnings that hold a letter back, and drop reasons not asked for."""
         notices = protected_notices(answer, self._model, self._reference, settings.tier)
         notices += self.extremes.notices(self._model.schema.point(answer.input))
+        notices += [each for each in self._model.scores.notices if each.code == FILE_NO_LONGER_ACCEPTED]
         if not notices and (settings.include_reasons or not answer.reasons):
             return answer
         reasons = answer.reasons if settings.include_reasons else []

@@ -7,7 +7,7 @@ batch's CSV file all come from it. To add a hold, write a function that returns 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from core.answers import UNREVIEWED_FEATURE
+from core.answers import FILE_NO_LONGER_ACCEPTED, UNREVIEWED_FEATURE
 from core.explanation.protected import PROTECTED_REASON, REASONS_UNCHECKED, protected_inputs
 from core.features.extremes import OUT_OF_RANGE, Extremes
 from core.features.schema import Schema
@@ -20,7 +20,9 @@ TIMED_OUT = "search_timed_out"
 CLOSING_MISSING = "closing_missing"
 # With these holds the letter may be right as it stands, and only a person can tell. With any other, it is
 # known to be wrong or incomplete.
-MATTERS_OF_JUDGMENT = frozenset({PROTECTED_REASON, REASONS_UNCHECKED, OUT_OF_RANGE, UNREVIEWED_FEATURE})
+MATTERS_OF_JUDGMENT = frozenset(
+    {PROTECTED_REASON, REASONS_UNCHECKED, OUT_OF_RANGE, UNREVIEWED_FEATURE, FILE_NO_LONGER_ACCEPTED}
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ def find_holds(
         _protected_reason(record),
         _reasons_unchecked(record, schema),
         _out_of_range(record, schema),
+        _doubtful_file(record),
         _timed_out(record),
         _unreviewed_feature(record, schema),
         _closing_missing(own_words, language or record["settings"].get("language", "en")),
@@ -95,6 +98,12 @@ def _out_of_range(record: Record, schema: Schema) -> Hold | None:
         return Hold(OUT_OF_RANGE, notices[0].message) if notices else None
     cause = _warning(record, OUT_OF_RANGE)
     return Hold(OUT_OF_RANGE, cause) if cause else None
+
+
+def _doubtful_file(record: Record) -> Hold | None:
+    if cause := _warning(record, FILE_NO_LONGER_ACCEPTED):
+        return Hold(FILE_NO_LONGER_ACCEPTED, f"{cause} Promote a corrected file, and ask for advice again.")
+    return None
 
 
 def _timed_out(record: Record) -> Hold | None:

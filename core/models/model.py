@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from onnx import ModelProto
 
-from core.answers import Notice
+from core.answers import FILE_NO_LONGER_ACCEPTED, Notice
 from core.arrays import Array, Mask
 from core.decision import Decision, PointScale
 from core.errors import InputError, inside, require
@@ -282,7 +282,7 @@ class _StoredModel(Model):
         except InputError as error:
             message = f"This file would not be accepted now, and its scores may be wrong. {error}"
         return read_scores_literally(
-            untouched, schema, scored, output, Notice("file_no_longer_accepted", message)
+            untouched, schema, scored, output, Notice(FILE_NO_LONGER_ACCEPTED, message)
         )
 
 

@@ -1,7 +1,10 @@
 """A file whose scores look wrong is refused, unless the lender's own scores confirm it."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
+import torch
 from scipy.sparse import csr_matrix
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -9,11 +12,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from core import Explainer, InputError, Settings
 from core.features.schema import Schema
+from core.letters.holds import find_holds
 from core.models.diagnostics import model_warnings
 from core.models.model import Model
 from tests.app.harness import ok, refused
-from tests.core.exporters import export_sklearn, export_xgboost
+from tests.core.exporters import export_sklearn, export_torch, export_xgboost
 
 RANDOM = np.random.default_rng(0)
 LEVEL, NUMBER = RANDOM.integers(0, 5, 600), RANDOM.normal(size=600)
@@ -77,3 +82,17 @@ def test_a_doubted_file_needs_the_lenders_scores(embedded_service):
     ok(service.post("/v1/models", json=body | {"checks": checks}), 201)
     revision = {name: value for name, value in body.items() if name not in ("id", "file_id")}
     ok(service.put(f"/v1/models/{body['id']}", json=revision))
+
+
+def test_advice_from_a_stored_file_that_is_refused_today_is_held():
+    class Centered(torch.nn.Module):
+        def forward(self, rows):
+            return rows[:, :1] - rows[:, 1:].mean(0)
+
+    content, schema = export_torch(Centered(), 2), Schema.from_json(features(CODED))
+    with pytest.raises(InputError):
+        Model(content, schema, "1", output="logit")
+    explainer = Explainer(Model.stored(content, schema, "1", output="logit"))
+    answer = explainer.explain({"x0": 2, "x1": 0}, Settings(tau=1, samples=10))
+    holds = find_holds(asdict(answer), schema, {}, "en")
+    assert "file_no_longer_accepted" in [hold.code for hold in holds]
