@@ -8,7 +8,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.errors import InputError, inside, require
-from core.features.extremes import ALL_BLANK, is_blank
+from core.extremes import ALL_BLANK, is_blank
 from core.features.feature import Row
 from core.features.schema import Schema
 from core.models.model import Model

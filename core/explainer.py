@@ -15,7 +15,7 @@ from core.errors import InputError, inside
 from core.explanation import wording
 from core.explanation.protected import protected_inputs, protected_notices
 from core.explanation.reference import Reference
-from core.features.extremes import Extremes
+from core.extremes import Extremes
 from core.features.feature import Row
 from core.models.model import Model
 from core.problem.clock import TimeLimit

@@ -8,7 +8,7 @@ from app.pool.workspace import Workspace
 from core.answers import ENGINE_VERSION, Answer, Notice
 from core.errors import InputError, inside
 from core.explanation.following import unmet, within_ranges
-from core.features.extremes import OUT_OF_RANGE
+from core.extremes import OUT_OF_RANGE
 from core.features.feature import Row
 from model_store.advice import Advice, new_advice_id
 from model_store.encoding import encode

@@ -17,7 +17,7 @@ from core.answers import Notice
 from core.arrays import Array
 from core.columns import BOOLEANS, Column, find_name, fold
 from core.errors import Fault, InputError, require
-from core.features.extremes import ALL_BLANK, FAR_OUT, Extremes, is_blank
+from core.extremes import ALL_BLANK, FAR_OUT, Extremes, is_blank
 from core.features.feature import FLOAT32_MAX, Feature, Row, Value, yes_or_no
 from core.features.schema import Schema
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from core.answers import FILE_NO_LONGER_ACCEPTED, UNREVIEWED_FEATURE
 from core.explanation.protected import PROTECTED_REASON, REASONS_UNCHECKED, protected_inputs
-from core.features.extremes import OUT_OF_RANGE, Extremes
+from core.extremes import OUT_OF_RANGE, Extremes
 from core.features.schema import Schema
 from core.letters.wording import Record
 

@@ -5,7 +5,7 @@ import pytest
 
 from core import Explainer, Model, Schema, Settings
 from core.explanation.reference import Reference
-from core.features.extremes import Extremes
+from core.extremes import Extremes
 from core.letters.holds import find_holds
 
 CARD = b'feature,bin,points\nbase,,500\ndebt,"(-inf, 4000)",60\ndebt,"[4000, inf)",0\n'
