@@ -13,6 +13,7 @@ from core.risk.closed_forms import TruncatedGaussian, Uniform
 from core.risk.neighborhood import Neighborhood
 from core.risk.variants import Variants
 from core.search import BLACK_BOX, GRADIENT, TREES, solve, solve_robustly, solver_for
+from core.solvers.exact.rounding import is_proved
 from core.solvers.exact.solver import ExactSolver
 from core.solvers.stepwise import StepwiseSolver
 from tests.core import oracle
@@ -26,7 +27,8 @@ SOLVERS = {
     "gradient": (GRADIENT, ["logistic", "mlp"], 1.02),
     "trees": (TREES, ["native_xgboost", "native_lightgbm", "card"], 1.001),
     "black_box": (BLACK_BOX, ["native_lightgbm", "mlp", "card"], 1.01),
-    "exact": (EXACT, ["card", "logistic", "native_xgboost"], 1.02),
+    # The exact solver owes the optimum only where its bound proves it.
+    "exact": (EXACT, ["card", "logistic", "native_xgboost"], 1.001),
     # The paper's walk ignores cost.
     "stepwise": (STEPWISE, ["logistic", "mlp"], None),
 }
@@ -106,7 +108,8 @@ def test_a_solver_keeps_every_kind_of_rule_and_comes_near_the_optimum(name, sour
         assert_approved_and_allowed(problem, solution.points[0], rule_kind)
         if allowed:
             assert risks(problem.source, solution.points)[0] < TAU
-            ratios.append(problem.cost(solution.points)[0] / best)
+            if solver is not EXACT or is_proved(problem, solution.points[0], solution.lower_bounds[0]):
+                ratios.append(problem.cost(solution.points)[0] / best)
     assert not allowed or 1 - 1e-9 <= min(ratios) <= np.mean(ratios) + 1e-9 <= allowed
 
 

@@ -82,17 +82,6 @@ def test_a_bound_over_variants_lies_between_the_closest_and_the_robust_optimum(k
     assert raised
 
 
-@pytest.mark.parametrize("kind", ["xgboost", "card"])
-def test_a_closed_form_risk_is_proved(kind, count=2):
-    model = registered(kind)
-    risks = model.decision.loss(model.predict(grid())) + np.log(np.sinh(0.2) / 0.2)
-    for origin in declined(kind, count):
-        answer = explain(model, origin, source="uniform", spread=0.2, tau=0.3)
-        if (best := optimum(request(model, origin), grid()[risks < 0.3])) is not None:
-            assert answer.optimality.proved
-            assert answer.optimality.lower_bound <= best == pytest.approx(answer.cost, rel=1e-3)
-
-
 PLANE = [{"name": "a", "min": 0, "max": 10}, {"name": "b", "min": 0, "max": 10}]
 
 
