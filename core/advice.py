@@ -42,7 +42,7 @@ def advise(
     ]
     problem, solution, exact_timed_out = search(problem, is_approved, applicants.starts, keep_first)
     plans = _verified_plans(applicants, problem, solution, keep_first)
-    plans = {row: [with_ranges(plan, problem, row) for plan in own] for row, own in plans.items()}
+    plans = {row: [with_ranges(plan, problem, row, keep_first) for plan in own] for row, own in plans.items()}
     advised = solution.points[list(plans)]
     samples = dict(zip(plans, problem.evaluator.evaluate(advised).effective_samples.tolist(), strict=True))
     usual = dict(zip(plans, reference.plausibility(advised), strict=True)) if reference and plans else {}
@@ -79,14 +79,15 @@ def advise(
 
 
 def advise_robustly(applicants: Applicants, limits: FeatureLimits, source: RiskSource) -> dict[int, Plan]:
-    """Return the robust plans that `advise` would give, by row.
+    """Return the robust plans that `advise` would give under a promise, with their ranges, by row.
 
     It has no deadline, and spends no time on other plans, proofs or words.
     """
     problem, is_approved = _problem(applicants, limits, source, TimeLimit())
     problem, solution = search_robustly(problem, is_approved, applicants.starts)
     plans = _verified_plans(applicants, problem, solution, keep_first=True)
-    return {row: plan for row, (plan, *_) in plans.items() if plan.status == "robust"}
+    robust = {row: plan for row, (plan, *_) in plans.items() if plan.status == "robust"}
+    return {row: with_ranges(plan, problem, row, is_promised=True) for row, plan in robust.items()}
 
 
 def _problem(

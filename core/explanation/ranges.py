@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.answers import Change, Plan, Range
-from core.arrays import Array
+from core.arrays import Array, Mask
 from core.features.rules import PolicyRule, Rule
 from core.models.worst_case.bound import Bound, Boxes
 from core.problem.problem import Problem
@@ -20,10 +20,16 @@ from core.problem.tolerance import advised_moves, count_approved, furthest, tole
 MAX_SINGLE_SIDES = 8
 # The most batches of boxes that one stage of growth tries.
 MAX_PASSES = 3
+# Under a promise, the risk is measured at so many values of each side.
+RISK_PROBES = 8
 
 
-def with_ranges(plan: Plan, problem: Problem, row: int) -> Plan:
-    """The plan with a range for each supplied number and, under a tolerance, for each changed one."""
+def with_ranges(plan: Plan, problem: Problem, row: int, is_promised: bool = False) -> Plan:
+    """Return the plan with a range for each supplied number and, under a tolerance, for each changed one.
+
+    The ranges of a plan that `is_promised` also end where the risk would rise. They would otherwise run up to
+    the edge of today's approval, where a retrained model declines far more often.
+    """
     is_asked = problem.settings.tolerance is not None or None in [c.before for c in plan.changes]
     if not (is_asked and plan.changes):
         return plan
@@ -31,7 +37,7 @@ def with_ranges(plan: Plan, problem: Problem, row: int) -> Plan:
     sides = Sides(one, schema.point(plan.counterfactual))
     if not len(sides.columns):
         return replace(plan, ranges_proved=True)
-    bound, ends = sides.widest()
+    bound, ends = sides.widest(is_promised)
     _, (low,), (high,) = sides.boxes(ends[None])
 
     def ranged(change: Change) -> Change:
@@ -65,9 +71,11 @@ class Sides:
         high[:, self.columns[self._is_rising]] = ends[:, self._is_rising]
         return Boxes(point, low, high)
 
-    def widest(self) -> tuple[Bound, Array]:
-        """The ends, by the surest bound that is tight enough to show what the tolerance asks for."""
+    def widest(self, is_promised: bool) -> tuple[Bound, Array]:
+        """Return the ends, by the surest bound that is tight enough to show what the tolerance asks for."""
         limits = self._limits_under_rules()
+        if is_promised:
+            limits = self._limits_under_risk(limits)
         for bound in self._one.model.bounds:
             is_verified = bound is self._one.model.search_bound and bound.is_proof
             start = self._tolerated if is_verified else self._grow(bound, self._advised, self._tolerated, [])
@@ -83,7 +91,24 @@ class Sides:
         if bound.retreat:
             kept = np.maximum(self._on_grid(ends - bound.retreat * (ends - start)), start)
             ends = np.where(ends < limits, kept, ends)
+        if is_promised and (ends > start).any() and not self._is_as_safe(ends[None])[0]:
+            return bound, start
         return bound, ends
+
+    def _limits_under_risk(self, limits: Array) -> Array:
+        """Return how far each side can go on alone before the risk rises."""
+        way, count = self._spaced(self._tolerated, limits, RISK_PROBES), len(limits)
+        alone = np.where(np.eye(count, dtype=bool), way[:, None], self._tolerated)
+        is_safe = self._is_as_safe(alone.reshape(-1, count)).reshape(len(way), count)
+        return way[np.cumprod(is_safe[1:], axis=0).sum(0), np.arange(count)]
+
+    def _is_as_safe(self, ends: Array) -> Mask:
+        """Return which `[n, sides]` ends are no riskier than the advice is within its tolerance."""
+        points = np.tile(self._point, (len(ends) + 2, 1))
+        points[:, self.columns] = self._signs * np.vstack([self._advised, self._tolerated, ends])
+        self._one.complete(points)
+        risks = self._one.source.risk(points)
+        return risks[2:] <= risks[:2].max() + 1e-9
 
     def _limits_under_rules(self) -> Array:
         """Where the tolerance alone breaks a rule, as it does one that ties two numbers, they stop there."""

@@ -89,3 +89,17 @@ def test_nothing_in_the_ranges_is_declined(name, tolerance):
         if answer.changes:
             assert answer.ranges_proved
             assert_ranges_hold(model, answer, tolerance)
+
+
+def test_under_a_promise_a_range_ends_where_a_retrain_would_start_to_decline():
+    schema, row = Schema.from_json([INCOME]), {"income": 30_000}
+    live, retrain = (
+        Model(card, schema, cutoff=100, format="points")
+        for card in (LEDGE, LEDGE.replace(b"80000", b"60000"))
+    )
+    explainer = Explainer(live, [(live, 1), (retrain, 1)])
+    settings = Settings(source="variants", tau=0.6, tolerance=0.1, timeout_ms=None)
+    [free], [promised] = (explainer.explain_batch([row], settings, keep_first=keep) for keep in (False, True))
+    assert ranges(free) == {"income": (50_000, 79_900)}
+    least, most = ranges(promised)["income"]
+    assert least == 50_000 and 52_000 < most < 60_000
