@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from app.tables.drafts import read_table_for
 from app.tables.records import read_points
-from core import Model, Schema
+from core import Explainer, Model, Schema, Settings
 from core.drafting import registration
 from core.drafting.model_files import SavedModel
 from core.errors import InputError
@@ -297,6 +297,10 @@ def apply(function, *operands):
         (apply("max", "raw", 0.2), lambda p: np.maximum(p, 0.2)),
         (apply("-", 1, "raw"), lambda p: p),
         (apply("greaterThan", "raw", 0.3), lambda p: p),
+        (
+            f'<Apply function="+">{apply("greaterThan", "raw", 0.3)}<Constant>1</Constant></Apply>',
+            lambda p: p,
+        ),
         (apply("*", "raw", "debt"), None),
         (apply("ln", "raw"), None),
         (apply("round", "raw"), None),
@@ -315,3 +319,18 @@ def test_an_output_that_changes_the_score_is_applied_or_refused_by_name(formula,
         content, Schema.from_json([{"name": "debt", "min": 0, "max": 1}]), "1", format="pmml"
     )
     np.testing.assert_allclose(scores_of(stored, LOANS), raw)
+
+
+def test_advice_on_a_scorecard_meets_its_output_and_its_offset():
+    content = f"""<PMML version="4.4"><DataDictionary><DataField name="debt" dataType="double"/>
+    </DataDictionary><Scorecard functionName="regression" initialScore="100">
+    <MiningSchema><MiningField name="debt"/></MiningSchema><Output><OutputField name="raw"/>
+    <OutputField name="final" feature="transformedValue">{apply("*", "raw", 2)}</OutputField></Output>
+    <Characteristics><Characteristic name="debt">
+    <Attribute partialScore="60"><SimplePredicate field="debt" operator="lessThan" value="10"/></Attribute>
+    <Attribute partialScore="30"><SimplePredicate field="debt" operator="lessThan" value="50"/></Attribute>
+    <Attribute partialScore="0"><True/></Attribute></Characteristic></Characteristics></Scorecard></PMML>"""
+    schema = Schema.from_json([{"name": "debt", "kind": "integer", "min": 0, "max": 99}])
+    model = Model(content.encode(), schema, cutoff=265, format="pmml", scoring={"offset": 7})
+    answer = Explainer(model).explain({"debt": 70}, Settings(tau=1))
+    assert (answer.input_score, answer.score, answer.counterfactual) == (207, 267, {"debt": 49})

@@ -20,6 +20,7 @@ FORMULAS = ("transformedValue", "decision")
 PROBABILITIES, POINTS = np.linspace(0.001, 0.999, 999), np.linspace(-1000, 2000, 3001)
 # An adjusted probability may pass 1, where it is cut off. One that goes beyond this is on another scale.
 MAX_ADJUSTED = 5
+MAX_GRADES = 30
 
 
 class Adjustment(NamedTuple):
@@ -34,21 +35,27 @@ def find_adjustment(document: Document, classes: Sequence[str]) -> Adjustment | 
     fields, raw = _fields(document), _raw_scores(document, classes)
     reads = {name: _reads(name, fields) for name, own in fields.items() if own.get("feature") in FORMULAS}
     # A label or a flag that is computed from the score leaves the score as it is.
-    scores = [name for name in reads if reads[name] & raw.keys() and _is_number(fields[name])]
+    chances = {name for name, own in fields.items() if own.get("feature") == "probability"}
+    scores = [name for name in reads if reads[name] & {*raw, *chances} and _is_number(fields[name])]
     final = [name for name in scores if fields[name].get("isFinalResult", "true") in ("true", "1")]
     found: list[tuple[Adjustment, Array]] = []
     for name in final:
         if any(name in reads[other] for other in final):
             continue
         if others := sorted(reads[name] - raw.keys() - reads.keys()):
-            raise _refusal(name, f"it reads '{others[0]}' besides the score")
+            raise _refusal(
+                name, f"it reads '{others[0]}', which is not one class's probability or the points"
+            )
         if len(classes) > 2:
             raise _refusal(name, "the model has more than two classes")
         column = raw[min(reads[name] & raw.keys())]
         given = PROBABILITIES if classes else POINTS
         result = _tried(document, classes, Adjustment(name, column), given)
-        is_flag = np.isin(result, (0, 1)).all()
-        if is_flag or np.allclose(result, given) or (classes and np.allclose(result, 1 - given)):
+        if (
+            _is_label(result, bool(classes))
+            or np.allclose(result, given)
+            or (classes and np.allclose(result, 1 - given))
+        ):
             continue
         if not (np.diff(result) >= 0).all() or result[0] == result[-1]:
             raise _refusal(name, "it does not rise with the model's own score")
@@ -86,7 +93,14 @@ def _fields(document: Document) -> dict[str, Element]:
 
 
 def _is_number(field: Element) -> bool:
-    return field.get("feature") != "decision" and field.get("dataType") not in ("string", "boolean")
+    is_label = field.get("feature") == "decision" or field.get("optype") in ("categorical", "ordinal")
+    return not is_label and field.get("dataType") not in ("string", "boolean")
+
+
+def _is_label(result: Array, is_probability: bool) -> bool:
+    """Whether a formula gives text, a flag or a grade's number, and so no score."""
+    is_few = len(np.unique(result)) <= (MAX_GRADES if is_probability else 2)
+    return bool(np.isnan(result).all() or (is_few and not (result % 1).any()))
 
 
 def _raw_scores(document: Document, classes: Sequence[str]) -> dict[str, int]:
