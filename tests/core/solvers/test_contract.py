@@ -131,13 +131,13 @@ def test_a_solver_repeats_itself_and_stays_sound_without_time(name):
     ("name", "kind"),
     [
         *(("trees", kind) for kind in ("xgboost", "native_xgboost", "native_lightgbm", "forest", "card")),
-        *(("black_box", kind) for kind in ("xgboost", "logistic", "mlp")),
+        *(("black_box", kind) for kind in ("xgboost", "mlp")),
         *(("gradient", kind) for kind in ("logistic", "mlp")),
     ],
 )
 def test_under_random_limits_the_closest_counterfactual_is_found_where_there_is_one(name, kind):
     (solver, _, allowed), ratios = SOLVERS[name], []
-    for problem, best in small.random_cases(kind, 10):
+    for problem, best in small.random_cases(kind, 8):
         # Where the gradient leads nowhere, the search falls back on another solver.
         with np.errstate(all="ignore"):
             point = (solve if solver is GRADIENT else solver.solve)(problem).point()

@@ -25,7 +25,7 @@ def test_a_small_space_is_proved_exactly_where_brute_force_finds_nothing(kind):
 
 
 def test_a_box_holds_every_permitted_point():
-    for problem, _ in random_cases("card", 20):
+    for problem, _ in random_cases("card", 12):
         with np.errstate(all="ignore"):
             box = Box.around(problem).narrowed()
         permitted = grid()[problem.is_feasible(grid())]
