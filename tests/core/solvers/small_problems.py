@@ -1,6 +1,7 @@
 """Seeded problems on a grid of 45,360 points, which brute force can solve by scoring every point."""
 
 import itertools
+import json
 from functools import cache
 
 import numpy as np
@@ -112,9 +113,14 @@ def trained(kind, seed=0):
 
 
 def registered(kind, rules=(), policy=(), seed=0):
+    return _registered(kind, json.dumps([rules, policy]), seed)
+
+
+@cache
+def _registered(kind, lists, seed):
     content, fields = trained(kind, seed)
     cutoff = 601 if kind == "card" else 0.73
-    return Model(content, Schema.from_json(FEATURES, rules, policy), cutoff=cutoff, **fields)
+    return Model(content, Schema.from_json(FEATURES, *json.loads(lists)), cutoff=cutoff, **fields)
 
 
 @cache
@@ -153,8 +159,8 @@ def optimum(problem, points):
 
 
 def declined(kind, count, seed=0):
-    points = grid()[~passing(kind)]
-    return np.random.default_rng(seed).choice(points[~np.isnan(points[:, 0]) & (points[:, 2] != 3)], count)
+    rows = np.flatnonzero(~passing(kind) & ~np.isnan(grid()[:, 0]) & (grid()[:, 2] != 3))
+    return grid()[np.random.default_rng(seed).choice(rows, count)]
 
 
 def random_cases(kind, count):
@@ -164,7 +170,7 @@ def random_cases(kind, count):
         model = registered(kind, *([e for e in own if random.random() < 0.25] for own in (RULES, POLICY)))
         for origin in origins:
             problem = request(model, origin, **random_settings(random) | {"months": None})
-            yield problem, optimum(problem, approved)
+            yield problem, optimum(problem, approved[approved[:, 3] == origin[3]])  # The years are frozen.
 
 
 def search(problem, start=None):

@@ -35,7 +35,7 @@ SOLVERS = {
 SOURCES = {
     "neighborhood": lambda kind, model: partial(Neighborhood, model),
     "variants": lambda kind, model: partial(
-        Variants, model, [(retrained(kind, seed), seed) for seed in (1, 2)]
+        Variants, model, [(small.registered(kind, seed=seed), seed) for seed in (1, 2)]
     ),
     "uniform": lambda kind, model: partial(Uniform, model),
     "truncated_gaussian": lambda kind, model: partial(TruncatedGaussian, model),
@@ -50,18 +50,14 @@ RULE_KINDS = {
 
 
 @cache
-def retrained(kind, seed):
-    return small.registered(kind, seed=seed)
-
-
-@cache
 def restricted(kind, rule_kind):
     """A model with rules of one kind, an applicant whose closest plan they forbid, and the plans left."""
     model, approved = small.registered(kind, **RULE_KINDS[rule_kind]), small.grid()[small.passing(kind)]
     for origin in small.declined(kind, 100):
-        problem, free = small.request(model, origin), small.request(retrained(kind, 0), origin)
-        points = approved[problem.is_feasible(approved)]
-        if len(points) > 100 and problem.cost(points).min() > small.optimum(free, approved) + 1e-9:
+        problem, free = small.request(model, origin), small.request(small.registered(kind), origin)
+        points = approved[approved[:, 3] == origin[3]]  # The years are frozen.
+        closest, points = small.optimum(free, points), points[problem.is_feasible(points)]
+        if len(points) > 100 and problem.cost(points).min() > closest + 1e-9:
             return model, origin, points[np.argsort(problem.cost(points), kind="stable")]
     raise AssertionError("These rules restrict nobody.")
 
@@ -149,6 +145,6 @@ def test_under_random_limits_the_closest_counterfactual_is_found_where_there_is_
 
 
 def test_a_problem_cannot_be_changed():
-    problem = small.request(retrained("card", 0), small.declined("card", 1)[0])
+    problem = small.request(small.registered("card"), small.declined("card", 1)[0])
     with pytest.raises(FrozenInstanceError):
         problem.tau = np.zeros(1)

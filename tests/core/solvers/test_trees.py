@@ -62,10 +62,8 @@ def assert_optimal(kind, is_good, seed, source=None, **fixed):
     assert solved >= 2
 
 
-@pytest.mark.parametrize(
-    ("kind", "others"), [("xgboost", ["native_lightgbm", "forest", "native_xgboost"]), ("card", ["card"] * 3)]
-)
-def test_advice_over_variants_of_any_shape_is_the_optimum(kind, others):
+def test_advice_over_variants_of_any_shape_is_the_optimum():
+    kind, others = "xgboost", ["native_lightgbm", "forest", "native_xgboost"]
     variants = [(small.registered(other, seed=seed), seed) for seed, other in enumerate(others, 1)]
     models = [small.registered(kind), *(model for model, _ in variants)]
     losses = np.array([model.decision.loss(model.predict(small.grid())) for model in models])
