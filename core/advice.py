@@ -1,13 +1,14 @@
 """Turns a batch of applicants into answers: search, verify, and add alternatives, ranges and reasons."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from core.alternatives import with_alternatives
 from core.answers import Answer, Notice, Optimality, Plan, Reason
 from core.applicant import Applicants
-from core.arrays import Array, Mask
+from core.arrays import Mask
 from core.explanation import wording
 from core.explanation.ranges import with_ranges
 from core.explanation.reasons import MAX_REASONS, policy_reasons
@@ -17,11 +18,17 @@ from core.problem.clock import TimeLimit
 from core.problem.limits import FeatureLimits
 from core.problem.problem import Problem
 from core.risk.source import RiskSource
-from core.search import search, search_alternative, search_robustly
+from core.search import GRADIENT, search, search_robustly, solver_for
 from core.solvers.exact.rounding import is_proved
+from core.solvers.exact.solver import is_solvable
 from core.solvers.proofs import contradiction, impossible
 from core.solvers.solver import Solution
 from core.verification import verify
+
+NO_BOUND_WITH_FOLLOWERS = Notice(
+    "proof_unavailable", "There is no bound on the cost, since the model has features that follow formulas."
+)
+STILL_AGES = "The lock on {} rules out a step on it, but the feature still changes as the plan's months pass."
 
 
 def advise(
@@ -40,9 +47,10 @@ def advise(
         _reasons(applicant, problem.among([row]), reference) if settings.include_reasons else []
         for row, applicant in enumerate(applicants.rows)
     ]
+    problem = _heeding(problem, all_reasons)
     problem, solution, exact_timed_out = search(problem, is_approved, applicants.starts, keep_first)
     plans = _verified_plans(applicants, problem, solution, keep_first)
-    plans = {row: [with_ranges(plan, problem, row, keep_first) for plan in own] for row, own in plans.items()}
+    plans = {row: [_ranged(plan, problem, row, keep_first) for plan in own] for row, own in plans.items()}
     advised = solution.points[list(plans)]
     samples = dict(zip(plans, problem.evaluator.evaluate(advised).effective_samples.tolist(), strict=True))
     usual = dict(zip(plans, reference.plausibility(advised), strict=True)) if reference and plans else {}
@@ -57,7 +65,7 @@ def advise(
             message = wording.plan_message(plan, problem, is_late, failed_policy)
             fields: dict[str, Any] = vars(plan) | {"message": message, "alternatives": alternatives}
             fields["plausibility"] = usual.get(row)
-            if settings.prove and problem.model.additive:
+            if settings.prove and is_solvable(problem):
                 fields["optimality"] = _optimality(problem.take([row]), solution, row)
         else:
             fields = _failure(one := problem.take([row]), solution.lower_bounds[row], is_late)
@@ -78,12 +86,17 @@ def advise(
     return answers
 
 
-def advise_robustly(applicants: Applicants, limits: FeatureLimits, source: RiskSource) -> dict[int, Plan]:
+def advise_robustly(
+    applicants: Applicants, limits: FeatureLimits, source: RiskSource, reference: Reference | None
+) -> dict[int, Plan]:
     """Return the robust plans that `advise` would give under a promise, with their ranges, by row.
 
     It has no deadline, and spends no time on other plans, proofs or words.
     """
     problem, is_approved = _problem(applicants, limits, source, TimeLimit())
+    if reference and limits.schema.has_actions:
+        reasons = [_principal_reasons(problem.among([row]), reference) for row in range(len(problem))]
+        problem = _heeding(problem, reasons)
     problem, solution = search_robustly(problem, is_approved, applicants.starts)
     plans = _verified_plans(applicants, problem, solution, keep_first=True)
     robust = {row: plan for row, (plan, *_) in plans.items() if plan.status == "robust"}
@@ -97,6 +110,33 @@ def _problem(
     is_approved = source.decision.approves(applicants.scores, applicants.points)
     months = np.where(is_approved, 0, limits.settings.months or 0)
     return Problem(limits, applicants.points, source, time_limit, months), is_approved
+
+
+def _heeding(problem: Problem, all_reasons: Sequence[Sequence[Reason]]) -> Problem:
+    """Keep each applicant's plan of real actions from going against their principal reasons.
+
+    A feature that is too high may not rise, even as a follower, and one that is too low may not fall. The
+    policy has to be met whatever the reasons for the score are, so the features that it fails on stay free.
+    """
+    schema = problem.schema
+    if not (schema.has_actions and any(all_reasons)):
+        return problem
+    is_low, is_high = np.zeros((2, *problem.baseline.shape), dtype=bool)
+    for row, reasons in enumerate(all_reasons):
+        in_policy = [schema.columns[name] for r in reasons if r.direction == "policy" for name in r.features]
+        # Of a reason with several features, it is not known which of them has the direction.
+        for reason in (each for each in reasons if len(each.features) == 1):
+            if (column := schema.columns[reason.features[0]]) not in schema.driving(in_policy):
+                is_low[row, column] = reason.direction == "too_low"
+                is_high[row, column] = reason.direction == "too_high"
+    return problem.barring(is_low, is_high)
+
+
+def _ranged(plan: Plan, problem: Problem, row: int, is_promised: bool) -> Plan:
+    """Return the plan with its ranges. An alternative may take other months than the advice."""
+    if plan.months is not None and plan.months != problem.months[row]:
+        problem, row = problem.among([row]).over(np.array([plan.months])), 0
+    return with_ranges(plan, problem, row, is_promised)
 
 
 def _optimality(one: Problem, solution: Solution, row: int) -> Optimality:
@@ -118,8 +158,7 @@ def _verified_plans(
     plans = {row: [plan] for row, plan in zip(found, verified, strict=True) if plan}
     for row, (plan,) in plans.items() if problem.settings.alternatives else ():
         if plan.changes:
-            others = _alternatives(applicants.rows[row], problem.take([row]), solution.points[row])
-            plans[row] = _ranked(plan, *others, keep_first=keep_first)
+            plans[row] = with_alternatives(applicants.rows[row], problem.take([row]), plan, keep_first)
             solution.accept(row, problem.schema.point(plans[row][0].counterfactual))
     return plans
 
@@ -134,54 +173,30 @@ def _failure(one: Problem, lower_bound: float, timed_out: bool) -> dict[str, Any
 
 
 def _reasons(applicant: Row, problem: Problem, reference: Reference | None) -> list[Reason]:
-    """Return the reasons for a decline.
+    return wording.with_texts(_principal_reasons(problem, reference), applicant, problem)
+
+
+def _principal_reasons(one: Problem, reference: Reference | None) -> list[Reason]:
+    """Return the reasons for a decline, without their sentences.
 
     Failed policy comes first, and reasons for the score need reference data.
     """
-    reasons = policy_reasons(problem.decision, problem.schema.names, problem.baseline[0])
+    reasons = policy_reasons(one.decision, one.schema.names, one.baseline[0])
     if reference and len(reasons) < MAX_REASONS:
-        reasons += reference.reasons(problem.baseline[0], problem.settings.tier, problem.clock.affordable)
-    return wording.with_texts(reasons[:MAX_REASONS], applicant, problem)
+        reasons += reference.reasons(one.baseline[0], one.settings.tier, one.clock.affordable)
+    return reasons[:MAX_REASONS]
 
 
 def _notices(problem: Problem, reference: Reference | None) -> list[Notice]:
     notices = list(problem.source.notices)
-    if problem.settings.method == "stepwise" and not problem.source.surrogate:
+    if problem.settings.method == "stepwise" and solver_for(problem) is not GRADIENT:
         notices.append(wording.NO_GRADIENT)
-    if problem.settings.prove and not problem.model.additive:
-        notices.append(wording.NO_BOUND)
+    if problem.settings.prove and not is_solvable(problem):
+        notices.append(NO_BOUND_WITH_FOLLOWERS if problem.model.additive else wording.NO_BOUND)
+    schema, locked = problem.schema, problem.settings.constraints
+    if problem.settings.months:
+        aging = [n for n, c in locked.items() if c.change == "none" and schema.ages_by[schema.columns[n]]]
+        notices += [Notice("lock_does_not_stop_aging", STILL_AGES.format(name)) for name in aging]
     if problem.settings.include_reasons and not reference:
         notices.append(wording.NO_REFERENCE)
     return notices
-
-
-def _ranked(first: Plan, *others: Plan, keep_first: bool) -> list[Plan]:
-    """Sort the plans so that the cheapest robust one comes first.
-
-    A search on fewer features can find a better optimum than the first search did.
-
-    Where none is robust, the first search's compromise between cost and risk stays in front.
-    """
-    plans = sorted([first, *others], key=lambda plan: (plan.status != "robust", plan.cost))
-    if keep_first or plans[0].status != "robust":
-        plans.sort(key=lambda plan: plan is not first)
-    return plans
-
-
-def _alternatives(applicant: Row, one: Problem, first: Array) -> Iterator[Plan]:
-    """Yield further plans. Each leaves out one feature of every earlier plan, the costliest that it can."""
-    frozen, latest = np.zeros(len(first), dtype=bool), first[None]
-    for _ in range(one.settings.alternatives):
-        efforts = one.efforts(latest)[0]
-        for column in np.argsort(-efforts)[: np.count_nonzero(efforts)]:
-            frozen[column] = True
-            rest = one.freezing(frozen)
-            if one.clock.expired():
-                return
-            if (point := search_alternative(rest)) is not None:
-                latest = point[None]
-                break
-            frozen[column] = False
-        else:
-            return
-        yield from filter(None, verify(one, [applicant], latest))

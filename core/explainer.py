@@ -64,8 +64,9 @@ class Explainer:
         if reference:
             reference.prepare()
         self.extremes = Extremes(model.schema, reference.points if reference else None)
-        # Where a protected feature may be a reason, reasons are worked out even if nobody asks for them.
-        self._needs_reasons = bool(reference and protected_inputs(model.schema))
+        # Reasons are worked out even if nobody asks for them where a protected feature may be one, and where
+        # no step may go against one.
+        self._needs_reasons = bool(reference and (protected_inputs(model.schema) or model.schema.has_actions))
         self._batch_rows = BATCH_ROWS[torch.device(device).type]
         self._sources: LRUCache[tuple[object, ...], RiskSource] = LRUCache(CACHED_SOURCES)
 
@@ -118,7 +119,7 @@ class Explainer:
         if input is not None:
             with inside("input"):
                 origin = schema.point(input)
-            constraints = Constraints(FeatureLimits(schema, settings), origin[None])
+            constraints = Constraints(FeatureLimits(schema, settings), origin[None]).at_best_fit(point)
             cost, violations = float(constraints.cost(point[None])[0]), constraints.violations(point)
             is_assumed = bool(constraints.supplies(point[None])[0])
         risk, approved_share, effective_samples = (float(value[0]) for value in source.measure(point[None]))
@@ -195,5 +196,5 @@ def robust_plans(explainer: Explainer, rows: Sequence[Row], settings: Settings) 
         usable, plans = [index for index in range(len(rows)) if index not in errors], {}
         if usable:
             limits = FeatureLimits(model.schema, settings)
-            plans = advise_robustly(applicants, limits, source)
+            plans = advise_robustly(applicants, limits, source, explainer._reference)
     return {usable[row]: plan for row, plan in plans.items()}

@@ -1,7 +1,9 @@
 """The order of the searches: what is tried for an applicant, when, and why.
 
 `search` takes a request through all of its steps. Its first step is to run the solvers, in the order that
-`_run_solvers` gives. No other module chooses a solver or tries again.
+`_run_solvers` gives. Where the features say what an applicant really does (`Schema.has_actions`),
+`search_plan` also decides how long a plan takes, and whether it may ask for more income. No other module
+chooses a solver or tries again.
 
 A search only proposes points, and `core/verification.py` decides whether they are advice. In this module a
 point *passes* if it is approved with a risk below τ, and `one` is a problem with a single applicant.
@@ -18,8 +20,9 @@ from core.arrays import Array, Mask
 from core.problem.problem import Problem
 from core.solvers.black_box.solver import BlackBoxSolver
 from core.solvers.compromise import compromise
-from core.solvers.exact.solver import ExactSolver
+from core.solvers.exact.solver import ExactSolver, is_solvable
 from core.solvers.gradient.solver import GradientSolver
+from core.solvers.levers.solver import LeverSolver, distinct_times, has_few_levers
 from core.solvers.missing_values import ask_for_values
 from core.solvers.proofs import contradiction
 from core.solvers.solver import Solution, Solver
@@ -32,6 +35,8 @@ BLACK_BOX = BlackBoxSolver()
 GRADIENT = GradientSolver(polisher=BLACK_BOX)
 # Where onnxruntime refuses every point that passes on the compiled trees, a search by its own scores follows.
 TREES = TreeSolver(backup=BLACK_BOX)
+# A plan of real actions usually has so few levers that their round values can be tried in order of cost.
+LEVERS = LeverSolver()
 
 
 class Proposals(NamedTuple):
@@ -49,15 +54,19 @@ def search(problem: Problem, is_approved: Mask, start: Array | None, keep_first:
 
     `start` has a `[B, F]` hint for each. With `keep_first`, the exact solver replaces no point.
     """
-    # 1. Run the solvers.
-    solution = _solve_declined(problem, is_approved, start, solve)
+    if problem.schema.has_actions:
+        # Each applicant's `search_plan` takes the place of the first three steps.
+        problem, solution = _plan_declined(problem, is_approved, start, settles=True)
+    else:
+        # 1. Run the solvers.
+        solution = _solve_declined(problem, is_approved, start, solve)
 
-    # 2. Where that gives no robust plan, try plans that ask the applicant for a missing value.
-    for row in np.flatnonzero(~is_approved & problem.can_supply.any(1)).tolist():
-        solution.accept(row, ask_for_values(problem.take([row]), solution.point(row), solve))
+        # 2. Where that gives no robust plan, try plans that ask the applicant for a missing value.
+        for row in np.flatnonzero(~is_approved & problem.can_supply.any(1)).tolist():
+            solution.accept(row, ask_for_values(problem.take([row]), solution.point(row), solve))
 
-    # 3. With `soonest`, look for the fewest months in which some plan passes.
-    problem = _shorten_waits(problem, is_approved, solution)
+        # 3. With `soonest`, look for the fewest months in which some plan passes.
+        problem = _shorten_waits(problem, is_approved, solution)
 
     # 4. Run the exact solver, which gives lower bounds and may find better points. It is slow, so unless the
     #    request has `prove`, it runs only for the applicants who still have no point.
@@ -66,6 +75,8 @@ def search(problem: Problem, is_approved: Mask, start: Array | None, keep_first:
 
 def search_robustly(problem: Problem, is_approved: Mask, start: Array | None) -> tuple[Problem, Solution]:
     """Search as `search` does, but spend no time on plans that cannot be robust. Calibrations use this."""
+    if problem.schema.has_actions:
+        return _plan_declined(problem, is_approved, start, settles=False)
     solution = _solve_declined(problem, is_approved, start, solve_robustly)
     return _shorten_waits(problem, is_approved, solution), solution
 
@@ -73,6 +84,60 @@ def search_robustly(problem: Problem, is_approved: Mask, start: Array | None) ->
 def search_alternative(one: Problem) -> Array | None:
     """Take the first two steps of `search`, for a problem in which some features have been frozen."""
     return ask_for_values(one, solve(one).point(), solve)
+
+
+def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Problem, Array | None]:
+    """Return one declined applicant's plan of real actions, and their problem with the months that it takes.
+
+    A search that `settles` takes a plan that is not robust where there is no other.
+    """
+    # A rise in income is the last resort, so each step below first does without it, at any wait.
+    is_earned = one.schema.money.is_earned
+    tries = [one.barring(False, is_earned), one] if (one.movable[0] & is_earned).any() else [one]
+
+    # 1. Look for a point that passes and, with `soonest`, for the fewest months in which one does.
+    for each in tries:
+        if each.settings.soonest and has_few_levers(each):
+            if found := LEVERS.soonest(each):
+                return found
+        elif each.passes(point := solve_robustly(each, start).point()):
+            months, point = _soonest(each, point) if each.settings.soonest else (each.months[0], point)
+            return each.starting_at(each.baseline, np.array([months])), point
+
+    # 2. Settle for a plan that asks for a missing value, or whose risk is above τ.
+    for each in tries if settles else ():
+        if (point := ask_for_values(each, solve(each, start).point(), solve)) is not None:
+            return _without_needless_wait(each, point) if each.settings.soonest else (each, point)
+    return one, None
+
+
+def _plan_declined(
+    problem: Problem, is_approved: Mask, start: Array | None, settles: bool
+) -> tuple[Problem, Solution]:
+    """Run `search_plan` for each declined applicant, and return the problem with their plans' months."""
+    solution = Solution.empty(problem).accept(is_approved, problem.baseline[is_approved])
+    months = problem.months.copy()
+    for row in np.flatnonzero(~is_approved).tolist():
+        one = problem.among([row])
+        then, point = search_plan(one, None if start is None else one.project(start[[row]]), settles)
+        months[row] = then.months[0]
+        solution.accept(row, point)
+        if len(problem) == 1:
+            return then, solution
+    return problem.starting_at(problem.baseline, months), solution
+
+
+def _without_needless_wait(one: Problem, point: Array) -> tuple[Problem, Array]:
+    """Return the fewest months in which the same steps can be taken and do as well, and the point then."""
+    times, is_step = distinct_times(one), one.changed(point[None])
+    points = times.complete(np.where(is_step, point, times.origin))
+    tau = one.tau[0] if one.passes(point) else min(one.evaluator.evaluate(point[None]).risk[0] + 1e-6, 1)
+    for row in np.flatnonzero(times.is_feasible(points)).tolist():
+        if one.clock.expired():
+            break
+        if (then := times.take([row])).with_tau(tau).passes(points[row]):
+            return then, points[row]
+    return one, point
 
 
 def _run_solvers(problem: Problem, start: Array | None) -> Iterator[Solution]:
@@ -113,8 +178,8 @@ def _run_solvers(problem: Problem, start: Array | None) -> Iterator[Solution]:
 
     # 3. For those whom step 2 missed, the black-box solver searches from the closest counterfactual, unless
     # that passes as it is. It can beat the gradient solver only where choices are discrete. The tree solver
-    # handles such choices itself, so it needs no second opinion.
-    for row in [] if solver is TREES else missed.copy():
+    # and the lever solver handle such choices themselves, so they need no second opinion.
+    for row in [] if solver in (TREES, LEVERS) else missed.copy():
         one, point = problem.take([row]), closest(row)
         if point is not None and not one.passes(point):
             starts = [point[None]] if start is None else [point[None], hint(row)]
@@ -156,7 +221,12 @@ def solve_robustly(problem: Problem, start: Array | None = None) -> Solution:
 
 
 def solver_for(problem: Problem) -> Solver:
-    """Return the quickest solver that can read every model whose scores count."""
+    """Return the quickest solver that can read every model whose scores count, and keep every limit."""
+    if (schema := problem.schema).has_actions:
+        if has_few_levers(problem):
+            return LEVERS
+        if schema.followers or schema.money.budget_share or schema.money.payment_columns:
+            return BLACK_BOX
     if problem.source.surrogate is not None:
         return GRADIENT
     return TREES if has_flat_trees(problem) else BLACK_BOX
@@ -170,7 +240,7 @@ def _closest(solver: Solver, one: Problem, start: Array | None) -> Array | None:
     """
     any_risk = one.with_tau(1).with_clock(one.clock.with_grace())
     point = solver.solve(any_risk, start).point()
-    if point is None and solver is not BLACK_BOX and not any_risk.clock.expired():
+    if point is None and solver in (GRADIENT, TREES) and not any_risk.clock.expired():
         return BLACK_BOX.solve(any_risk, start).point()
     return point
 
@@ -206,8 +276,8 @@ def _soonest(one: Problem, latest: Array | None) -> tuple[int, Array | None]:
     # A sooner plan may ask for missing values only if that does not cost the applicant a robust plan.
     may_ask = latest is None or not latest_passes or one.supplies(latest[None])[0]
     # Without aging, more time only adds room, so bisection finds the first month. Aging can also hurt, and
-    # then the months are tried one by one.
-    is_monotone = not one.schema.ages_by.any()
+    # then the months are tried one by one. Time is taken to help a plan of real actions.
+    is_monotone = one.schema.has_actions or not one.schema.ages_by.any()
     best, low, high, previous = (longest, latest), 0, longest if latest_passes or not is_monotone else 0, None
     while low < high and not one.clock.expired():
         months = (low + high) // 2 if is_monotone else low
@@ -231,13 +301,18 @@ def _solve_exactly(problem: Problem, solution: Solution, keep_first: bool) -> Ma
     settings, timed_out = problem.settings, np.zeros(len(problem), dtype=bool)
     wanted = np.flatnonzero(~solution.found | settings.prove)
     rows = wanted[[not contradiction(problem.schema, origin) for origin in problem.origin[wanted]]]
-    if not len(rows) or not problem.model.additive:
+    if not len(rows) or not is_solvable(problem):
         return timed_out
     # Half of the time that is left is kept for alternatives.
     deadline = problem.clock.deadline
     deadline = (deadline + time.monotonic()) / 2 if settings.alternatives else deadline
     part, found = problem.among(rows), solution.found[rows]
     part = part.with_clock(part.clock.until(deadline))
+    if problem.schema.money.is_earned.any():
+        # Nor can a rise in income displace a plan without one.
+        is_earned = problem.schema.money.is_earned
+        needs_none = found & ~(part.changed(solution.points[rows]) & is_earned).any(1)
+        part = part.barring(False, is_earned & needs_none[:, None])
     if part.can_supply.any():
         # A plan that asks for a missing value cannot displace a robust one.
         is_robust = found & ~part.supplies(solution.points[rows]) & (part.margin(solution.points[rows]) >= 0)

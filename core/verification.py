@@ -29,7 +29,8 @@ def verify(problem: Problem, applicants: Sequence[Row], proposed: Array) -> list
     by_itself = (points == problem.origin)[is_listed].tolist()
     for (index, column), has_aged in zip(_places(is_listed), by_itself, strict=True):
         name = schema.names[column]
-        changes[index].append(Change(name, applicants[index][name], rows[index][name], "", None, has_aged))
+        before, after, follows = applicants[index][name], rows[index][name], bool(schema.is_follower[column])
+        changes[index].append(Change(name, before, after, "", None, has_aged, follows))
 
     # A plan that assumes a value which the lender has not seen is never robust, whatever its risk.
     is_robust = ((risks < problem.tau) | (problem.tau == 1)) & ~problem.supplies(points)

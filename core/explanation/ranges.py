@@ -38,12 +38,15 @@ def with_ranges(plan: Plan, problem: Problem, row: int, is_promised: bool = Fals
     if not len(sides.columns):
         return replace(plan, ranges_proved=True)
     bound, ends = sides.widest(is_promised)
-    _, (low,), (high,) = sides.boxes(ends[None])
+    _, low, high = sides.boxes(ends[None])
+    if schema.followers:
+        low, high, _ = schema.derive_between(low, high, one.baseline)
 
     def ranged(change: Change) -> Change:
-        if (column := schema.columns[change.feature]) not in sides.columns:
+        column = schema.columns[change.feature]
+        if not (column in sides.columns or low[0, column] < high[0, column]):
             return change
-        least, most = (schema.features[column].value(float(end[column])) for end in (low, high))
+        least, most = (schema.features[column].value(float(end[0, column])) for end in (low, high))
         return replace(change, range=Range(least, most))  # type: ignore[arg-type]
 
     return replace(plan, changes=list(map(ranged, plan.changes)), ranges_proved=bound.is_proof)
@@ -115,10 +118,10 @@ class Sides:
         if not self._rules:
             return self._limits
         schema, (_, low, high) = self._one.schema, self.boxes(self._tolerated[None])
-        low, high, _ = schema.derive_between(low, high)
+        low, high, _ = schema.derive_between(low, high, self._one.baseline)
         broken = [rule for rule in self._rules if not rule.holds_between(low, high, self._one.baseline)[0]]
         self._rules = [rule for rule in self._rules if all(rule is not other for other in broken)]
-        tied = schema.underlying([column for rule in broken for column in rule.columns])
+        tied = schema.driving([column for rule in broken for column in rule.columns])
         return np.where(np.isin(self.columns, tied), self._tolerated, self._limits)
 
     def _grow(

@@ -6,12 +6,13 @@ operations, which numpy evaluates, and it is never run as code.
 """
 
 import ast
+import itertools
 import keyword
 import unicodedata
 import warnings
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -20,12 +21,22 @@ from core.errors import InputError, require
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 40
-# The highest yearly rate that `apr` finds, and the halvings that find it.
-MAX_APR, HALVINGS = 12.0, 48
+# The highest yearly rate that `apr` finds, and the most steps of Newton's method that it takes.
+MAX_APR, NEWTON_STEPS = 12.0, 30
 
 # Gives the values of the feature with this name.
 Lookup = Callable[[str], Any]
 Term = Callable[[Lookup, Lookup], Any]
+
+
+class Span(NamedTuple):
+    """The least and the most that a value can be.
+
+    Both are NaN where it has no value throughout, and they are −∞ and ∞ where nothing is known of it.
+    """
+
+    low: Any
+    high: Any
 
 
 def payment(amount: Any, apr: Any, months: Any) -> Array:
@@ -40,11 +51,18 @@ def implied_apr(amount: Any, monthly: Any, months: Any) -> Array:
 
     Payments that are rounded may sum to slightly less than the amount. Their rate is 0.
     """
-    low = np.zeros(np.broadcast(amount, monthly, months).shape)
-    for width in MAX_APR / 2 ** np.arange(1, HALVINGS + 1):
-        low += width * (payment(amount, low + width, months) <= monthly)
+    with np.errstate(all="ignore"):
+        # The equation is convex in the monthly rate, and this start is too high, so no step goes too far.
+        share = np.divide(monthly, amount) + np.zeros(np.shape(months))
+        rate = share = np.where(share * months > 1 + 1e-9, share, np.nan)
+        for _ in range(NEWTON_STEPS):
+            repaid = -np.expm1(-months * np.log1p(rate))
+            step = (rate - share * repaid) / (1 - share * months * (1 - repaid) / (1 + rate))
+            rate = rate - step
+            if not (np.abs(step) > 1e-13).any():
+                break
     exists = (0.99 * payment(amount, 0, months) <= monthly) & (monthly < payment(amount, MAX_APR, months))
-    return np.where(exists, low, np.nan)
+    return np.where(exists, 12 * np.fmax(rate, 0), np.nan)
 
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -90,6 +108,12 @@ class Formula:
         """Evaluate on arrays that broadcast. It is NaN where a value is missing or any step is not finite."""
         with np.errstate(all="ignore"):
             return np.asarray(self._term(now, was), dtype=float)
+
+    def span(self, now: Callable[[str], Span], was: Lookup) -> Span:
+        """Return ends that enclose every value of the formula, while each feature stays within its span."""
+        with np.errstate(all="ignore"):
+            result = self._term(now, was)
+        return result if isinstance(result, Span) else Span(result, result)
 
     def _parse(self) -> ast.expr:
         for place, character in enumerate(self._source, self._indent + 1):
@@ -143,12 +167,42 @@ class Formula:
         return lambda now, was: _apply(function, [term(now, was) for term in terms])
 
 
-def _apply(function: Callable[..., Any], values: list[Any]) -> Array:
+def _apply(function: Callable[..., Any], values: list[Any]) -> Any:
+    if Span in map(type, values):
+        return _enclose(function, [each if isinstance(each, Span) else (each,) for each in values])
     result = function(*values)
     if function is np.power:
         # To numpy, a missing value to the power of 0 is 1.
         result = result + 0 * (values[0] + values[1])
     return np.where(np.isfinite(result), result, np.nan)
+
+
+def _enclose(function: Callable[..., Any], spans: list[Any]) -> Span:
+    """Return the span of a function's result. An argument is a `Span`, or a single value in a tuple.
+
+    Each function rises or falls in each argument, so its extremes are at the corners. The exceptions are a
+    divisor and a base that pass through 0, of which nothing is known.
+    """
+    if function in (FUNCTIONS["min"][0], FUNCTIONS["max"][0]):
+        # These take any number of arguments, and rise with each.
+        corners = [_apply(function, [span[end] for span in spans]) for end in (0, -1)]
+    else:
+        corners = [_apply(function, list(corner)) for corner in itertools.product(*spans)]
+    low, high = reduce(np.minimum, corners), reduce(np.maximum, corners)
+    if function is np.divide or function is np.power:
+        ends = spans[function is np.divide]
+        is_unsure = (ends[0] < 0) & (ends[-1] > 0)
+        if function is np.power:
+            is_unsure = is_unsure | ((ends[0] <= 0) & (spans[1][0] < spans[1][-1]))
+        low = np.where(is_unsure, np.nan, low)
+    if not (is_open := np.isnan(low) | reduce(np.logical_or, [np.isinf(span[0]) for span in spans])).any():
+        return Span(low, high)
+    is_absent = reduce(np.logical_or, [np.isnan(span[0]) for span in spans])
+    is_absent = is_absent | reduce(np.logical_and, [span[0] == span[-1] for span in spans])
+    if function is np.divide:
+        is_absent = is_absent | ((spans[1][0] == 0) & (spans[1][-1] == 0))
+    unknown = np.where(is_absent, np.nan, np.inf)
+    return Span(np.where(is_open, -unknown, low), np.where(is_open, unknown, high))
 
 
 def _name_of(node: ast.expr) -> str | None:

@@ -15,10 +15,12 @@ import numpy as np
 
 from core.arrays import Array, Mask, differs
 from core.errors import Fault, InputError, inside, require
-from core.features.feature import FLOAT32_MAX, MONTHS_IN, Derived, Feature, FeatureList, Row, Value, is_number
-from core.features.formulas import refuse
+from core.features.feature import FLOAT32_MAX, Derived, Feature, FeatureList, Row, Value, is_number
+from core.features.formulas import Span, refuse
+from core.features.money import Money
 from core.features.policy import policy_from_json
 from core.features.rules import Rule, rule_from_json
+from core.features.windows import Windows
 from core.languages.units import is_currency
 
 MAX_FEATURES = 2000
@@ -71,10 +73,13 @@ class Schema(FeatureList):
         require(any(f.model_input for f in features), "features", "No feature is an input of the model.")
         super().__init__(features)
         self.derivations = self._order_derivations()
-        # The columns that follow a formula, each after those that it reads.
-        self.followers = self._order_followers()
+        # What each derived feature and each follower reads. A column comes after those that it reads.
+        self.sources = self._order_sources()
+        self.followers = [column for column in self.sources if features[column].formula]
         self.is_follower = np.array([f.follows is not None for f in features])
         self.currency, self.monthly_budget_share = currency, monthly_budget_share
+        self.money, self.windows = Money(features, monthly_budget_share), Windows(features)
+        self.has_windows = bool(self.windows.has_window.any())
         self._check_money()
 
         self.low, self.high = np.array([f.bounds for f in features], dtype=float).T.copy()
@@ -83,6 +88,8 @@ class Schema(FeatureList):
         self.has_levels = np.array([f.has_levels for f in features])
         self.is_category = np.array([f.kind == "category" for f in features])
         self.is_derived = np.array([f.derived is not None for f in features])
+        # The features that only result from others.
+        self.is_dependent = self.is_derived | self.is_follower
         self.is_own_number = ~self.has_levels & ~self.is_derived
         self.is_integer = np.array([f.kind == "integer" for f in features])
         self.is_clipped = np.array([f.clip or bool(f.special_values) for f in features]) & (self.noise > 0)
@@ -101,11 +108,15 @@ class Schema(FeatureList):
         self.may_fall = np.array([f.change in ("any", "decrease") for f in features])
         self.may_ask = np.array([f.if_missing == "ask" and not f.protected for f in features])
         self.weight = np.array([f.weight for f in features], dtype=float)
+        self.min_change = np.array([f.min_change or 0 for f in features]) * ~self.is_dependent
+        self.has_min_changes = bool(self.min_change.any())
+        # Whether the features say what an applicant does, so that advice is a plan of real actions.
+        self.has_actions = any(f.meaning or f.follows or f.window_months or f.min_change for f in features)
         # The caps on a change that some feature has, by the name of their field. Others have infinity there.
         self.caps = {
             name: np.array([np.inf if cap is None else cap for cap in caps], dtype=float)
             for name in CAPS
-            if (caps := [getattr(f, name) for f in features]).count(None) < len(caps)
+            if (caps := [None if f.follows else getattr(f, name) for f in features]).count(None) < len(caps)
         }
         # The types of the values that are their own positions.
         self._plain = [
@@ -124,7 +135,7 @@ class Schema(FeatureList):
         self.is_ruled[self.underlying([column for rule in self.rules for column in rule.columns])] = True
         # Those, and all that any feature is derived from.
         self.is_linked = self.is_ruled.copy()
-        self.is_linked[[source for derivation in self.derivations for source in derivation.sources]] = True
+        self.is_linked[[source for sources in self.sources.values() for source in sources]] = True
 
     @classmethod
     def from_json(
@@ -148,7 +159,7 @@ class Schema(FeatureList):
         if (share := self.monthly_budget_share) is not None:
             require(is_number(share) and 0 < share <= 1, "monthly_budget_share", "Must be above 0, up to 1.")
             message = "It is a share of the applicant's income. Give a feature the meaning 'income'."
-            require(self.column_meaning("income") is not None, "monthly_budget_share", message)
+            require(self.money.income is not None, "monthly_budget_share", message)
 
     def column_meaning(self, meaning: str) -> int | None:
         """Return the first column that has this meaning, if any has."""
@@ -156,12 +167,9 @@ class Schema(FeatureList):
 
     def monthly_income(self, points: Array) -> Array:
         """Return the income in a month at each point, or NaN where it is not known."""
-        if (column := self.column_meaning("income")) is None:
-            return np.full(points.shape[:-1], np.nan)
-        income = self.features[column]
-        return income.amounts(points[..., column]) / MONTHS_IN[income.per or "month"]
+        return self.money.monthly_income(points)
 
-    def _order_followers(self) -> list[int]:
+    def _order_sources(self) -> dict[int, list[int]]:
         sources = {derivation.column: derivation.sources for derivation in self.derivations}
         for column, feature in enumerate(self.features):
             if not (formula := feature.formula):
@@ -176,7 +184,7 @@ class Schema(FeatureList):
                     refuse(formula.reads[feature.name], "A feature cannot follow itself. Put it in was().")
             sources[column] = [self.columns[name] for name in formula.reads]
         try:
-            return [c for c in TopologicalSorter(sources).static_order() if self.features[c].formula]
+            return {c: sources[c] for c in TopologicalSorter(sources).static_order() if c in sources}
         except CycleError as error:
             names = " → ".join(self.names[column] for column in error.args[1])
             first = next(column for column in error.args[1] if self.features[column].formula)
@@ -190,17 +198,27 @@ class Schema(FeatureList):
         formula has no value, and where the applicant's value is missing or special.
         """
         for column in self.followers:
-            feature = self.features[column]
-            assert feature.formula
-            read = [self.columns[name] for name in feature.formula.reads]
+            formula, read = self.features[column].formula, self.sources[column]
+            assert formula
             self.derive(points, own)
-            values = feature.formula.value(partial(self._amounts, points), partial(self._amounts, own))
-            # Adding 0 turns -0.0 into 0.0.
-            values = (np.rint(values) if feature.kind == "integer" else np.round(values, 9)) + 0.0
-            applies = differs(points[..., read], own[..., read]).any(-1) & (np.abs(values) <= FLOAT32_MAX)
-            applies &= ~np.isnan(feature.amounts(own[..., column]) + feature.amounts(values))
-            points[..., column] = np.where(applies, values, own[..., column])
-        return self.derive(points, own) if self.followers else points
+            points[..., column] = own[..., column]
+            if (has_moved := differs(points[..., read], own[..., read]).any(-1)).any():
+                values = formula.value(partial(self._amounts, points), partial(self._amounts, own))
+                points[..., column] = self._followed(column, values, has_moved, own)
+        return self.derive(points, own)
+
+    def _followed(self, column: int, values: Array, has_moved: Mask, own: Array) -> Array:
+        """Return a follower's positions, given its formula's values and where what it reads has moved."""
+        feature = self.features[column]
+        # Adding 0 turns -0.0 into 0.0.
+        values = (np.rint(values) if feature.kind == "integer" else np.round(values, 9)) + 0.0
+        applies = has_moved & (np.abs(feature.amounts(values)) <= FLOAT32_MAX)
+        return np.where(applies & ~np.isnan(feature.amounts(own[..., column])), values, own[..., column])
+
+    @staticmethod
+    def agrees(sent: Array, exact: Array) -> Mask:
+        """Return which values are the exact ones, as a lender may have rounded them."""
+        return np.abs(sent - exact) <= 0.005 + 0.01 * np.abs(exact)
 
     def _amounts(self, points: Array, name: str) -> Array:
         return self.features[self.columns[name]].amounts(points[..., self.columns[name]])
@@ -267,7 +285,7 @@ class Schema(FeatureList):
             require(excused or not math.isnan(value), feature.name, message)
             point[derivation.column] = value
         else:
-            agrees = math.isnan(value) or abs(sent - value) <= 0.005 + 0.01 * abs(value)
+            agrees = math.isnan(value) or self.agrees(sent, np.array(value))
             require(agrees, feature.name, f"Does not follow from {sources}. Correct it or leave it out.")
 
     def row(self, point: Array) -> dict[str, Value]:
@@ -281,23 +299,50 @@ class Schema(FeatureList):
             points[..., derivation.column] = np.where(moved, derived_values(derivation, points), kept)
         return points
 
-    def derive_between(self, low: Array, high: Array) -> tuple[Array, Array, Mask]:
-        """The `[n, F]` corners of boxes, with ends that enclose each derived feature whose sources vary.
+    def derive_between(self, low: Array, high: Array, own: Array) -> tuple[Array, Array, Mask]:
+        """Return the `[n, F]` corners of boxes, with ends that enclose all that results from their features.
 
-        The mask says in which boxes no such feature has a value at some points and none at others.
+        `own` has the applicants' points. The mask says in which boxes no derived feature or follower has a
+        value at some points and none at others.
         """
-        is_sound = np.ones(len(low), dtype=bool)
-        if self.derivations:
+        is_sound, derivations = (
+            np.ones(len(low), dtype=bool),
+            {each.column: each for each in self.derivations},
+        )
+        if self.sources:
             low, high = low.copy(), high.copy()
-        for column, formula, sources in self.derivations:
+        for column, sources in self.sources.items():
             lows, highs = low[:, sources].T, high[:, sources].T
-            varies = (lows < highs).any(0) & ~np.isnan(lows).any(0)
+            if not (varies := (lows < highs).any(0)).any():
+                continue
+            if column not in derivations:
+                is_sound &= self._follow_between(column, low, high, own, varies)
+                continue
+            formula, varies = derivations[column].formula, varies & ~np.isnan(lows).any(0)
             if formula.ratio:
                 meets_zero = (lows[1] <= 0) & (highs[1] >= 0)
                 is_sound &= ~(varies & meets_zero & (lows[1] < highs[1]))
                 varies &= ~meets_zero
             low[varies, column], high[varies, column] = formula.span(lows[:, varies], highs[:, varies])
         return low, high, is_sound
+
+    def _follow_between(self, column: int, low: Array, high: Array, own: Array, varies: Mask) -> Mask:
+        """Widen a follower's ends in place in the boxes where it `varies`, and return where they are sure."""
+        feature, read = self.features[column], self.sources[column]
+        assert feature.formula
+
+        def span_of(name: str) -> Span:
+            ends = self._amounts(low, name), self._amounts(high, name)
+            return Span(*ends) if (ends[0] < ends[1]).any() else ends[0]  # type: ignore[return-value]
+
+        span = feature.formula.span(span_of, partial(self._amounts, own))
+        ends = [self._followed(column, end, varies, own) for end in span]
+        # The follower keeps the applicant's value at a point where all that it reads is as it was.
+        has_own = ((low[:, read] <= own[:, read]) & (own[:, read] <= high[:, read])).all(1)
+        ends.append(np.where(has_own, own[:, column], ends[0]))
+        low[:, column] = np.where(varies, np.minimum(low[:, column], np.min(ends, 0)), low[:, column])
+        high[:, column] = np.where(varies, np.maximum(high[:, column], np.max(ends, 0)), high[:, column])
+        return ~(varies & np.isinf(span.low)) | np.isnan(feature.amounts(own[:, column]))
 
     def aged(self, points: Array, months: Array, features: Mask) -> Array:
         """`[B, F]` points after `[B]` months in which these features only age.
@@ -314,10 +359,17 @@ class Schema(FeatureList):
 
     def underlying(self, columns: Sequence[int]) -> list[int]:
         """The columns, and all that they are derived from."""
+        return self._with_sources(columns, self.is_derived)
+
+    def driving(self, columns: Sequence[int]) -> list[int]:
+        """Return the columns, and all whose change in a plan would change them."""
+        return self._with_sources(columns, self.is_dependent)
+
+    def _with_sources(self, columns: Sequence[int], is_traced: Mask) -> list[int]:
         found = set(columns)
-        for derivation in reversed(self.derivations):
-            if derivation.column in found:
-                found.update(derivation.sources)
+        for column, sources in reversed(self.sources.items()):
+            if column in found and is_traced[column]:
+                found.update(sources)
         return sorted(found)
 
     def is_unknown(self, points: Array) -> Mask:

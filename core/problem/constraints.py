@@ -1,8 +1,9 @@
 """The constraints on advice: where each applicant may move, and what a move costs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from operator import or_
 from typing import Any, ClassVar, Self
 
@@ -10,9 +11,9 @@ import numpy as np
 
 from core.answers import Violation
 from core.arrays import Array, Indices, Mask, differs
-from core.features.rules import ROUNDING, PolicyRule
 from core.features.schema import Schema
 from core.problem import grid
+from core.problem.checks import Check, cap_checks, formula_check, joint_checks, single_checks
 from core.problem.cost import NORMS, Norm
 from core.problem.limits import FeatureLimits
 from core.settings import Settings
@@ -32,8 +33,8 @@ class Constraints:
 
     A feature either stays at its origin, falls to a value from `low` to `below`, or rises to one from `above`
     to `high`. The new value lies on the feature's grid, and is not barred. Where a feature cannot fall or
-    cannot rise, both ends of that side are at the origin. Derived features never move by themselves:
-    `complete` computes them from their sources.
+    cannot rise, both ends of that side are at the origin. Derived features and followers never move by
+    themselves: `complete` computes them from their sources.
 
     Methods take one point per applicant or, where there is one applicant, any number of points. The object is
     immutable.
@@ -50,6 +51,9 @@ class Constraints:
     months: Array
     origin: Array
     can_supply: Mask
+    # The ways in which features are kept from going, for each applicant. See `barring`.
+    no_fall: Mask
+    no_rise: Mask
     # The limits between which a changed value may lie. Verification checks these.
     floor: Array
     ceiling: Array
@@ -66,43 +70,48 @@ class Constraints:
 
     PER_APPLICANT: ClassVar[tuple[str, ...]] = (
         *("baseline", "months", "origin", "can_supply", "floor", "ceiling"),
-        *("low", "below", "above", "high", "_grid", "_per"),
+        *("no_fall", "no_rise", "low", "below", "above", "high", "_grid", "_per"),
     )
 
     def __init__(self, limits: FeatureLimits, baseline: Array, months: Array | None = None) -> None:
         """`months` is each applicant's time for the plan, by default the request's."""
         vars(self).update(limits=limits, schema=limits.schema, settings=limits.settings)
         vars(self).update(unit_cost=limits.unit_cost, barred=limits.barred, norm=NORMS[limits.settings.norm])
+        vars(self).update(dict.fromkeys(("no_fall", "no_rise"), np.zeros(baseline.shape, dtype=bool)))
         self._place(baseline, np.full(len(baseline), self.settings.months or 0) if months is None else months)
 
     def _place(self, baseline: Array, months: Array) -> None:
         """Fill in the applicants' arrays. It is called only on an object that is still being built."""
         schema, limits = self.schema, self.limits
         vars(self).update(baseline=baseline, months=months)
-        # A plan never rests on a protected feature, so here that does not age.
-        origin = schema.aged(baseline, months, ~schema.is_protected)
+        origin = limits.waited(baseline, months)
         own = limits.floor, limits.ceiling, limits.may_fall, limits.may_rise
         # These are the limits between which a changed value may lie.
         floor, ceiling, least = grid.ranges(
-            origin, schema.is_unknown(origin), *own, schema.is_derived, schema.has_levels, schema.unit
+            origin, schema.is_unknown(origin), *own, schema.is_dependent, schema.has_levels, schema.unit
         )
+        can_supply = np.isnan(origin) & limits.may_ask
+        if schema.has_actions:
+            floor = np.where(self.no_fall | schema.windows.has_window, np.fmax(floor, origin), floor)
+            ceiling = np.where(self.no_rise | schema.windows.has_window, np.fmin(ceiling, origin), ceiling)
+            can_supply &= ~(self.no_fall & self.no_rise)
         is_capped = np.zeros(len(schema), dtype=bool)
         for reach in self.reach.values():
             is_capped |= np.isfinite(reach).reshape(-1, len(schema)).any(0)
             # 15% more than 46,000 is 52,900, though float64 makes it a hair less.
             reach = reach + (reach > 0) * 1e-13 * np.abs(origin)
             floor, ceiling = np.fmax(floor, origin - reach), np.fmin(ceiling, origin + reach)
-        can_supply = np.isnan(origin) & limits.may_ask
         if np.count_nonzero(can_supply):
             # A supplied value, and what is derived from it, may lie anywhere in its range.
-            is_open = np.isnan(origin) & (limits.may_ask | schema.is_derived)
+            is_open = can_supply | (np.isnan(origin) & schema.is_derived)
             floor, ceiling = (
                 np.where(is_open, limits.floor, floor),
                 np.where(is_open, limits.ceiling, ceiling),
             )
         vars(self).update(origin=origin, can_supply=can_supply, floor=floor, ceiling=ceiling)
         vars(self).update(_is_capped=is_capped)
-        vars(self).update(self._room(least))
+        # A feature that has a `min_change` and no step moves by round amounts.
+        vars(self).update(self._room(np.maximum(least, np.where(schema.step > 0, 0, schema.min_change / 10))))
 
     @property
     def reach(self) -> dict[str, Array]:
@@ -114,6 +123,30 @@ class Constraints:
         other = self._replace()
         other._place(baseline, months)
         return other
+
+    def over(self, months: Array) -> Self:
+        """Return the only applicant once for each of these times for the plan."""
+        each = self.take(np.zeros(len(months), dtype=np.intp))
+        return each.starting_at(each.baseline, months)
+
+    def barring(self, falls: Mask | bool, rises: Mask | bool) -> Self:
+        """Return a copy in which these features may not fall, and those may not rise, whatever the months.
+
+        It is for a schema that `has_actions`. Time still passes for the features.
+        """
+        other = self._replace(no_fall=self.no_fall | falls, no_rise=self.no_rise | rises)
+        return other.starting_at(self.baseline, self.months)
+
+    @property
+    def budget(self) -> Array:
+        """The money that each applicant has for all of their steps, or NaN where there is no such limit."""
+        return self.schema.money.budget(self.baseline, self.months)
+
+    @property
+    def least_steps(self) -> Array:
+        """The `[B, F]` least size of a step. A debt that is smaller than `min_change` may be paid in full."""
+        least, is_debt = self.schema.min_change, self.schema.money.spending_signs < 0
+        return np.where(is_debt & (self.origin > 0), np.minimum(least, self.origin), least)
 
     def finest(self) -> Self:
         """Return a copy that also allows changes too small to advise, as proofs and the last try need.
@@ -135,8 +168,15 @@ class Constraints:
     def _room(self, least: Array) -> dict[str, Array]:
         """Return the fields of the grid and of the room to move, where `least` is the smallest change."""
         schema, barred = self.schema, self.limits.barred_positions
-        ends, kinds = (self.origin, self.floor, self.ceiling, least), (self._is_capped, schema.is_derived)
+        ends, kinds = (self.origin, self.floor, self.ceiling, least), (self._is_capped, schema.is_dependent)
         found = grid.room(*ends, schema.step_ratio, *kinds, barred.positions, barred.starts)
+        if schema.has_min_changes:
+            top, per, low, below, above, high = found
+            origin, least = self.origin, self.least_steps
+            np.minimum(below, grid.rounded(origin - least, -1, top, per), out=below, where=least > 0)
+            np.maximum(above, grid.rounded(origin + least, 1, top, per), out=above, where=least > 0)
+            np.copyto(found[2:4], origin, where=~(below >= low))
+            np.copyto(found[4:6], origin, where=~(above <= high))
         return dict(zip(("_grid", "_per", "low", "below", "above", "high"), found, strict=True))
 
     def _round(self, values: Array, toward: Array | int) -> Array:
@@ -191,7 +231,7 @@ class Constraints:
 
     def freezing(self, frozen: Mask) -> Self:
         """Return a copy in which these features stay as they are, and are not asked for if missing."""
-        frozen = frozen & ~self.schema.is_derived
+        frozen = frozen & ~self.schema.is_dependent
         names = ("floor", "ceiling", "low", "below", "above", "high")
         ends = {name: np.where(frozen, self.origin, getattr(self, name)) for name in names}
         return self._replace(can_supply=self.can_supply & ~frozen, **ends)
@@ -201,7 +241,7 @@ class Constraints:
         """The distance between neighboring values that `snap` gives."""
         return self._grid / self._per
 
-    def grid_ratio(self, row: int) -> tuple[Array, Array]:
+    def grid_ratio(self, row: int | slice) -> tuple[Array, Array]:
         """Return one applicant's `grid` as numerators and denominators, which give exact multiples."""
         return self._grid[row], self._per[row]
 
@@ -231,17 +271,19 @@ class Constraints:
 
     def project(self, points: Array) -> Array:
         """Return points from elsewhere, such as a request's `start`, with each value made an allowed one."""
-        is_allowed = np.all([~broken for columns, broken, _ in self._breaches(points) if not columns], axis=0)
+        is_allowed = np.all([~check.fails for check in single_checks(self, points)], axis=0)
         snapped = self.snap(points)
         return self.complete(np.where(is_allowed & self.movable & self.changed(snapped), points, snapped))
 
     def complete(self, points: Array) -> Array:
-        """Compute the derived features of the points from their sources, in place."""
+        """Compute the derived features and the followers of the points from their sources, in place."""
+        if self.schema.followers:
+            return self.schema.follow(points, self.baseline)
         return self.schema.derive(points, self.origin)
 
     def changed(self, points: Array) -> Mask:
-        """Return which features the applicant has to change. Derived features are not among them."""
-        return differs(points, self.origin) & ~self.schema.is_derived
+        """Return which features the applicant has to change. Those that result are not among them."""
+        return differs(points, self.origin) & ~self.schema.is_dependent
 
     def supplies(self, points: Array) -> Mask:
         """Return whether each point has a value that the applicant has yet to supply."""
@@ -259,56 +301,46 @@ class Constraints:
         given = [point for point in points if point is not None]
         return given[self.cost(np.array(given)).argmin()] if given else None
 
-    def _breaches(self, points: Array) -> Iterator[tuple[Sequence[int] | None, Mask, str]]:
-        """Yield each check of the points as its columns, a mask of what fails it, and a message.
-
-        A check of single features has no columns, and its mask is `[n, F]`. A rule names its columns, and its
-        mask is `[n]`.
-        """
-        schema, origin = self.schema, self.origin
-        outside = grid.is_outside(points, origin, self.floor, self.ceiling, schema.is_derived)
-        yield None, outside, "This change is outside the feature's allowed range or direction."
-        if self.barred:
-            barred = differs(points, origin) & self.limits.barred_positions.contains(points)
-            yield None, barred, "Advice may not move the feature to this value."
-        if schema.has_steps:
-            off_grid = grid.is_off_grid(points, origin, schema.step, self._grid, self._per)
-            yield None, off_grid, "A changed value must be a multiple of the feature's step."
-        for number, rule in enumerate(schema.rules):
-            fault = (
-                f"Fails the policy {rule.code}"
-                if isinstance(rule, PolicyRule)
-                else f"Breaks the model's rule {number}"
-            )
-            yield rule.columns, ~rule.holds(points, self.baseline), f"{fault}."
-
     def is_feasible(self, points: Array) -> Mask:
-        """Return whether each point keeps every limit and rule, `max_changes` and `max_cost` included."""
-        faults: list[Any] = [
-            broken if columns else broken.any(-1) for columns, broken, _ in self._breaches(points)
-        ]
-        return ~reduce(or_, [*faults, *(exceeded for _, exceeded in self._exceeded_caps(points))])
+        """Return whether each point keeps every limit, formula and rule, and `max_changes` and `max_cost`."""
+        checks = [*single_checks(self, points), *joint_checks(self, points), *cap_checks(self, points)]
+        if self.schema.followers:
+            checks.append(formula_check(self, points, is_rounded=False))
+        return _passes(checks)
 
-    def _exceeded_caps(self, points: Array) -> Iterator[tuple[str, Mask]]:
-        if self.settings.max_changes is not None:
-            yield "max_changes", self.changed(points).sum(-1) > self.settings.max_changes
-        if self.settings.max_cost is not None:
-            yield "max_cost", self.cost(points) > self.settings.max_cost * (1 + ROUNDING)
+    def is_allowed(self, points: Array) -> Mask:
+        """Like `is_feasible` and quicker, for points that `complete` has just returned."""
+        return _passes(
+            chain(single_checks(self, points), joint_checks(self, points), cap_checks(self, points))
+        )
 
     def violations(self, point: Array) -> list[Violation]:
-        """Return what one applicant's point breaks. If it exceeds a cap, every changed feature is named."""
-        points = point[None]
-        faults = [
-            (
-                np.array(columns)[np.repeat(broken, len(columns))] if columns else np.flatnonzero(broken),
-                message,
-            )
-            for columns, broken, message in self._breaches(points)
-        ]
-        for name, exceeded in self._exceeded_caps(points):
-            faults.append(
-                (np.flatnonzero(self.changed(points) & exceeded), f"Together the changes pass {name}.")
-            )
-        return [
-            Violation(self.schema.names[column], message) for columns, message in faults for column in columns
-        ]
+        """Return what one applicant's point breaks. A limit on all changes together names each of them."""
+        points, names, found = point[None], self.schema.names, []
+        is_changed = self.changed(points)[0]
+        for check in [*single_checks(self, points), formula_check(self, points, is_rounded=True)]:
+            found += [Violation(names[c], check.message(c)) for c in np.flatnonzero(check.fails).tolist()]
+        for number, check in enumerate(chain(joint_checks(self, points), cap_checks(self, points))):
+            columns = list(check.columns or ()) if check.fails[0] else []
+            if number >= len(self.schema.rules):
+                columns = [column for column in columns if is_changed[column]] or columns[:1]
+            found += [Violation(names[column], check.message(column)) for column in columns]
+        return found
+
+    def at_best_fit(self, point: Array) -> Self:
+        """Return the only applicant with the fewest months at which a point breaks the fewest limits.
+
+        Without `soonest`, a plan takes all of the request's months.
+        """
+        if not self.settings.soonest:
+            return self
+        times = self.over(np.arange(self.months[0] + 1))
+        points = np.tile(point, (len(times), 1))
+        checks = chain(single_checks(times, points), joint_checks(times, points), cap_checks(times, points))
+        faults = sum(check.fails.reshape(len(times), -1).sum(1) for check in checks)
+        return times.take([int(np.argmin(faults))])
+
+
+def _passes(checks: Iterable[Check]) -> Mask:
+    faults: list[Any] = [fails.any(-1) if columns is None else fails for columns, fails, _ in checks]
+    return ~reduce(or_, faults)

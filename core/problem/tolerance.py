@@ -25,11 +25,11 @@ def advised_moves(problem: Constraints, points: Array) -> Array:
 
     Where a plan only slows a feature's aging, the change counts from where aging alone would take it.
     """
-    moves = points - problem.baseline
+    schema, moves = problem.schema, points - problem.baseline
     if problem.origin is not problem.baseline:
         by_hand = points - problem.origin
         moves = np.where((by_hand != 0) & (by_hand * moves <= 0), by_hand, moves)
-    return np.where((moves == moves) & problem.schema.is_own_number, moves, 0)
+    return np.where((moves == moves) & schema.is_own_number & ~schema.is_follower, moves, 0)
 
 
 def furthest(schema: Schema, points: Array, is_rising: Mask) -> Array:
@@ -85,7 +85,7 @@ def count_approved(
 
 
 def _completed(problem: Constraints, boxes: Boxes, rules: Sequence[Rule]) -> Iterator[tuple[Boxes, Mask]]:
-    """Yield the boxes with their derived features, and whether the policy and the rules hold all over each.
+    """Yield the boxes with all that results from them, and whether the policy and the rules hold all over.
 
     They come again with the protected features aged, if there are any that age.
     """
@@ -96,7 +96,7 @@ def _completed(problem: Constraints, boxes: Boxes, rules: Sequence[Rule]) -> Ite
             Boxes(aged, np.where(is_fixed, aged, boxes.low), np.where(is_fixed, aged, boxes.high))
         )
     for point, low, high in versions:
-        low, high, is_allowed = schema.derive_between(low, high)
+        low, high, is_allowed = schema.derive_between(low, high, problem.baseline)
         for rule in [*schema.policy, *(rules if point is boxes.point else ())]:
             is_allowed &= rule.holds_between(low, high, problem.baseline)
         yield Boxes(point, low, high), is_allowed

@@ -41,6 +41,10 @@ def ask_for_values(one: Problem, best: Array | None, solve: Callable[[Problem], 
         if (filled := _supplying(one, columns, price)) is None:
             continue
         point = solve(filled).point()
+        if point is not None and one.schema.followers:
+            # A formula that reads a value which the applicant lacks today has no value.
+            point = one.complete(point[None].copy())[0]
+            point = point if one.with_tau(1).passes(point) else None
         if point is not None and one.is_feasible(point[None])[0]:
             plans = [each for each in (best, point) if each is not None]
             best = min(plans, key=lambda each: (not one.passes(each), one.cost(each[None])[0]))

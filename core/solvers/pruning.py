@@ -31,9 +31,9 @@ def _prune(problem: Problem, points: Array) -> Array:
         owners, columns = np.nonzero(changed & (changed.sum(1, keepdims=True) > 1))
         if not len(owners):
             return points
-        trials, origins = points[owners], problem.origin[owners]
+        trials = points[owners]
         trials[np.arange(len(owners)), columns] = problem.origin[owners, columns]
-        problem.schema.derive(trials, origins)
+        problem.take(owners).complete(trials)
         if problem.source.surrogate and not problem.is_closest:
             is_doubtful = _might_pass(problem, points, owners, trials)
             owners, trials = owners[is_doubtful], trials[is_doubtful]

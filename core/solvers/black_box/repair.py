@@ -1,4 +1,4 @@
-"""Repair points that break a rule, or a derived feature's range, by moving another feature along."""
+"""Repair points that break a rule, the budget or the range of a result, by moving another feature along."""
 
 from collections.abc import Iterator
 
@@ -9,14 +9,19 @@ from core.problem.problem import Problem
 from core.solvers.black_box.options import OPTIONS
 from core.solvers.black_box.rules import Adjustment, ways_to_mend
 
+# Most formulas are linear in a source, and then the first step is exact.
+SECANT_STEPS = 3
+
 
 def solve_for_sources(
     problem: Problem, points: Array, column: int, target: Array | float, toward: Array | int
 ) -> list[Array]:
     """Return copies of the points in which a feature is at its target.
 
-    For a derived feature there is one copy for each source that can take it there.
+    For a derived feature or a follower there is one copy for each source that can take it there.
     """
+    if problem.schema.is_follower[column]:
+        return _solve_formula(problem, points, column, target, toward)
     derivation = next((d for d in problem.schema.derivations if d.column == column), None)
     if derivation is None:
         if not problem.movable[0, column]:
@@ -38,6 +43,26 @@ def solve_for_sources(
     return copies
 
 
+def _solve_formula(
+    problem: Problem, points: Array, column: int, target: Array | float, toward: Array | int
+) -> list[Array]:
+    """Take a follower to its target by each feature that drives it, with the secant method."""
+    copies = []
+    for source in [each for each in problem.schema.driving([column]) if problem.movable[0, each]]:
+        low, high, last, trial = problem.low[0, source], problem.high[0, source], points, points.copy()
+        trial[:, source] = np.where(points[:, source] > (low + high) / 2, low, high)
+        slope = np.full(len(points), np.nan)
+        with np.errstate(all="ignore"):
+            for _ in range(SECANT_STEPS):
+                moved = problem.complete(trial) - last
+                slope = np.where(moved[:, source] != 0, moved[:, column] / moved[:, source], slope)
+                needed = (trial[:, source] + (target - trial[:, column]) / slope).clip(low, high)
+                last, trial = trial, trial.copy()
+                trial[:, source] = np.where(np.isnan(needed), points[:, source], needed)
+        copies += solve_for_sources(problem, points, source, needed, toward * np.nan_to_num(np.sign(slope)))
+    return copies
+
+
 class Repair:
     """Makes points keep the rules.
 
@@ -46,7 +71,8 @@ class Repair:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.origin = problem.without("max_changes", "max_cost"), problem.origin
-        self.has_links = bool(problem.schema.rules or problem.schema.derivations)
+        schema = problem.schema
+        self.has_links = bool(schema.rules or schema.sources or schema.money.budget_share)
 
     def __call__(self, points: Array, pinned: Indices | None = None) -> tuple[Array, Indices]:
         """Return points that keep the rules, least altered first, and the row that each came from.
@@ -93,7 +119,7 @@ class Repair:
     def _adjustments(self, points: Array) -> Iterator[Adjustment]:
         """Yield the ways to repair each point's first fault. Any other fault waits for a later pass."""
         problem, waiting = self.problem, np.ones(len(points), dtype=bool)
-        for column, _, _ in problem.schema.derivations:
+        for column in problem.schema.sources:
             values = points[:, column]
             target = values.clip(problem.floor[0, column], problem.ceiling[0, column])
             outside = (np.abs(target - values) > 1e-11 * np.abs(values)) & (values != self.origin[0, column])
@@ -104,3 +130,11 @@ class Repair:
             if len(rows := np.flatnonzero(waiting & ~rule.holds(points, problem.baseline))):
                 waiting[rows] = False
                 yield from ways_to_mend(problem, rule, points, rows)
+        money = problem.schema.money
+        excess = money.spending(points, self.origin) - problem.budget
+        for column in np.flatnonzero(money.spending_signs).tolist():
+            sign, spent = money.spending_signs[column], np.abs(points[:, column] - self.origin[0, column])
+            rows = np.flatnonzero(waiting & (excess > 0) & (spent > 0))
+            yield Adjustment(
+                rows, column, (points[:, column] - sign * np.minimum(excess, spent))[rows], -sign
+            )

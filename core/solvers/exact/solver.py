@@ -94,13 +94,18 @@ class ExactSolver(Solver):
         return as_advice(one.with_tau(1), point) if searched is None and best is None else searched
 
 
+def is_solvable(problem: Problem) -> bool:
+    """Return whether the exact solver can read the model. Its programs have no formulas of followers."""
+    return bool(problem.model.additive) and not problem.schema.followers
+
+
 def other_months(one: Problem) -> list[Problem]:
     """With `soonest`, return the problem for each shorter time that may allow other plans, longest first."""
     if not one.settings.soonest:
         return []
     # From one origin, more time only adds room.
-    times, ages = np.arange(one.months[0] + 1), ~one.schema.is_protected
-    origins = one.schema.aged(one.baseline.repeat(len(times), 0), times, ages)
+    times = np.arange(one.months[0] + 1)
+    origins = one.limits.waited(one.baseline.repeat(len(times), 0), times)
     last_times = times[:-1][differs(origins[:-1], origins[1:]).any(1)]
     return [one.starting_at(one.baseline, months[None]) for months in last_times[::-1]]
 

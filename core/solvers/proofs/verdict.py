@@ -37,9 +37,11 @@ def impossible(problem: Problem, is_refuted: bool = False) -> str | None:
 
 
 def _nothing_moves(problem: Problem) -> str | None:
-    box, is_own = Box.around(problem), ~problem.schema.is_derived
+    box, is_own = Box.around(problem), ~problem.schema.is_dependent
     if not ((box.high - box.low)[is_own] > 0).any():
         return "No feature may change: each is frozen, missing, or at the end of its allowed range."
+    if problem.schema.followers:
+        return None
     exact = replace(box, rounding=0).narrowed() or box.narrowed() or box
     if not (exact.high - exact.low > 4 * np.spacing(np.abs(box.origin)))[is_own].any():
         return f"No feature can change within {_limits(problem)}."
@@ -55,8 +57,12 @@ def _unreachable_policy(problem: Problem) -> list[str]:
 
     def is_out_of_reach(policy: Sequence[PolicyRule]) -> bool:
         rules = [*schema.rules[: -len(schema.policy)], *policy]
+        # The program holds followers still, so it can judge only the rules that do not rest on one.
+        rules = [rule for rule in rules if not schema.is_follower[schema.underlying(rule.columns)].any()]
         return all(is_infeasible(each, rules) for each in [problem, *other_months(problem)])
 
+    if schema.is_follower[schema.underlying([each.column for each in schema.derivations])].any():
+        return []
     if not failed or not is_out_of_reach(schema.policy):
         return []
     alone = [rule for rule in failed if is_out_of_reach([rule])]
@@ -64,11 +70,13 @@ def _unreachable_policy(problem: Problem) -> list[str]:
 
 
 def _limits(problem: Problem) -> str:
-    settings = problem.settings
+    settings, money = problem.settings, problem.schema.money
     present = {
         "the features' limits": True,
         "the model's rules": len(problem.schema.rules) > len(problem.schema.policy),
         "the request's constraints": bool(settings.constraints),
+        "what the applicant can afford": bool(money.budget_share or money.payment_columns),
+        "the directions of the reasons": bool((problem.no_fall | problem.no_rise).any()),
         "max_changes": settings.max_changes is not None,
         "max_cost": settings.max_cost is not None,
         "months": settings.months is not None,
@@ -100,7 +108,7 @@ def _all_declined(problem: Problem) -> bool:
 
 def _feasible_points(problem: Problem) -> Array | None:
     floor, ceiling, origin, moves = problem.floor[0], problem.ceiling[0], problem.origin[0], []
-    has_room = (floor <= ceiling) & ((floor != origin) | (ceiling != origin)) & ~problem.schema.is_derived
+    has_room = (floor <= ceiling) & ((floor != origin) | (ceiling != origin)) & ~problem.schema.is_dependent
     for column, is_free in enumerate(has_room):
         positions = grid_positions(problem, column, -np.inf, np.inf, MAX_POINTS) if is_free else np.empty(0)
         if positions is None:

@@ -1,0 +1,87 @@
+"""What a plan asks of an applicant's money: the sum that its steps take, and the loan's monthly payment.
+
+The features' meanings say which of them are the income, the debts, the savings and the parts of the loan.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from core.arrays import Array
+from core.features.feature import MONTHS_IN, Feature
+
+# No plan raises the loan's payment above this share of the applicant's income.
+MAX_PAYMENT_TO_INCOME = 0.2
+# Where the income is not known, no plan raises the payment by more than this share of it.
+MAX_PAYMENT_RISE = 0.25
+
+
+class Money:
+    """The features of a model that stand for money. `budget_share` is its `monthly_budget_share`."""
+
+    def __init__(self, features: Sequence[Feature], budget_share: float | None) -> None:
+        self._features, self.budget_share = features, budget_share
+        entries = {c: f.meaning_entry for c, f in enumerate(features) if f.meaning_entry}
+        is_own = np.array([not (f.follows or f.derived) for f in features])
+        # The first column of each part of the loan, such as "amount" and "term".
+        self.loan = {entry.loan: c for c, entry in reversed(entries.items()) if entry.loan}
+        self.income = next((c for c, entry in entries.items() if entry.name == "income"), None)
+        # Which features the applicant chooses with the loan, and which are their earnings.
+        self.is_loan, self.is_earned = np.zeros((2, len(features)), dtype=bool)
+        # −1 for a debt, whose fall takes money, and 1 for savings, whose rise does.
+        self.spending_signs = np.zeros(len(features))
+        for column, entry in entries.items():
+            self.is_loan[column] = is_own[column] and entry.loan is not None
+            self.is_earned[column] = is_own[column] and entry.changes == "earned"
+            if entry.takes_money and is_own[column] and not features[column].has_levels:
+                self.spending_signs[column] = 1 if entry.changes == "saved" else -1
+        self._spent = np.flatnonzero(self.spending_signs)
+        # With a price and no down payment, what is not borrowed is put down.
+        has_price = {"amount", "price"} <= self.loan.keys() and "down_payment" not in self.loan
+        self._has_implied_down_payment = has_price and not features[self.loan["price"]].follows
+
+    def monthly_income(self, points: Array) -> Array:
+        """Return the income in a month at each point, or NaN where it is not known."""
+        if self.income is None:
+            return np.full(points.shape[:-1], np.nan)
+        return self._amounts(points, self.income) / MONTHS_IN[self._features[self.income].per or "month"]
+
+    def budget(self, own: Array, months: Array) -> Array:
+        """Return what applicants can put towards a plan of these months, or NaN where that is not known."""
+        return (self.budget_share or np.nan) * np.maximum(self.monthly_income(own), 0) * months
+
+    def spending(self, points: Array, origin: Array) -> Array:
+        """Return the money that it takes to go from the origin to each point."""
+        moves = (points[..., self._spent] - origin[..., self._spent]) * self.spending_signs[self._spent]
+        spending = np.fmax(moves, 0).sum(-1)
+        if self._has_implied_down_payment:
+            spending = spending + np.fmax(self._down_payment(points) - self._down_payment(origin), 0)
+        return spending
+
+    def _down_payment(self, points: Array) -> Array:
+        return self._amounts(points, self.loan["price"]) - self._amounts(points, self.loan["amount"])
+
+    @property
+    def payment_columns(self) -> list[int]:
+        """The columns that `payment` reads. The list is empty if no plan can change the payment."""
+        if "payment" in self.loan and self._features[self.loan["payment"]].follows:
+            return [self.loan["payment"]]
+        return [self.loan["amount"], self.loan["term"]] if {"amount", "term"} <= self.loan.keys() else []
+
+    def payment(self, points: Array) -> Array:
+        """Return the loan's monthly payment. Where no feature follows it, it is the amount over the term."""
+        *amount, last = self.payment_columns
+        feature, values = self._features[last], self._amounts(points, last)
+        if not amount:
+            return values / MONTHS_IN[feature.per or "month"]
+        months = np.where(values > 0, values, np.nan) * (12 if feature.unit == "years" else 1)
+        return self._amounts(points, amount[0]) / months
+
+    def highest_payment(self, own: Array) -> Array:
+        """Return the highest payment that a plan may bring. The one that was asked for is always allowed."""
+        payment, income = self.payment(own), self.monthly_income(own)
+        most = np.where(np.isnan(income), (1 + MAX_PAYMENT_RISE) * payment, MAX_PAYMENT_TO_INCOME * income)
+        return np.maximum(payment, most)
+
+    def _amounts(self, points: Array, column: int) -> Array:
+        return self._features[column].amounts(points[..., column])
