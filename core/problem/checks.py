@@ -41,7 +41,9 @@ def single_checks(limits: "Constraints", points: Array) -> Iterator[Check]:
     if schema.has_steps:
         off_grid = grid.is_off_grid(points, origin, limits.limits.step, *limits.grid_ratio(slice(None)))
         yield Check(
-            None, off_grid, lambda c: f"A changed value must be a multiple of {_said(schema.step[c])}."
+            None,
+            off_grid,
+            lambda c: f"A value must be a multiple of {_said(schema.step[c])}, the feature's step.",
         )
     if schema.has_min_changes:
         moves = np.abs(points - origin)
