@@ -224,7 +224,8 @@ def _require_unhedged(connection: sa.Connection, file_id: str, *among: sa.Column
 
 
 def _require_no_kept_promise(connection: sa.Connection, file_id: str) -> None:
-    keeping = sa.select(models.c.id).where(models.c.defaults["keep_promise"].as_boolean())
+    has_promise = models.c.defaults["target_validity"].as_float().is_not(None)
+    keeping = sa.select(models.c.id).where(models.c.defaults["keep_promise"].as_boolean(), has_promise)
     for model_id in connection.scalars(keeping).all():
         if file_id in tables_for_renewal(connection, model_id, with_candidates=True):
             message = (
