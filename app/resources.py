@@ -24,6 +24,7 @@ RESOURCES = {
     "reports": "report",
     "trainings": "training",
     "drafts": None,
+    "meanings": None,
     "files": None,
     "changes": None,
     "health": None,

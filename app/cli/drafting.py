@@ -1,6 +1,8 @@
 """Draft a registration on this machine, and show it to whoever has to review it."""
 
 from collections.abc import Sequence
+from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from rich.table import Column, Table
 
 from app.cli.output import CommandFailed, console, say
 from app.cli.scoring import what_to_state
-from app.tables.drafts import read_table_for
+from app.tables.drafts import read_dictionary, read_table_for
 from core.drafting.levers import Lever
 from core.drafting.model_files import SavedModel
 from core.drafting.registration import RegistrationDraft, draft_registration
@@ -32,19 +34,24 @@ ARGUMENTS = {
             "score_column",
         )
     },
-    "cutoff": "--cutoff",
+    **{name: f"--{name}" for name in ("cutoff", "currency", "dictionary")},
 }
 MOVES = {
     "increase": "raise it",
     "decrease": "lower it",
     "switch": "switch its level",
     "supply": "supply it",
-    "wait": "wait while it grows",
+    "wait": "wait while it changes",
 }
 
 
 def draft_for(
-    model: Path, format: Format, data: Path | None, leave_out: Sequence[tuple[str, str]], **decision: Any
+    model: Path,
+    format: Format,
+    data: Path | None,
+    leave_out: Sequence[tuple[str, str]],
+    dictionary: Path | None = None,
+    **decision: Any,
 ) -> tuple[RegistrationDraft, bool]:
     """The draft, and whether the model gives points. `leave_out` has pairs of a flag and a column."""
     with renamed(ARGUMENTS):
@@ -53,7 +60,8 @@ def draft_for(
             with data.open("rb") as stream:
                 table = read_table_for(stream, saved.inputs)
         names = [table.column(name, flag).name for flag, name in leave_out] if table else []
-        draft = draft_registration(table, saved, names, **decision)
+        describe = partial(read_dictionary, BytesIO(dictionary.read_bytes())) if dictionary else None
+        draft = draft_registration(table, saved, names, dictionary=describe, **decision)
     if draft.omissions:
         raise CommandFailed(what_to_state(draft.omissions))
     return draft, saved.gives_points(decision.get("output"))

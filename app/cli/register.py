@@ -55,6 +55,11 @@ def register(
     data: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A CSV of past applicants, as reference data.")
     ] = None,
+    dictionary: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A table of column names and descriptions, for the draft."),
+    ] = None,
+    currency: Annotated[str | None, Option(help="The code of the amounts' currency, such as USD.")] = None,
     model_id: Annotated[str | None, Option("--id", help="The model's id.")] = None,
     format: Annotated[Format | None, Option(help="By default, the file's content or suffix tells.")] = None,
     favorable: Annotated[
@@ -96,6 +101,7 @@ def register(
         cutoff=cutoff,
         output=output,
         points_to_double_odds=points_to_double_odds,
+        currency=currency and currency.upper(),
     )
     given = given_options(id=model_id, format=format, score_column=score_column) | decision
     scoring = stated_scoring(
@@ -113,14 +119,19 @@ def register(
             raise CommandFailed(
                 f"{spec} does not exist, so nothing was reviewed. Draft it without --reviewed."
             )
-        known = decision | outcome | given_options(score_column=score_column, scoring=scoring or None)
+        known = (
+            decision
+            | outcome
+            | given_options(score_column=score_column, scoring=scoring or None, dictionary=dictionary)
+        )
         _draft(spec, model, data, [("--leave-out", name) for name in leave_out or ()], known, given | outcome)
         if not yes:
             again = "run this command again with --reviewed. Without it, advice gets no letter"
             say(f"Nothing is registered yet. Review {spec}, then {again}.", "bold")
             return
-    elif leave_out:
-        warn(f"{spec} exists, so nothing is drafted and --leave-out has no effect.")
+    elif leave_out or (dictionary and not reviewed):
+        unused = "--leave-out" if leave_out else "--dictionary"
+        warn(f"{spec} exists, so nothing is drafted and {unused} has no effect.")
     fields = as_reviewed(read_spec(spec)) if reviewed else read_spec(spec)
     # `trex update` notes a revision in the spec, which says nothing about a new model.
     fields.pop("revision", None)
@@ -162,6 +173,8 @@ def _draft(
         head["favorable_class"] = None
     if draft.scoring:
         head["scoring"] = draft.scoring
+    if draft.monthly_budget_share:
+        head["monthly_budget_share"] = draft.monthly_budget_share
     head.setdefault("cutoff", None if is_points else 0.5)
     write_spec(spec, head | {"defaults": draft.defaults, "features": draft.features, "rules": draft.rules})
     show_draft(draft, spec)

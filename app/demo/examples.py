@@ -59,7 +59,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "hedged": [],
         "engine_version": "1",
         "status": "robust",
-        "message": "These changes get the applicant approved, with a risk below tau = 0.38.",
+        "message": "These changes get the applicant approved, with a risk below the limit of 0.38.",
         "input": lender.APPLICANT,
         "input_score": 0.46,
         "counterfactual": _ADVICE,

@@ -15,6 +15,10 @@ class DraftRequest(Body):
     file_id: Text | None = Field(None, description="An uploaded CSV of past applicants.")
     model_file_id: Text | None = Field(None, description="An uploaded model. A card or PMML needs no table.")
     format: Format | None = Field(None, description="That of the model's file. By default its content tells.")
+    dictionary_file_id: Text | None = Field(
+        None, description="An uploaded table of column names and their descriptions, to tell their meanings."
+    )
+    currency: Text | None = Field(None, description="The code of the amounts' currency, such as USD.")
     leave_out: list[Text] = Field(
         [], max_length=MAX_FEATURES, description="Columns such as a label or an id."
     )
@@ -49,6 +53,8 @@ class Draft(BaseModel):
     features: list[Feature]
     rules: list[Rule]
     defaults: AdviceSettings
+    currency: str | None = None
+    monthly_budget_share: float | None = None
     scoring: Scoring | None = Field(None, description="What was stated, or found from `score_column`.")
     levers: list[Lever] = Field(description="The most used first. Empty where no advice could be tried.")
-    notes: list[str] = Field(description="What was guessed, and why.")
+    notes: list[str] = Field(description="Questions, the most important first, and then what was guessed.")

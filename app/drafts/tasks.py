@@ -1,9 +1,12 @@
 """What runs in the sandbox: reading both files, and trying the model."""
 
+from collections.abc import Sequence
+
 from app.drafts.schemas import DraftRequest
 from app.models.tasks import read_model_file
 from app.pool.workspace import Workspace
-from app.tables.drafts import read_table_for
+from app.tables.drafts import read_dictionary, read_table_for
+from core.errors import renamed
 from model_store.encoding import encode
 from model_store.files import find_file, open_file
 
@@ -23,9 +26,18 @@ def draft(workspace: Workspace, request: DraftRequest) -> bytes:
         with open_file(workspace.database, request.file_id) as stream:
             table = read_table_for(stream, saved.inputs if saved else None)
     decision = request.model_dump(
-        exclude={"file_id", "model_file_id", "format", "leave_out"}, exclude_none=True
+        exclude={"file_id", "model_file_id", "dictionary_file_id", "format", "leave_out"}, exclude_none=True
     )
-    drafted = draft_registration(table, saved, request.leave_out, **decision)
+
+    def describe(names: Sequence[str]) -> dict[str, str]:
+        assert request.dictionary_file_id
+        workspace.database.read(find_file, request.dictionary_file_id, "dictionary_file_id")
+        fields = {"dictionary": "dictionary_file_id"}
+        with open_file(workspace.database, request.dictionary_file_id) as stream, renamed(fields):
+            return read_dictionary(stream, names)
+
+    dictionary = describe if request.dictionary_file_id else None
+    drafted = draft_registration(table, saved, request.leave_out, dictionary=dictionary, **decision)
     # The notes say what is still to be stated.
     fields = {
         name: value for name, value in vars(drafted).items() if name != "omissions" and value is not None

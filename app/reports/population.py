@@ -32,12 +32,14 @@ def read_population(records: Records, model: "Model", tier: str | None, groups: 
     schema, decision = model.schema, model.decision.at_tier(tier)
     fields = _fields_by_column(groups, [*schema.names, *records.extra_names])
     features = [name for name in fields if name in schema.columns]
+    from core.explanation.directions import direction_warnings
+
     parts, notices = [], []
     for part in records.parts():
         scores, places = model.predict(part.points), [schema.column(name) for name in features]
         is_declined = ~decision.approves(scores, part.points)
         parts.append(np.column_stack([part.numbers, np.isnan(scores), is_declined, part.points[:, places]]))
-        notices += part.notices
+        notices += part.notices + (direction_warnings(model, part.points) if len(parts) == 1 else [])
     table = np.concatenate(parts)
     if unscored := int(table[:, 1].sum()):
         message = f"Left out {unscored:,} of {len(records):,} rows, for which the model gives no score."

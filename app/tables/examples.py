@@ -54,8 +54,7 @@ def read_examples(
 
 
 def _draft(table: Table, leave_out: Collection[str]) -> Draft:
-    """Nobody reviews a training's draft before it is used, so no guessed cap keeps a debt from falling."""
-    draft = draft_features(table, leave_out).without_caps_on_decreases()
+    draft = draft_features(table, leave_out)
     for name in draft.ids:
         is_text = table.column(name, "file_id").levels
         require(not is_text, "leave_out", _DRAFTED_IDS.format(name))

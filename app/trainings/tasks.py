@@ -17,6 +17,7 @@ from app.models.tasks import REFERENCE_CELLS, REFERENCE_ROWS, warnings_of
 from app.pool.workspace import Workspace, build_model
 from app.tables.examples import read_examples
 from app.trainings.schemas import TrainingResult, TrainingSettings, variant_name
+from core.drafting.meanings import budget_share, plan_defaults
 from core.errors import InputError
 from core.explanation.reference import MIN_APPROVED, Reference
 from core.features.schema import Schema
@@ -133,6 +134,8 @@ def define(params: TrainingParams, examples: Examples) -> str:
     """A new model's definition, held to all that a registration is."""
     rules = [*params.rules, *examples.rules]
     fields = {"features": examples.features, "rules": rules, "cutoff": params.cutoff}
+    if params.features is None:
+        fields["monthly_budget_share"] = budget_share(examples.features)
     try:
         definition = Definition.model_validate({"favorable_class": "1", **fields})
     except ValidationError as error:
@@ -155,6 +158,8 @@ def model_commit(
         defaults, warnings = Reference(base, points).defaults(), []
     except InputError:
         defaults, warnings = {}, [NO_DEFAULTS]
+    if params.features is None:
+        defaults |= plan_defaults(examples.features)
     variants = {variant.name: variant for variant in _variants(trained, base.search)}
     variants[FIRST_VARIANT] = replace(variants[FIRST_VARIANT], warnings=warnings_of(base, points))
     model = StoredModel(

@@ -1,60 +1,85 @@
 """Features drafted from a table's values and its columns' names, with notes on every guess."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from core.columns import Column, Table, is_placeholder
-from core.drafting.dates import is_date
-from core.drafting.guesses import guess_roles
-from core.drafting.names import label, mentions
+from core.drafting.limits import Fields
+from core.drafting.meanings import Understood, budget_share, plan_defaults, understand
 from core.drafting.numbers import draft_number
 from core.drafting.one_hot import Group, find_groups
-from core.drafting.roles import AGING, ARREARS, CAPS, PLAN_MONTHS, RECENT, Fields, Role, role_notes, with_role
 from core.drafting.selection import MIN_ID_ROWS, ModelInputs, Selection, as_numbers, select
 from core.features.feature import Level
 from core.features.schema import Schema
+from core.meanings import MEANINGS
 
 # A switch of level changes two one-hot columns, which together cost as much as a change of a category.
 ONE_HOT_WEIGHT = 0.5
+# A draft asks about an unknown column from this share of what moves the score, and about so many at most.
+MATTERS, MOST_ASKED = 0.01, 10
+WHICH_CURRENCY = "Which currency are the amounts in? Set `currency`, such as USD, or they will have no sign."
 
 
 @dataclass(frozen=True)
 class Draft:
-    """`features` and `rules` are JSON data, and `roles` say what each feature was taken for, by its name.
+    """`features`, `rules` and `defaults` are JSON data for a registration.
 
-    `columns` hold the features' data, if there is a table, and `ids` names the table's id columns.
+    They come from the `bare` features, which have only kinds and ranges, and the lender's `descriptions` of
+    columns. `columns` hold the features' data, if there is a table, and `ids` names the table's id columns.
     """
 
-    features: list[Fields]
-    rules: list[Fields]
-    roles: dict[str, Role]
+    bare: list[Fields]
+    groups: Sequence[Group]
     data_notes: list[str]
     columns: Sequence[Column] = ()
     ids: Sequence[str] = ()
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def _understood(self) -> Understood:
+        understood = understand(self.bare, self.columns, self.groups, self.descriptions)
+        Schema.from_json(understood.features, self.rules)
+        return understood
 
     @property
-    def notes(self) -> list[str]:
-        """Every guess, for the user."""
-        in_groups = {name for rule in self.rules for name in rule["terms"]}
-        return [*self.data_notes, *role_notes(self.roles), *_notes(self.features, in_groups)]
+    def features(self) -> list[Fields]:
+        return self._understood.features
+
+    @property
+    def rules(self) -> list[Fields]:
+        return [group.rule for group in self.groups]
+
+    @property
+    def monthly_budget_share(self) -> float | None:
+        return budget_share(self.features)
 
     @property
     def defaults(self) -> Fields:
-        """σ and τ are left out, so that registration derives them. `months` is set where time can help."""
-        takes_time = any(role in (AGING, RECENT, ARREARS) for role in self.roles.values())
-        return {"tolerance": 0.1, "include_reasons": True} | ({"months": PLAN_MONTHS} if takes_time else {})
+        """σ and τ are left out, so that registration derives them."""
+        return plan_defaults(self.features) | {"tolerance": 0.1, "include_reasons": True}
 
-    def without_caps_on_decreases(self) -> "Draft":
-        """The draft in which a debt, or the like, may be paid off in full."""
-        freed = {name: role for name, role in self.roles.items() if role.change == "decrease"}
-        features = [
-            {key: value for key, value in feature.items() if key not in CAPS or feature["name"] not in freed}
-            for feature in self.features
+    @property
+    def notes(self) -> list[str]:
+        return self.notes_for()
+
+    def notes_for(self, currency: str | None = None, weights: Mapping[str, float] | None = None) -> list[str]:
+        """Return the questions for the lender, the most important first, and then every guess.
+
+        `weights` are the features' shares of what moves the model's score, where the model was tried.
+        """
+        in_groups = {name for group in self.groups for name in group.columns}
+        has_money = any(MEANINGS[f["meaning"]].unit == "money" for f in self.features if "meaning" in f)
+        return [
+            *_unknown_notes(self.features, weights),
+            *[WHICH_CURRENCY] * (has_money and not currency),
+            *self._understood.questions,
+            *self._understood.notes,
+            *self.data_notes,
+            *_notes(self.features, in_groups),
         ]
-        roles = self.roles | {name: replace(role, own_share=None) for name, role in freed.items()}
-        return replace(self, features=features, roles=roles)
 
 
 def draft_features(table: Table, leave_out: Collection[str] = (), inputs: ModelInputs | None = None) -> Draft:
@@ -70,29 +95,20 @@ def draft_features(table: Table, leave_out: Collection[str] = (), inputs: ModelI
 def complete(
     features: Sequence[Fields], table: Table, selection: Selection, numbers: Sequence[Column]
 ) -> Draft:
-    """Add one-hot groups and what the names say to features that have only their kinds and ranges.
+    """Make a draft of features that have only their kinds and ranges, and find their one-hot groups.
 
     `numbers` are the columns among which to look for groups.
     """
     groups = find_groups(numbers)
     group_of = {name: group for group in groups for name in group.columns}
     by_name = {column.name: column for column in [*selection.columns, *numbers]}
-    features = [
-        _one_hot_feature(f, by_name[f["name"]], group_of[f["name"]]) if f["name"] in group_of else f
-        for f in features
-    ]
-    roles = guess_roles(features, groups, [column.name for column in selection.columns if is_date(column)])
-    features = [
-        {"name": f["name"], "label": label(f["name"]), **with_role(f, roles[f["name"]]), "reviewed": False}
-        for f in features
-    ]
-    rules = [group.rule for group in groups]
-    Schema.from_json(features, rules)
+    features = [_one_hot_feature(f, group_of[f["name"]]) if f["name"] in group_of else f for f in features]
+    Schema.from_json(features, [group.rule for group in groups])
     slips = [
         note for column in selection.columns for note in _slips(column, table) + _lone_levels(column, table)
     ]
     notes = [*table.notes, *slips, *selection.notes, *map(_group_note, groups)]
-    return Draft(features, rules, roles, notes, list(by_name.values()), list(selection.ids))
+    return Draft(list(features), groups, notes, list(by_name.values()), list(selection.ids))
 
 
 def column_feature(column: Column, one_hot: bool = True) -> Fields:
@@ -110,17 +126,14 @@ def column_feature(column: Column, one_hot: bool = True) -> Fields:
     return fields
 
 
-def _one_hot_feature(drafted: Fields, column: Column, group: Group) -> Fields:
-    """One level's column. Its name gives no direction: a switch lowers one column and raises another."""
-    fields: Fields = {"name": column.name, "kind": "integer"}
+def _one_hot_feature(drafted: Fields, group: Group) -> Fields:
+    """One level's column. A switch lowers one column and raises another."""
+    fields: Fields = {"name": drafted["name"], "kind": "integer"}
     fields |= {"min": 0, "max": 1, "noise": 0, "weight": ONE_HOT_WEIGHT}
     if code := drafted.get("reason_code", group.name):
         fields["reason_code"] = code
     if drafted.get("nullable"):
         fields["nullable"] = True
-    if not (column.values == 1).any():
-        # The data says nothing of a level that no row has, so advice may only leave it.
-        fields["change"] = "decrease"
     return fields
 
 
@@ -150,14 +163,20 @@ def _lone_levels(column: Column, table: Table) -> list[str]:
     return [f"{column.name}: {lone}. Check their spelling."]
 
 
-def _is_free(fields: Fields) -> bool:
-    return "change" not in fields
-
-
-def _may_be_codes(fields: Fields) -> bool:
-    is_short = fields.get("kind") == "integer" and fields["max"] - fields["min"] <= 12
-    counts = mentions(fields["name"], ("num", "number", "count", "cnt", "n", "times", "years", "months"))
-    return is_short and not counts and _is_free(fields)
+def _unknown_notes(features: Sequence[Fields], weights: Mapping[str, float] | None) -> list[str]:
+    """Ask about the columns that were not recognized, or those of them that matter to the score."""
+    unknown = [f["name"] for f in features if "meaning" not in f and not f.get("protected")]
+    asked, others = unknown, []
+    if weights is not None:
+        ranked = sorted(unknown, key=lambda name: -weights[name])
+        asked = [f"{name} ({weights[name]:.0%} of the score)" for name in ranked if weights[name] >= MATTERS]
+        asked, others = asked[:MOST_ASKED], ranked[min(len(asked), MOST_ASKED) :]
+    question = (
+        f"What do these columns mean: {', '.join(asked)}? They are frozen, and a reason that names one holds "
+        "the letter. Describe them in a dictionary, or give each a `meaning`, or a `label` and `reasons`."
+    )
+    rest = f"Not recognized either, and frozen, but they matter less to the score: {', '.join(others)}."
+    return [question] * bool(asked) + [rest if asked else rest.replace(" either", "")] * bool(others)
 
 
 def _notes(features: Sequence[Fields], one_hot: Collection[str]) -> list[str]:
@@ -166,9 +185,6 @@ def _notes(features: Sequence[Fields], one_hot: Collection[str]) -> list[str]:
     topics: dict[str, Callable[[Fields], object]] = {
         "Nullable, since values may be missing": lambda f: f.get("nullable"),
         "Advice may ask for the value where it is missing": lambda f: f.get("if_missing") == "ask",
-        "Given no noise, since most rows share a value or there are only two": lambda f: f.get("noise") == 0,
-        "Taken as categories; make any with an order an ordinal": lambda f: "values" in f and _is_free(f),
-        "Taken as quantities; make any that are codes a category with encoding 'value'": _may_be_codes,
     }
     for codes in dict.fromkeys(tuple(f["special_values"]) for f in features if "special_values" in f):
         topic = f"Taken {', '.join(map(str, codes))} for codes that advice leaves alone (special_values)"

@@ -115,10 +115,10 @@ def _without_guessed_codes(draft: Draft, saved: SavedModel) -> Draft:
     """An `encoding` states a feature's codes, so a draft has none where the file leaves them open."""
     if not isinstance(saved.file, Booster) or not draft.columns:
         return draft
-    bare = [{name: value for name, value in f.items() if name != "encoding"} for f in draft.features]
+    bare = [{name: value for name, value in f.items() if name != "encoding"} for f in draft.bare]
     uncoded = {feature.name for feature in uncoded_features(saved.file, Schema.from_json(bare, draft.rules))}
-    features = [own if own["name"] in uncoded else f for own, f in zip(bare, draft.features, strict=True)]
-    return replace(draft, features=features)
+    features = [own if own["name"] in uncoded else f for own, f in zip(bare, draft.bare, strict=True)]
+    return replace(draft, bare=features)
 
 
 def _coded_by_position(schema: Schema, scoring: Scoring) -> list[int]:
@@ -146,12 +146,12 @@ def _with_orders(scoring: Scoring, schema: Schema, orders: Mapping[int, Any]) ->
 def _in_stated_order(draft: Draft, scoring: Scoring) -> Draft:
     """List each feature's levels in the order of their codes, which is how an ONNX file takes them."""
     features = []
-    for fields in draft.features:
+    for fields in draft.bare:
         if fields["name"] in scoring.codes and "values" in fields:
             order = np.argsort(scoring.codes_of(Feature.from_json(fields))[:-1])
             fields = fields | {"values": [fields["values"][level] for level in order]}
         features.append(fields)
-    return replace(draft, features=features)
+    return replace(draft, bare=features)
 
 
 def _require_scores(model: Model, draft: Draft, points: Array, is_native: bool) -> Mask:

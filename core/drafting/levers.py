@@ -49,7 +49,7 @@ def levers_of(answers: Sequence[Answer], features: Sequence[Feature]) -> list[Le
     by_name = {feature.name: feature for feature in features}
     plans = [answer.changes for answer in answers if answer.changes]
     movements: dict[str, Counter[Movement]] = defaultdict(Counter)
-    for change in (change for plan in plans for change in plan):
+    for change in (change for plan in plans for change in plan if not change.follows):
         movements[change.feature][movement_of(by_name[change.feature], change)] += 1
     levers = [
         Lever(name, round(counts.total() / len(plans), 2), counts.most_common(1)[0][0])

@@ -10,7 +10,7 @@ from onnx import TensorProto
 
 from core.columns import BOOLEANS, Column, Table, fold
 from core.drafting.draft import Draft, column_feature, complete, draft_features
-from core.drafting.roles import Fields
+from core.drafting.limits import Fields
 from core.drafting.selection import ModelInputs, Selection, as_numbers, left_out
 from core.errors import InputError, require
 from core.features.feature import Level, level_key

@@ -16,8 +16,8 @@ import numpy as np
 
 from core.arrays import Mask
 from core.columns import Column
-from core.drafting.names import CATEGORIES, FLAGS, mentions
-from core.drafting.vocabulary import BURDENS
+from core.drafting.names import BURDENS, CATEGORIES, FLAGS, mentions
+from core.meanings.concepts import read
 
 # Columns that are named as one category's levels are a group if they never coincide in so many rows,
 ENOUGH_ROWS = 100
@@ -125,7 +125,7 @@ def _join(parts: Sequence[_Block], prefix: str, names: Sequence[str]) -> Iterato
     """The larger blocks that can be made of `parts`, all of whose columns' names begin with `prefix`."""
     name = re.sub(r"^[\W_]+|[\W_]+$", "", prefix)
     ends_a_word = all(_BOUNDARY.match(names[part.places[0]], len(prefix)) for part in parts)
-    may_be_flags = mentions(name, FLAGS + BURDENS) and not mentions(name, CATEGORIES)
+    may_be_flags = (mentions(name, FLAGS) or read(name).has(*BURDENS)) and not mentions(name, CATEGORIES)
     is_named = bool(name) and ends_a_word and not may_be_flags
     clusters = _clusters(parts)
     for cluster in clusters:

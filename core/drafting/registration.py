@@ -1,6 +1,6 @@
 """Draft a registration from a table, a model's file, or both. This runs the model, and so imports torch."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,13 +9,14 @@ import numpy as np
 from core.answers import Answer
 from core.arrays import Array
 from core.columns import Table
-from core.drafting.directions import find_directions, with_directions
 from core.drafting.draft import Draft, draft_features
 from core.drafting.evidence import Held, hold_to_table, table_points
 from core.drafting.levers import Lever, levers_of, sample_advice
 from core.drafting.model_files import SavedModel
 from core.errors import Fault, InputError, require
+from core.explanation.directions import against_meanings, direction_notice, effects
 from core.features.feature import Level
+from core.features.labels import check_currency
 from core.features.schema import Schema
 from core.models.model import Model
 
@@ -31,13 +32,15 @@ NO_CLASS = (
 
 @dataclass(frozen=True)
 class RegistrationDraft:
-    """`features`, `rules` and `defaults` go into a registration. The rest is for its reviewer."""
+    """`levers`, `notes` and `omissions` are for the reviewer. The rest goes into a registration."""
 
     features: list[dict[str, Any]]
     rules: list[dict[str, Any]]
     defaults: dict[str, Any]
     levers: list[Lever]
     notes: list[str]
+    currency: str | None = None
+    monthly_budget_share: float | None = None
     scoring: dict[str, Any] | None = None
     # What the lender has yet to state, because the model's file leaves it out.
     omissions: Sequence[Fault] = ()
@@ -51,6 +54,8 @@ def draft_registration(
     label: str | None = None,
     favorable_value: Level | None = None,
     score_column: str | None = None,
+    currency: str | None = None,
+    dictionary: Callable[[Sequence[str]], Mapping[str, str]] | None = None,
     **decision: Any,
 ) -> RegistrationDraft:
     """Draft features that advice can safely use, and try them on a few declined applicants.
@@ -58,7 +63,9 @@ def draft_registration(
     `decision` has what is known of `Model`'s class, `cutoff`, `output` and `scoring`. Directions need the
     class, and levers need the cutoff of a points model too. The model is held to the table's outcomes in
     `label`, and to the lender's scores in `score_column`. An error about the table is on the field `inputs`.
+    `dictionary` gives the lender's descriptions of the columns with some names.
     """
+    check_currency(currency)
     named = {"label": label, "score_column": score_column}
     columns = {field: table.column(name, field) for field, name in named.items() if table and name}
     leave_out = [*leave_out, *(column.name for column in columns.values())]
@@ -68,7 +75,11 @@ def draft_registration(
         draft = draft_features(table, leave_out)
     else:
         raise InputError("inputs", "Give a table, a model's file, or both.")
+    if dictionary:
+        names = [*(fields["name"] for fields in draft.bare), *(group.name for group in draft.groups)]
+        draft = replace(draft, descriptions=dictionary(names))
     levers: list[Lever] = []
+    weights = None
     notes = [NO_CLASS]
     has_class = not decision.keys().isdisjoint(CLASS_FIELDS)
     held = Held(draft, decision.get("scoring"))
@@ -81,21 +92,19 @@ def draft_registration(
         ]
     elif saved and (has_class or saved.gives_points(decision.get("output"))):
         try:
-            draft, levers, notes = _try_model(draft, saved, decision)
+            weights, levers, notes = _try_model(draft, saved, decision)
         except InputError as error:
             if error.faults[0].field.split(".")[0] in (*CLASS_FIELDS, "cutoff"):
                 raise
             notes = [f"The model does not run on this draft, so edit it before you register it. {error}"]
-    if months := draft.defaults.get("months"):
-        notes.insert(
-            0, f"Plans take {months} months, since time helps here. That is 'months' in the defaults."
-        )
     return RegistrationDraft(
         draft.features,
         draft.rules,
         draft.defaults,
         levers,
-        [*held.notes, *draft.notes, *notes],
+        [*held.notes, *draft.notes_for(currency, weights), *notes],
+        currency,
+        draft.monthly_budget_share,
         held.scoring or None,
         held.omissions,
     )
@@ -103,27 +112,24 @@ def draft_registration(
 
 def _try_model(
     draft: Draft, saved: SavedModel, decision: Mapping[str, Any]
-) -> tuple[Draft, list[Lever], list[str]]:
-    """The draft with the model's directions, its levers, and notes on the sample advice."""
+) -> tuple[dict[str, float], list[Lever], list[str]]:
+    """Return each feature's share of what moves the score, the levers of sample advice, and notes."""
     lacks_cutoff = saved.gives_points(decision.get("output")) and "cutoff" not in decision
     # A direction does not depend on the cutoff, so any will do where none is known.
     options = {**decision, "cutoff": 0} if lacks_cutoff else decision
-
-    def load(draft: Draft) -> Model:
-        schema = Schema.from_json(draft.features, draft.rules)
-        return Model(saved.content, schema, format=saved.format, **options)
-
-    model = load(draft)
-    points = _sample(draft, model.schema) if draft.columns else model.schema.examples(SAMPLE_ROWS)
+    schema = Schema.from_json(draft.features, draft.rules, monthly_budget_share=draft.monthly_budget_share)
+    model = Model(saved.content, schema, format=saved.format, **options)
+    points = _sample(draft, schema) if draft.columns else schema.examples(SAMPLE_ROWS)
     points = points[~np.isnan(model.predict(points))]
     require(len(points), "inputs", "The model gives no score for any row.")
-    found = find_directions(model, points, draft.rules)
-    draft = replace(draft, features=with_directions(draft.features, found), roles=draft.roles | found)
+    moves, gains = effects(model, points)
+    sizes = np.abs(gains).mean(1)
+    weights = dict(zip(schema.names, (sizes / (sizes.sum() or 1)).tolist(), strict=True))
+    notes = [notice.message for notice in direction_notice(against_meanings(model, moves, gains))]
     if lacks_cutoff:
-        return draft, [], ["No advice was tried, since the cutoff is not known."]
-    model = load(draft)
+        return weights, [], [*notes, "No advice was tried, since the cutoff is not known."]
     answers = sample_advice(model, points, draft.defaults)
-    return draft, levers_of(answers, model.schema.features), [_trial_note(answers, bool(draft.columns))]
+    return weights, levers_of(answers, schema.features), [*notes, _trial_note(answers, bool(draft.columns))]
 
 
 def _trial_note(answers: Sequence[Answer], are_real: bool) -> str:

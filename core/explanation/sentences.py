@@ -1,20 +1,19 @@
 """The sentences that an applicant reads: one for each change, and one for each reason."""
 
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, Context, Decimal
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from core.answers import Change, Reason
+from core.explanation.actions import PACE_ROUNDING, Actions
 from core.explanation.terms import Terms
-from core.features.feature import Row
+from core.features.feature import Feature, Row, Value
 from core.features.rules import Condition, Linear
 from core.features.schema import Schema
 from core.languages.catalog import catalog_of
-
-PACE_ROUNDING = Context(2, ROUND_CEILING)
 
 
 class Sentences:
@@ -30,17 +29,26 @@ class Sentences:
         self._change, self._reason = self._catalog["change"], self._catalog["reason"]
         self._terms: dict[str, Terms] = {}
         self._groups = _one_hot_groups(schema)
+        self._actions = Actions(schema, self._catalog, self.terms)
 
     def terms(self, name: str) -> Terms:
         if name not in self._terms:
             feature = self._schema.features[self._schema.columns[name]]
             keeps_codes = self._keeps_codes and not (feature.value_labels or feature.translations)
-            self._terms[name] = Terms(feature, self._catalog, keeps_codes)
+            self._terms[name] = Terms(feature, self._catalog, keeps_codes, self._schema.currency)
         return self._terms[name]
 
     def change(self, change: Change, plan: Sequence[Change] = (), months: int | None = None) -> str:
         """The sentence for one of a `plan`'s changes. That for a missing value never says what would pass."""
-        terms = self.terms(change.feature)
+        terms, actions = self.terms(change.feature), self._actions
+        if change.follows:
+            return actions.effect(change)
+        if terms.words and (
+            said := actions.passing(change, plan, months or 0)
+            if change.by_itself
+            else actions.step(change, months or 0)
+        ):
+            return said
         if change.before is None:
             return self._change["supply"].format(label=terms.label)
         if switch := self.switch(change, plan):
@@ -54,6 +62,40 @@ class Sentences:
         if months and terms.feature.per_month and not change.by_itself:
             return f"{text} {self._pace(terms, change, months)}"
         return text
+
+    def steps(self, plan: Sequence[Change], months: int | None) -> list[str]:
+        """Return what the applicant has to do, each step with its effects, and then what takes time.
+
+        Whatever time does to features with a meaning is one step: the habits to keep while it passes.
+        """
+        # One sentence says both halves of a switch.
+        said = [c for c in plan if not c.follows and c is not (self.switch(c, plan) or [None])[0]]
+        waits = [change for change in said if change.by_itself and self.terms(change.feature).words]
+        listed = sorted((change for change in said if change not in waits), key=lambda c: c.by_itself)
+        texts = {change.feature: self.change(change, plan, months) for change in listed}
+        for effect in (change for change in plan if change.follows):
+            causes = self._causes(effect.feature)
+            cause = next((name for name in reversed(texts) if name in causes), None)
+            if cause and self.terms(effect.feature).has_label and self._actions.is_visible(effect):
+                texts[cause] += f" {self._actions.effect(effect)}"
+        waiting = self.waiting(plan, months)
+        return [*texts.values(), *([waiting] if waiting else [])]
+
+    def waiting(self, plan: Sequence[Change], months: int | None) -> str | None:
+        """Return the step of waiting. There is none where it asks nothing, and other steps take that long."""
+        waits = [change for change in plan if change.by_itself and self.terms(change.feature).words]
+        own = [self.terms(c.feature).feature for c in plan if not (c.by_itself or c.follows)]
+        has_habit = any(self._actions.habit(change) for change in waits)
+        is_said = waits and (has_habit or not any(feature.per_month for feature in own))
+        return self._actions.waiting(waits, months or 0) if is_said else None
+
+    def _causes(self, name: str) -> set[str]:
+        """Return the features whose changes move this one, directly or through others."""
+        feature = self.terms(name).feature
+        sources = (
+            feature.formula.reads if feature.formula else feature.derived.sources if feature.derived else ()
+        )
+        return {name}.union(*map(self._causes, sources))
 
     def switch(self, change: Change, plan: Sequence[Change]) -> tuple[Change, Change] | None:
         """Where a change moves the 1 of a one-hot group, the changes of the old column and of the new."""
@@ -99,18 +141,44 @@ class Sentences:
         """The sentence for a reason of the applicant with this `row`. It may lack a direction."""
         if reason.direction == "policy":
             return self._policy(reason, row)
+        if whole := self.whole_reason(reason, row):
+            return whole
+        named = self.named(reason, row)
+        if self._is_missing(reason, named, row):
+            return self._reason["missing"].format(labels=self._labels(named))
+        if len(named) > 1:
+            return self._reason["several"].format(labels=self._labels(named))
+        value = named[0].value(row[named[0].feature.name])
+        return self._reason[reason.direction or "level"].format(label=named[0].label, value=value)
+
+    def named(self, reason: Reason, row: Row) -> list[Terms]:
+        """Return the features that the sentence for a reason speaks of."""
         named = [terms for terms in map(self.terms, reason.features) if terms.feature.model_input]
         named = named or list(map(self.terms, reason.features))
-        unknown = [terms for terms in named if _is_unknown(terms, row[terms.feature.name])]
-        if reason.direction == "missing" or unknown == named:
-            return self._reason["missing"].format(labels=self._labels(unknown or named))
-        chosen = [terms for terms in named if terms not in unknown]
-        if self._groups.get(chosen[0].feature.name, set()).issuperset(reason.features):
-            chosen = [t for t in chosen if self._is_yes(t.feature.name, row[t.feature.name])] or chosen
-        if len(chosen) > 1 or unknown:
-            return self._reason["several"].format(labels=self._labels(named))
-        value = chosen[0].value(row[chosen[0].feature.name])
-        return self._reason[reason.direction or "level"].format(label=chosen[0].label, value=value)
+        if reason.direction == "policy":
+            return named
+        if unknown := [terms for terms in named if _is_unknown(terms, row[terms.feature.name])]:
+            return unknown if reason.direction == "missing" else named
+        if self._groups.get(named[0].feature.name, set()).issuperset(reason.features):
+            return [t for t in named if self._is_yes(t.feature.name, row[t.feature.name])] or named
+        return named
+
+    def _is_missing(self, reason: Reason, named: Sequence[Terms], row: Row) -> bool:
+        return reason.direction == "missing" or all(_is_unknown(t, row[t.feature.name]) for t in named)
+
+    def whole_reason(self, reason: Reason, row: Row) -> str | None:
+        """Return the lender's own sentence for a reason, or else that of its meaning, if there is either."""
+        named = self.named(reason, row)
+        direction = "missing" if self._is_missing(reason, named, row) else reason.direction or "level"
+        if own := next(filter(None, (terms.reasons.get(direction) for terms in named)), None):
+            return own
+        first, feature = named[0], named[0].feature
+        if not first.words or any(terms.feature.meaning != feature.meaning for terms in named):
+            return None
+        if feature.name not in self._groups:
+            direction = _plain_direction(feature, direction, row[feature.name])
+        fallback = self._catalog["meaning"]["missing" if direction == "missing" else "level"]
+        return first.words.get(direction) or first.say(fallback)
 
     def _policy(self, reason: Reason, row: Row) -> str:
         """The lender's own text, or else which of the applicant's values fail the rule, and how.
@@ -150,6 +218,20 @@ def sentences_for(schema: Schema, language: str) -> Sentences:
 
 def _is_unknown(terms: Terms, value: object) -> bool:
     return value is None or terms.feature.position(value) in terms.feature.special_positions
+
+
+def _plain_direction(feature: Feature, direction: str, value: Value) -> str:
+    """Return a reason's direction in the terms of its meaning, where the column is written in others."""
+    entry = feature.meaning_entry
+    if entry and direction in ("too_high", "too_low") and entry.unit == "time" and (feature.ages_by or 0) < 0:
+        # The column counts time backwards from the application.
+        return "too_low" if direction == "too_high" else "too_high"
+    if entry and direction == "level" and entry.unit == "count" and feature.yes_no:
+        return "too_high" if feature.position(value) == feature.yes_no[True] else "too_low"
+    if entry and direction == "level" and entry.loan == "term" and (terms := feature.level_amounts):
+        own = terms[int(feature.position(value))]
+        return "too_high" if own == max(terms) else "too_low" if own == min(terms) else direction
+    return direction
 
 
 def _one_hot_groups(schema: Schema) -> dict[str, set[str]]:

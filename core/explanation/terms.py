@@ -3,10 +3,15 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
-from core.answers import Range
+import numpy as np
+
+from core.answers import Change, Range
 from core.features.feature import Feature, Value
 from core.languages.catalog import Catalog
-from core.languages.units import NumberFormat
+from core.languages.units import NumberFormat, is_currency
+
+# A feature's own `label`, `value_labels` and `reasons`, and a policy's `text`, are in this language.
+OWN_LANGUAGE = "en"
 
 # Significant digits: of a present value without a unit and with one, of a goal, and of a range's end.
 BARE_DIGITS, UNIT_DIGITS, EXACT_DIGITS, RANGE_DIGITS = 6, 3, 15, 4
@@ -22,14 +27,26 @@ CONTEXTS = {
 class Terms:
     """What a translation lacks comes from the feature's own `label`, `value_labels` and `unit`.
 
+    `words` are those of the feature's meaning, and an amount of money without a unit is in the `currency`.
+
     With `keeps_codes`, a level that has no label is written bare, and yes and no as the feature's own values.
     """
 
-    def __init__(self, feature: Feature, catalog: Catalog, keeps_codes: bool) -> None:
+    def __init__(
+        self, feature: Feature, catalog: Catalog, keeps_codes: bool, currency: str | None = None
+    ) -> None:
         translation = feature.translations.get(catalog.language) or {}
         self.feature, self._catalog, self._keeps_codes = feature, catalog, keeps_codes
-        self.label: str = translation.get("label") or feature.label or feature.name
-        self._unit = translation.get("unit") or feature.unit
+        entry, is_own = feature.meaning_entry, catalog.language == OWN_LANGUAGE
+        self.words = entry.words(catalog.language) if entry else {}
+        own_label = translation.get("label") or (feature.label if is_own else None)
+        self.label: str = own_label or self.words.get("label") or feature.label or feature.name
+        self.has_label = bool(own_label or self.words)
+        self.reasons = {**(feature.reasons if is_own else {}), **(translation.get("reasons") or {})}
+        self._is_money = bool(entry and entry.unit == "money" and not feature.has_levels)
+        self._unit = translation.get("unit") or feature.unit or (currency if self._is_money else None)
+        if entry and entry.loan == "term" and not self._unit and (feature.numbers or not feature.has_levels):
+            self._unit = "months"
         self.number = NumberFormat(catalog, self._unit)
         self.is_yes_no = bool(feature.yes_no) and not (keeps_codes or self._unit)
         self.is_level = feature.has_levels or self.is_yes_no
@@ -53,6 +70,45 @@ class Terms:
         digits = EXACT_DIGITS if is_exact else UNIT_DIGITS if self._unit else BARE_DIGITS
         text = self.number.plainly(number, digits) or self.number(_shortened(number, digits))
         return f"{text} ({label})" if label else text
+
+    def say(self, sentence: str, **blanks: str) -> str:
+        """Fill in a sentence. It gets the meaning's label, with which it agrees in number and case."""
+        text = sentence.format(label=self.words.get("label") or self.label, **blanks)
+        return text[:1].upper() + text[1:]
+
+    def amount(self, value: Value) -> float:
+        """Return the number that a value stands for, or NaN."""
+        return float(self.feature.amounts(np.array(self.feature.position(value), dtype=float)))
+
+    def bare(self, value: Value) -> str:
+        """Return a value exactly, or by its label without quotation marks."""
+        return self._labels.get(self.feature.position(value)) or self.value(value, is_exact=True)
+
+    def rounded(self, number: float) -> str:
+        """Return a number as a person would say it: whole amounts and percentages, or else three digits."""
+        places = {"share": 2 + (abs(number) < 0.1), "percent": int(abs(number) < 10)}.get(self._unit)
+        if self._is_money or (self._unit and is_currency(self._unit)):
+            places = 0
+        if places is None:
+            places = max(0, UNIT_DIGITS - 1 - Decimal(number).adjusted())
+        return self.number(Decimal(f"{number:.{places}f}"))
+
+    def round_amount(self, size: Decimal) -> str:
+        """Return the size of a step. One that is no multiple of the feature's `step` is said roughly."""
+        step = Decimal(str(self.feature.step or 0))
+        if not step or size % step == 0 or size < step:
+            return self.number(size)
+        return self._catalog["goal"]["about"].format(self.number((size / step).to_integral() * step))
+
+    def open_goal(self, change: Change) -> str | None:
+        """Return "at least" or "at most" a value, if a change's range runs to the feature's own limit."""
+        if (within := change.range) is None or self.feature.has_levels:
+            return None
+        start, end, (low, high) = self.amount(change.before), self.amount(change.after), self.feature.bounds
+        if not (within.max >= high if end > start else within.min <= low) or end == 0:
+            return None
+        value = self.bare(change.after)
+        return self._catalog["goal"]["at_least" if end > start else "at_most"].format(low=value, high=value)
 
     def reached(self, before: float, after: float, within: Range | None) -> str:
         """The value after waiting. A long one, such as 13 months in years, is rounded into its range."""

@@ -10,6 +10,7 @@ from core.answers import UNREVIEWED_FEATURE, Change, Notice, Plan, Reason
 from core.arrays import Mask
 from core.explanation.sentences import sentences_for
 from core.features.feature import Row
+from core.features.labels import cap_in_words
 from core.features.rules import PolicyRule
 from core.features.schema import Schema
 from core.languages.catalog import catalog_of
@@ -18,6 +19,12 @@ from core.problem.problem import Problem
 # A risk that rests on fewer samples than this may be far from what other samples give.
 FEW_SAMPLES = 100
 MOST_NAMES = 8
+SETTING_LIMITS = {
+    "max_changes": "a limit of {} on the number of changes",
+    "max_cost": "a cost of at most {:g}",
+    "months": "a plan of at most {} months",
+    "tolerance": "room for each change to go {:.0%} further",
+}
 
 NO_GRADIENT = Notice(
     "stepwise_unavailable",
@@ -37,10 +44,8 @@ NO_REFERENCE = Notice(
 def with_sentences(plan: Plan, problem: Problem) -> Plan:
     sentences = sentences_for(problem.schema, problem.settings.language)
     changes = [
-        Change(
-            c.feature, c.before, c.after, sentences.change(c, plan.changes, plan.months), c.range, c.by_itself
-        )
-        for c in plan.changes
+        Change(**{**vars(change), "text": sentences.change(change, plan.changes, plan.months)})
+        for change in plan.changes
     ]
     return Plan(**{**vars(plan), "changes": changes})
 
@@ -86,17 +91,16 @@ def plan_message(plan: Plan, problem: Problem, timed_out: bool, failed_policy: S
         return f"The model approves this applicant{tier} as they are, at a risk of {plan.risk:.3g}."
     outcome = f"{_steps(plan)} get the applicant approved{tier}"
     if tau < 1 and plan.risk >= tau:
-        remedy = (
-            "timeout_ms" if timed_out else "tau" if problem.settings.max_cost is None else "tau or max_cost"
-        )
+        remedy = "Accept more risk" + " or cost" * (problem.settings.max_cost is not None)
         message = (
-            f"{outcome}, but their risk of {plan.risk:.3g} is not below "
-            f"tau = {tau:g}, so a retrained model may decline them. Raise {remedy}, or allow more to change."
+            f"{outcome}, but their risk of {plan.risk:.3g} is not below the limit of {tau:g}, so a retrained "
+            f"model may decline them. {'Give the search more time' if timed_out else remedy}, or allow more "
+            "to change."
         )
     elif tau == 1:
-        message = f"{outcome}. At tau = 1 their risk was not tested."
+        message = f"{outcome}. No limit was set on their risk, so it was not tested."
     else:
-        message = f"{outcome}, with a risk below tau = {tau:g}."
+        message = f"{outcome}, with a risk below the limit of {tau:g}."
     if failed_policy:
         message += f" The applicant then meets the policy {_listed(failed_policy)}, which they fail today."
     if asked := [change.feature for change in plan.changes if change.before is None]:
@@ -125,12 +129,18 @@ def failure_message(one: Problem, proof: str | None, timed_out: bool) -> str:
     one_way = np.array([feature.change in ("increase", "decrease") for feature in schema.features])
     rules = [rule for rule in schema.rules if not isinstance(rule, PolicyRule)]
     limits = [
-        f"{name} = {value:g}"
-        for name in ("max_changes", "max_cost", "months", "tolerance")
+        text.format(value)
+        for name, text in SETTING_LIMITS.items()
         if (value := getattr(settings, name)) is not None
     ]
+    if schema.monthly_budget_share:
+        limits.append(f"a monthly budget of {100 * schema.monthly_budget_share:g}% of income")
+    for name, binds in _binding_caps(one).items():
+        for column in np.flatnonzero(binds)[:MOST_NAMES]:
+            limits.append(
+                f"{schema.names[column]} may move by {cap_in_words(name, one.limits.caps[name][column])}"
+            )
     kinds: list[tuple[str, Any]] = [
-        *((f"the {name} of", np.flatnonzero(reach)) for name, reach in _binding_caps(one).items()),
         ("the request's constraints on", [schema.columns[name] for name in settings.constraints]),
         ("no change of", np.flatnonzero(~one.movable[0] & ~is_unknown & is_own)),
         ("the missing or special values of", np.flatnonzero(is_unknown & is_own & ~is_asked)),
@@ -142,9 +152,9 @@ def failure_message(one: Problem, proof: str | None, timed_out: bool) -> str:
         if len(columns):
             limits.append(f"{description} {_listed([schema.names[column] for column in columns])}")
     if settings.tier:
-        limits.insert(0, f"tier = {settings.tier}")
+        limits.insert(0, f"the cutoff of the tier {settings.tier}")
     if timed_out and not proof:
-        limits.insert(0, f"timeout_ms = {settings.timeout_ms}")
+        limits.insert(0, f"{settings.timeout_ms:,} milliseconds for the search")
     opening = proof or "The search found no change that gets this applicant approved."
     if failed := [rule.code for rule in one.decision.failed_policy(one.baseline[0])]:
         limits.insert(0, f"the policy {_listed(failed)}")

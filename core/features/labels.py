@@ -5,7 +5,7 @@ from typing import Any
 
 from core.errors import require
 from core.languages.catalog import check_language
-from core.languages.units import is_free_text
+from core.languages.units import is_currency, is_free_text
 
 MAX_UNIT = 64
 REASON_DIRECTIONS = ("too_high", "too_low", "missing", "level")
@@ -46,3 +46,15 @@ def translated_fields(translations: object, allowed: Collection[str]) -> Iterato
             require(name in allowed, f"{path}.{name}", choices)
             if value is not None:
                 yield f"{path}.{name}", name, value
+
+
+def check_currency(currency: object) -> None:
+    is_code = currency is None or (isinstance(currency, str) and is_currency(currency))
+    require(is_code, "currency", "Must be a currency's code in capitals, such as USD or EUR.")
+
+
+def cap_in_words(name: str, cap: float) -> str:
+    """Return how far one of a feature's caps lets it move, such as "at most 600 a month"."""
+    if name == "max_change_share":
+        return f"at most {100 * cap:g}% of the applicant's own value"
+    return f"at most {cap:,.10g}" + " a month" * (name == "per_month")

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 
 from core.answers import FILE_NO_LONGER_ACCEPTED, UNREVIEWED_FEATURE
 from core.explanation.protected import PROTECTED_REASON, REASONS_UNCHECKED, protected_inputs
+from core.explanation.terms import OWN_LANGUAGE
 from core.extremes import OUT_OF_RANGE, Extremes
 from core.features.schema import Schema
+from core.letters.unworded import Unworded
 from core.letters.wording import Record
 
 # The lender's own paragraphs, by language and then by name, such as `closing`.
@@ -18,6 +20,7 @@ OwnWords = Mapping[str, Mapping[str, str | None]]
 
 TIMED_OUT = "search_timed_out"
 CLOSING_MISSING = "closing_missing"
+WORDS_MISSING = "words_missing"
 # With these holds the letter may be right as it stands, and only a person can tell. With any other, it is
 # known to be wrong or incomplete.
 MATTERS_OF_JUDGMENT = frozenset(
@@ -45,6 +48,7 @@ def find_holds(
     The record is the JSON of an answer from any release, and `schema` and `own_words` are those of its
     revision. The `language` is by default that of the request.
     """
+    language = language or record["settings"].get("language", "en")
     holds = (
         _protected_reason(record),
         _reasons_unchecked(record, schema),
@@ -52,7 +56,8 @@ def find_holds(
         _doubtful_file(record),
         _timed_out(record),
         _unreviewed_feature(record, schema),
-        _closing_missing(own_words, language or record["settings"].get("language", "en")),
+        _closing_missing(own_words, language),
+        _words_missing(Unworded(record, schema, language), language),
     )
     return [hold for hold in holds if hold]
 
@@ -139,3 +144,20 @@ def _closing_missing(own_words: OwnWords, language: str) -> Hold | None:
         )
         return Hold(CLOSING_MISSING, message)
     return None
+
+
+def _words_missing(found: Unworded, language: str) -> Hold | None:
+    lacks = {
+        "Give a `meaning`, or a `label` and `reasons`, to": found.features,
+        "Give `value_labels` to": found.levels,
+        "Translate the `text` of the policy": found.policies,
+    }
+    remedies = [f"{remedy} {', '.join(dict.fromkeys(names))}." for remedy, names in lacks.items() if names]
+    if not remedies:
+        return None
+    where = "" if language == OWN_LANGUAGE else f" Words in {language} go under `translations`."
+    message = (
+        f"The letter in {language} would have a column's name, a code or another language in it. "
+        f"{' '.join(remedies)}{where} Do so in a new revision, and ask for advice again."
+    )
+    return Hold(WORDS_MISSING, message)

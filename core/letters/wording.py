@@ -10,11 +10,14 @@ from babel.dates import format_date
 
 from core.answers import Change, Range, Reason
 from core.explanation.sentences import Sentences
+from core.features.feature import Feature
 from core.features.schema import Schema
 from core.languages.catalog import catalog_of
 from core.languages.units import NumberFormat
 
 Record = Mapping[str, Any]
+
+MOST_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -77,26 +80,35 @@ class LetterWriter:
         if not record["changes"]:
             yield Section(self._words["plan"], [self._words[record["status"]]])
             return
-        steps, others = self._steps(record), record["alternatives"]
-        yield Section(self._words["plan"], [self._introduction(record, steps, is_first=True)], steps)
+        others = record["alternatives"]
+        yield self._plan(self._words["plan"], record, is_first=True)
         for number, plan in enumerate(others, 1):
             heading = self._words["alternative_number" if len(others) > 1 else "alternative"].format(number)
             is_less_safe = (record["status"], plan["status"]) == ("robust", "not_robust") and not _asked(plan)
-            caution, steps = [self._words["not_robust"]] * is_less_safe, self._steps(plan)
-            yield Section(heading, [*caution, self._introduction(plan, steps, is_first=False)], steps)
+            yield self._plan(heading, plan, *[self._words["not_robust"]] * is_less_safe, is_first=False)
         # No claim is made for a plan that depends on a value that the lender has not seen.
         if claimed := [plan for plan in (record, *others) if not _asked(plan)]:
             yield Section(self._words["outlook"], [" ".join(self._outlook(record, claimed))])
 
     def _steps(self, plan: Record) -> list[str]:
-        """What the applicant has to do, and then what time does."""
-        changes = [_change(stored) for stored in plan["changes"]]
-        return [
-            self._sentences.change(change, changes, plan.get("months"))
-            for change in sorted(changes, key=lambda change: change.by_itself)
-            # One sentence says both halves of a switch.
-            if change is not (self._sentences.switch(change, changes) or [None])[0]
-        ]
+        return self._sentences.steps(list(map(change_of, plan["changes"])), plan.get("months"))
+
+    def _plan(self, heading: str, plan: Record, *before: str, is_first: bool) -> Section:
+        """A wait that would be a fourth step stands before the others, as the time in which they are made."""
+        steps, paragraphs = self._steps(plan), list(before)
+        changes = list(map(change_of, plan["changes"]))
+        if len(steps) > MOST_STEPS and self._sentences.waiting(changes, plan.get("months")):
+            paragraphs.append(steps.pop())
+        if not plan.get("months") and all(map(self._is_immediate, changes)):
+            paragraphs.append(self._words["at_once"])
+        return Section(heading, [*paragraphs, self._introduction(plan, steps, is_first=is_first)], steps)
+
+    def _feature(self, change: Change) -> Feature:
+        return self._sentences.terms(change.feature).feature
+
+    def _is_immediate(self, change: Change) -> bool:
+        entry = self._feature(change).meaning_entry
+        return change.follows or bool(entry and entry.changes == "chosen" and not change.by_itself)
 
     def _introduction(self, plan: Record, steps: Sequence[str], *, is_first: bool) -> str:
         if asked := _asked(plan):
@@ -104,15 +116,15 @@ class LetterWriter:
             return self._words[first if is_first else "alternative_ask"]
         now, later = ("steps", "steps_later") if is_first else ("alternative_steps", "alternative_later")
         months = plan.get("months") or 0
-        takes_time = months and any(self._takes_time(_change(stored)) for stored in plan["changes"])
+        takes_time = months and any(self._takes_time(change_of(stored)) for stored in plan["changes"])
         return self._words[later if takes_time else now].format(
             steps=self._catalog.counted("steps", len(steps)),
             months=self._catalog.counted("plan_months", months),
         )
 
     def _takes_time(self, change: Change) -> bool:
-        feature = self._sentences.terms(change.feature).feature
-        return bool(change.by_itself or feature.per_month or feature.ages_by)
+        feature = self._feature(change)
+        return bool(change.by_itself or feature.per_month or feature.ages_by or feature.meaning)
 
     def _outlook(self, record: Record, claimed: Sequence[Record]) -> Iterator[str]:
         """`claimed` are the plans that are said to pass today. A promise is for the first plan alone."""
@@ -134,8 +146,9 @@ def _asked(plan: Record) -> int:
     return sum(change["before"] is None for change in plan["changes"])
 
 
-def _change(stored: Record) -> Change:
-    within, by_itself = stored.get("range"), stored.get("by_itself", False)
+def change_of(stored: Record) -> Change:
+    """Return a stored change, without its sentence."""
+    within, marks = stored.get("range"), (stored.get(name, False) for name in ("by_itself", "follows"))
     return Change(
-        stored["feature"], stored["before"], stored["after"], "", within and Range(**within), by_itself
+        stored["feature"], stored["before"], stored["after"], "", within and Range(**within), *marks
     )

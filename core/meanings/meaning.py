@@ -30,7 +30,7 @@ class Meaning:
     habit: str | None = None
     is_periodic: bool = False
     limits: Mapping[str, Any] = field(default_factory=dict)
-    formulas: Sequence[str] = ()
+    formulas: Sequence[Mapping[str, Any]] = ()
     names: Sequence[str] = ()
     allows: str = ""
     values: Mapping[str, Any] = field(default_factory=dict)

@@ -87,7 +87,7 @@ def test_a_card_needs_no_data_and_its_spec_is_revised(folder, trex, embedded_ser
     answer = json.loads(succeed(trex, "explain drafted-card applicant.json --json"))
     assert card_points(APPLICANT) < 500 <= card_points(answer["counterfactual"]) == answer["score"]
 
-    later = {"tolerance": 0.2, "max_changes": 2}
+    later = {"tolerance": 0.2, "samples": 256}
     defaults = ok(embedded_service.patch("/v1/models/drafted-card", json={"defaults": later}))["defaults"]
     edit("card.json", policy=POLICY, cutoff=505)
     output = succeed(trex, "update drafted-card --spec card.json --reviewed")

@@ -60,7 +60,7 @@ def test_without_reference_data_a_protected_feature_that_costs_points_holds_it(e
 def test_a_closing_in_another_language_alone_holds_it(embedded_service):
     model_id = register(embedded_service, letter={"en": {"closing": "Your rights."}})
     answer = embedded_service.explain(model_id, YOUNG, language="de")
-    assert holds(embedded_service, answer) == ["closing_missing"]
+    assert holds(embedded_service, answer) == ["closing_missing", "words_missing"]
     assert not holds(embedded_service, answer, language="en")
 
 

@@ -57,11 +57,15 @@ def test_a_letter_gives_the_reasons_apart_from_a_plan_with_its_months(embedded_s
     assert not re.search(r"[θτ]|\b(tau|theta|risk|robust|score)\b", reasons + plan)
 
 
-def test_each_language_has_its_own_numbers_and_a_missing_label_falls_back(embedded_service, model_id):
+def test_each_language_has_its_own_numbers_and_a_missing_translation_holds_the_letter(
+    embedded_service, model_id
+):
     answer = embedded_service.explain(model_id, APPLICANT, language="de")
-    german, spanish = letter(embedded_service, answer), letter(embedded_service, answer, language="es")
+    german = letter(embedded_service, answer)
     assert "Kartenschulden" in german and "3.900\xa0€" in german and OPENING not in german
-    assert "card debt" in spanish and "Kartenschulden" not in spanish
+    spanish = embedded_service.get(f"/v1/counterfactuals/{answer['id']}/letter", params={"language": "es"})
+    [hold] = spanish.json()["holds"]
+    assert (spanish.status_code, hold["code"]) == (409, "words_missing") and "to debt." in hold["message"]
 
 
 def test_the_lenders_text_stays_text_in_the_page(embedded_service, model_id):
@@ -100,5 +104,5 @@ def test_bad_input_names_its_field(embedded_service, model_id):
 
 def test_the_command_prints_the_same_letter(embedded_service, model_id, trex):
     answer = embedded_service.explain(model_id, APPLICANT)
-    status, output = trex("letter", answer["id"], "--language", "es", "--url", embedded_service.url)
-    assert (status, output) == (0, letter(embedded_service, answer, language="es"))
+    status, output = trex("letter", answer["id"], "--language", "de", "--url", embedded_service.url)
+    assert (status, output) == (0, letter(embedded_service, answer, language="de"))

@@ -20,7 +20,7 @@ EXPECTED = {
     "reports": "with 95.0% promised",
     "formats": "",
     "models": "card is at revision 2",
-    "features": "cannot be undone: late_payments",
+    "features": "can only be reasons: late_payments",
     "onnx": "",
     "advice": '"status":"robust"',
     "api": "robust ['Lower card",

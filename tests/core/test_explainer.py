@@ -102,7 +102,7 @@ def test_an_unreachable_approval_names_the_limits_in_the_way():
     row = min(declined(model, 30), key=lambda row: model.score(model.schema.point(row)[None])[0])
     answer = explain(model, row, max_cost=0.001, constraints={"x1": {"change": "increase"}})
     assert answer.status == "not_found"
-    assert "max_cost = 0.001; the request's constraints on x1" in answer.message
+    assert "a cost of at most 0.001; the request's constraints on x1" in answer.message
 
 
 def test_an_unreachable_tau_gives_advice_that_stops_where_more_buys_little():

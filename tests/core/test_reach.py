@@ -45,7 +45,7 @@ def test_a_rate_binds_only_with_months_and_the_message_names_it():
     assert (explain(model, row).status, explain(model, row).months) == ("robust", None)
     late = explain(model, row, months=6)
     assert late.status == "impossible"
-    assert "months = 6; the per_month of debt" in late.message
+    assert "a plan of at most 6 months; debt may move by at most " in late.message
     assert explain(model, row, months=24).months == 24
     soonest = explain(model, row, months=24, soonest=True)
     assert (soonest.months, soonest.counterfactual) == (7, {"debt": 5800})

@@ -8,11 +8,11 @@ from app.tables.records import read_points
 from app.tables.table import read_table
 from core import Explainer, Model, Schema, Settings
 from core.drafting import draft_features
-from core.drafting.roles import CAPS
 from core.models.onnx.inputs import matrix
 from tests.core import exporters, oracle
 from tests.core.networks import declined, random_network
 
+DRAFTED_LIMITS = {"change", "protected", "max_change_share", "min_change", "follows", "window_months"}
 LENDER = [
     {"name": "income", "min": 20_000, "max": 250_000, "step": 100, "change": "increase"},
     {"name": "debt", "min": 0, "max": 100_000, "model_input": False},
@@ -108,7 +108,7 @@ def test_public_data_gets_sound_advice_from_trees_and_networks(data_folder, name
     table.to_csv(tmp_path / "sample.csv", index=False)
     with (tmp_path / "sample.csv").open("rb") as stream:
         # A draft's own limits leave too few of six applicants with advice.
-        drafted, limits = draft_features(read_table(stream)).features, ("change", "protected", *CAPS)
+        drafted, limits = draft_features(read_table(stream)).features, DRAFTED_LIMITS
         features = [{key: value for key, value in f.items() if key not in limits} for f in drafted]
         schema = Schema.from_json(features)
         stream.seek(0)

@@ -59,7 +59,7 @@ def test_an_amount_that_is_nearly_always_zero_has_a_scale_and_no_noise(random):
 
 def test_constants_are_frozen():
     frozen = {"min": 0.1, "max": 0.1, "change": "none", "reviewed": False}
-    assert feature([0.1] * 30) == {"name": "x", "label": "x", **frozen}
+    assert feature([0.1] * 30) == {"name": "x", **frozen}
     assert feature(["a"] * 30)["change"] == "none"
 
 
@@ -105,27 +105,6 @@ def test_names_that_only_hold_such_a_word_are_not(name):
     assert "protected" not in feature([21, 35, 50], name)
 
 
-@pytest.mark.parametrize(
-    ("names", "change"),
-    [
-        ("MonthlyIncome annual_salary", "increase"),
-        ("DebtRatio debt_to_income loan_percent_income card_utilization", "decrease"),
-        ("NumberOfTimes90DaysLate income_type months_since_late credit_limit", "none"),
-        ("income_to_debt debt_paid latitude", None),
-    ],
-)
-def test_only_a_plain_name_gives_a_direction(names, change):
-    features = draft(dict.fromkeys(names.split(), (21, 35, 50))).features
-    assert {fields.get("change") for fields in features} == {change}
-
-
-def test_directions_agree_with_helocs_own_dictionary(data_folder):
-    stated = pd.read_csv(data_folder / "heloc_dictionary.csv").set_index("feature").iloc[:, -1]
-    features = draft(dict.fromkeys(stated.index, (21, 35, 50))).features
-    pairs = {(f["change"], stated[f["name"]]) for f in features if f.get("change", "none") != "none"}
-    assert pairs - {("decrease", "No constraint")} == {("decrease", "Monotonically Increasing")}
-
-
 def test_advice_stops_at_zero_where_few_values_are_negative(random):
     values = random.uniform(0, 9000, ROWS)
     assert feature(values - 200)["min"] == 0
@@ -137,10 +116,6 @@ def test_ids_are_left_out_and_amounts_that_all_differ_are_not(random):
     columns = {"n": range(50), "customerID": unique, "token": [f"t{n}" for n in unique], "amount": unique}
     found = draft(columns)
     assert (names(found), found.ids) == (["amount"], ["n", "customerID", "token"])
-
-
-def test_short_runs_of_integers_are_pointed_out_as_possible_codes():
-    assert any("codes" in note and "plan" in note for note in draft({"plan": [1, 2, 3, 4] * 9}).notes)
 
 
 MIXED = {"bad": [0, 1, 0, 1], "debt": [5.5, 1, 2, 3], "home": ["rent", "own", "free", "own"]}
@@ -174,12 +149,7 @@ def test_named_inputs_give_names_order_and_types():
         ("heloc", "RiskPerformance", "", {-9, -8, -7}),
         ("credit_default", "default_payment_next_month", "SEX MARRIAGE AGE", set()),
         ("adult", "income", "age marital_status relationship race sex native_country", {99_999}),
-        (
-            "german",
-            "credit_risk",
-            "personal_status_sex age num_dependents foreign_worker",
-            {"no checking account", "unknown or no savings"},
-        ),
+        ("german", "credit_risk", "personal_status_sex age num_dependents foreign_worker", set()),
         ("ctg", "NSP", "", set()),
     ],
 )

@@ -89,11 +89,11 @@ def test_independent_flags_make_no_groups_in_small_tables():
         assert groups(pd.DataFrame(flags, columns=names).astype(int)) == {}
 
 
-def test_a_level_that_no_row_has_may_only_be_left():
+def test_a_level_that_no_row_has_belongs_to_its_frozen_group():
     table = pd.get_dummies(categories().purpose, prefix="plan").assign(plan_yacht=False)
     found = draft_from_file(as_file(table))
     assert list(found.rules[0]["terms"]) == list(table)
-    assert [fields.get("change") for fields in found.features] == [None, None, None, "decrease"]
+    assert {fields["change"] for fields in found.features} == {"none"}
 
 
 def test_a_personal_category_is_frozen_whole():
@@ -128,9 +128,8 @@ def lender(family, dropped):
     labels = merit + 0.5 * random.logistic(size=ROWS) > 0
     fitted = FAMILIES[family]().fit(table.to_numpy(np.float32), labels.astype(int))
     draft = draft_from_file(as_file(table), inputs=ModelInputs(width=table.shape[1]))
-    features = [
-        f | {"weight": 4, "max_change_share": None} if f["name"] == "income" else f for f in draft.features
-    ]
+    freed = {"weight": 4, "max_change_share": None, "min_change": None, "meaning": None}
+    features = [f | (freed if f["name"] == "income" else {"change": "any"}) for f in draft.features]
     content = export_sklearn(fitted, table.to_numpy(np.float32))
     return table, fitted, Model(content, Schema.from_json(features, draft.rules), "1")
 

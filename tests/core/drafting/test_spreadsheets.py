@@ -40,7 +40,7 @@ def test_stray_cells_leave_a_column_of_numbers_one_and_are_named(cell, count):
     file = as_file(late=late, income=np.arange(600) % 50)
     found = draft_from_file(file)
     assert (found.features[0]["kind"], found.features[0]["max"]) == ("integer", 3)
-    assert f"late: passed over {count} cells" in found.notes[0] and "line 7" in found.notes[0]
+    assert any(f"late: passed over {count} cells" in note and "line 7" in note for note in found.notes)
     [notice] = Records(file, Schema.from_json(found.features)).sample().notices
     assert notice.message.startswith(f"Left out {count} of 600 rows. The first is on line 7. late: ")
 

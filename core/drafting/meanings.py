@@ -1,0 +1,171 @@
+"""Give a draft's features their meanings, with the limits and formulas of those. All else is frozen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from core.arrays import Array
+from core.columns import Column, fold
+from core.drafting.dates import is_date
+from core.drafting.following import FormulaWriter
+from core.drafting.limits import Fields, as_step, described, stated_period
+from core.drafting.one_hot import Group
+from core.drafting.recognition import Evidence, Guess, by_meaning, is_personal, recognize
+from core.features.feature import Feature, level_key
+from core.meanings import MEANINGS
+
+# The rows of a table that meanings and formulas are checked against.
+MOST_ROWS = 20_000
+# What the applicants of a drafted model are asked to spend on a plan in each month, as a share of income.
+BUDGET_SHARE = 0.1
+MOST_STEPS, MOST_MONTHS = 3, 24
+
+
+@dataclass(frozen=True)
+class Understood:
+    """Features with their meanings, the `questions` that only the lender can answer, and further `notes`."""
+
+    features: list[Fields]
+    questions: list[str]
+    notes: list[str]
+
+
+def understand(
+    features: Sequence[Fields],
+    columns: Sequence[Column],
+    groups: Sequence[Group],
+    descriptions: Mapping[str, str],
+) -> Understood:
+    """`features` have only their kinds and ranges. `columns` hold their data, if there is a table."""
+    data, texts = {c.name: c for c in columns}, {fold(name): text for name, text in descriptions.items()}
+    table = {f["name"]: _amounts(f, data[f["name"]]) for f in features if f["name"] in data}
+    own = {f["name"]: _evidence(f, table.get(f["name"]), texts.get(fold(f["name"]), "")) for f in features}
+    # The columns of a one-hot group have the meaning of their category.
+    evidence = dict(own)
+    for group in groups:
+        whole = Evidence(group.name, np.empty(0), group.columns, texts.get(fold(group.name), ""))
+        evidence |= dict.fromkeys(group.columns, whole)
+    dates = {name for name, column in data.items() if is_date(column)}
+    found = recognize([each for each in dict.fromkeys(evidence.values()) if each.name not in dates])
+    guesses = {name: found[each.name] for name, each in evidence.items() if each.name in found}
+    has_budget = any(g.meaning.name == "income" and g.fit == "measured" for g in guesses.values())
+
+    drafted, numeric = {}, {}
+    for feature in features:
+        name, guess = feature["name"], guesses.get(feature["name"])
+        fields = feature | {"change": "none"}
+        if guess and evidence[name] is own[name]:
+            fields = as_step(described(feature, guess, own[name]), guess, own[name], has_budget)
+            if (guess.fit == "measured" and "values" not in feature) or "value_labels" in fields:
+                numeric[name] = fields
+        elif guess:
+            fields["meaning"] = guess.meaning.name
+        is_protected = guess.meaning.changes == "protected" if guess else is_personal(own[name])
+        if is_protected or (evidence[name].levels and is_personal(evidence[name])):
+            fields["protected"] = True
+        drafted[name] = fields
+    writer = FormulaWriter(numeric, table)
+    writer.write()
+    # Columns of one meaning are one reason.
+    for meaning, names in by_meaning(guesses).items():
+        for name in names if len(names) > 1 else ():
+            drafted[name].setdefault("reason_code", meaning)
+    ordered = [_ordered(fields) for fields in drafted.values()]
+    return Understood(ordered, _questions(ordered, guesses), [*_notes(ordered), *writer.notes])
+
+
+def budget_share(features: Sequence[Mapping[str, Any]]) -> float | None:
+    """Return the drafted `monthly_budget_share`, which needs an income that is a number."""
+    income = next((f for f in features if f.get("meaning") == "income"), {})
+    return BUDGET_SHARE if "per" in income else None
+
+
+def plan_defaults(features: Sequence[Mapping[str, Any]]) -> Fields:
+    """Return the settings that make plans short and as soon as can be."""
+    paced = ("window_months", "ages_by", "per_month")
+    takes_time = any(key in f for f in features for key in paced if not f.get("protected"))
+    return {"max_changes": MOST_STEPS} | ({"months": MOST_MONTHS, "soonest": True} if takes_time else {})
+
+
+def _ordered(fields: Fields) -> Fields:
+    """Put first what a reviewer reads first."""
+    return {key: fields[key] for key in ("name", "meaning") if key in fields} | fields | {"reviewed": False}
+
+
+def _amounts(fields: Fields, column: Column) -> Array:
+    """Return the numbers in some rows of a column, with NaN where there is none."""
+    values = column.values[:: -(-len(column.values) // MOST_ROWS) or 1]
+    values = np.where(np.isfinite(values), values, np.nan)
+    if column.levels:
+        levels = list({level_key(level): level for level in column.levels}.values())
+        if len(levels) < len(column.levels):
+            return np.full(len(values), np.nan)
+        return Feature(column.name, "category", values=levels).amounts(values)
+    codes = [code for code in fields.get("special_values", ()) if not isinstance(code, str)]
+    return np.where(np.isin(values, codes), np.nan, values)
+
+
+def _evidence(fields: Fields, amounts: Array | None, description: str) -> Evidence:
+    if "values" in fields:
+        levels = [str(level) for level in fields["values"] if level not in fields.get("special_values", ())]
+        return Evidence(fields["name"], np.empty(0), levels, description)
+    if amounts is None or np.isnan(amounts).all():
+        # Without a table, the range stands in for the values. Most of a lender's columns lean to its low end.
+        amounts = fields["min"] + (fields["max"] - fields["min"]) * np.linspace(0, 1, 50) ** 2
+        is_whole = fields.get("kind") == "integer" or float(fields.get("step", 0.5)).is_integer()
+        amounts = np.round(amounts) if is_whole else amounts
+    return Evidence(fields["name"], amounts[~np.isnan(amounts)], (), description)
+
+
+def _questions(features: Sequence[Fields], guesses: Mapping[str, Guess]) -> list[str]:
+    questions, unwindowed, unaged = [], [], []
+    for fields in (f for f in features if "meaning" in f and "values" not in f):
+        name, guess = fields["name"], guesses[fields["name"]]
+        if guess.meaning.name == "income" and "per" in fields and not stated_period(guess):
+            questions.append(f"Is {name} the income of a {fields['per']}? If not, correct its `per`.")
+        if guess.meaning.changes == "drops_out" and "window_months" not in fields:
+            unwindowed.append(name)
+        if guess.meaning.name in ("past_delinquencies", "serious_delinquencies") and not guess.reading.has(
+            "ever"
+        ):
+            unwindowed.append(name)
+        if guess.meaning.changes == "passes" and "ages_by" not in fields and guess.fit == "measured":
+            unaged.append(name)
+    if unwindowed:
+        questions.append(
+            f"Do these count only the last so many months: {', '.join(unwindowed)}? Then say so in the "
+            'dictionary, or give them `window_months` and `"change": "decrease"`, and waiting clears them.'
+        )
+    if unaged:
+        questions.append(
+            f"In which unit of time are these: {', '.join(unaged)}? Set `ages_by` to a month's gain."
+        )
+    return questions
+
+
+def _notes(features: Sequence[Fields]) -> list[str]:
+    """Say what was taken for what, grouped by how it changes."""
+    topics: dict[str, list[str]] = {
+        "An applicant can be asked to change these": [],
+        "These follow from those steps, by the formulas in `follows`": [],
+        "These change as time passes": [],
+        "These are frozen, and can only be reasons": [],
+        "These are protected, and a reason that names one holds the letter": [],
+    }
+    steps, followers, passing, frozen, protected = topics.values()
+    for fields in features:
+        name, meaning = fields["name"], fields.get("meaning")
+        text = f"{name} ({meaning})" if meaning in MEANINGS and meaning != name else name
+        if fields.get("protected"):
+            protected.append(text)
+        elif "follows" in fields:
+            followers.append(text)
+        elif "window_months" in fields or "ages_by" in fields:
+            passing.append(text)
+        elif meaning:
+            (frozen if fields["change"] == "none" else steps).append(text)
+    notes = [f"{topic}: {', '.join(named)}." for topic, named in topics.items() if named]
+    nothing = "No column is one that an applicant can change, so there are no plans until you free one."
+    return notes if steps or passing else [nothing, *notes]

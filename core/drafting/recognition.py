@@ -1,0 +1,193 @@
+"""Pick each column's meaning from its name, its description, its values and its neighbors.
+
+A wrong meaning is far worse than none. So every word of a name must be known, and must fit the meaning:
+`income` is an income, and `coapplicant_income`, `log_income` and `months_since_income_check` are not.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from core.arrays import Array
+from core.meanings import MEANINGS, Meaning
+from core.meanings.concepts import Reading, allowed_concepts, read, words
+
+# So many columns that differ only in a number, such as `bill_1` to `bill_6`, are one for each month.
+MIN_SERIES = 3
+# A column of so few different small whole numbers may hold codes, and not measurements.
+MOST_CODES = 6
+# A column of numbers can be a category if it has at most so many different ones.
+MOST_LEVELS = 25
+# This share of a description's words may be unknown.
+UNKNOWN_SHARE = 0.25
+# What has an age, a relationship or a health without being a person.
+THINGS = ("credit", "file", "loan", "history", "oldest", "newest", "bank", "account", "card", "vehicle")
+THINGS += ("property", "business", "mortgage", "debt", "housing")
+
+# Whether values are measurements of a meaning, or only bands or codes for it.
+Fit = Literal["measured", "coded"]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What is known of a column. It has `levels`, or else `numbers` that are neither missing nor special."""
+
+    name: str
+    numbers: Array
+    levels: Sequence[str] = ()
+    description: str = ""
+
+    @cached_property
+    def typical(self) -> float:
+        """The median size of the values that are not 0."""
+        sizes = np.abs(self.numbers[self.numbers != 0])
+        return float(np.median(sizes)) if len(sizes) else 0
+
+    @cached_property
+    def distinct(self) -> Array:
+        return np.unique(self.numbers)
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A column's meaning, and the `reading` of the text that gave it. Only a `measured` column can move."""
+
+    meaning: Meaning
+    reading: Reading
+    fit: Fit
+
+
+def recognize(columns: Sequence[Evidence]) -> dict[str, Guess]:
+    """Return the guess for each column that is recognized, by the column's name."""
+    readings = _with_series({column.name: read(column.name) for column in columns})
+    found: dict[str, Guess] = {}
+    # A name such as `time` says enough only beside others, so every column gets a second turn.
+    for _ in range(2):
+        neighbors = {guess.meaning.name for guess in found.values()}
+        guesses = {column.name: _guess(column, readings[column.name], neighbors) for column in columns}
+        found = {name: guess for name, guess in guesses.items() if guess}
+    return found
+
+
+def is_personal(column: Evidence) -> bool:
+    """Return True if a name, a description or the levels so much as mention a protected attribute."""
+    protected = [each for each in MEANINGS.values() if each.changes == "protected"]
+    personal = {name for each in protected for name in each.names}
+    for reading in read(column.name), read(_first_sentence(column.description)):
+        of_a_thing = {"age", "relationship", "health"} if reading.has(*THINGS) else set()
+        if reading.has(*(personal - of_a_thing)):
+            return True
+    is_sex = {level.casefold() for level in column.levels} == {"m", "f"}
+    return is_sex or any(read(level).has("sex", "marital", "race", "religion") for level in column.levels)
+
+
+def _with_series(readings: dict[str, Reading]) -> dict[str, Reading]:
+    """Mark the columns of a monthly series. Its window is a month for each of them."""
+    series = defaultdict(list)
+    for name, reading in readings.items():
+        if reading.concepts.count("index") == 1:
+            series[reading].append(name)
+    for reading, names in series.items():
+        if len(names) >= MIN_SERIES and not reading.has("score", "external"):
+            concepts = tuple("series" if each == "index" else each for each in reading.concepts)
+            readings |= dict.fromkeys(names, Reading(concepts, reading.unknown, len(names)))
+    return readings
+
+
+def _first_sentence(description: str) -> str:
+    return re.split(r"[.;] |\n", re.sub(r"\([^()]*\)", " ", description[:1000]))[0]
+
+
+def _guess(column: Evidence, name: Reading, neighbors: Collection[str]) -> Guess | None:
+    """The lender's description has the last word, where all of it is understood."""
+    sentence = _first_sentence(column.description)
+    described = read(sentence)
+    if described.window_months and not name.window_months:
+        windowed = Reading((*name.concepts, "window"), name.unknown, described.window_months)
+        name = windowed if _best(column, windowed, neighbors) else name
+    by_name = None if name.unknown else _best(column, name, neighbors)
+    if by_name and described.has("joint") and not name.has("joint"):
+        by_name = None
+    if len(described.unknown) > (0 if by_name else UNKNOWN_SHARE * len(words(sentence))):
+        return by_name
+    by_text = _best(column, described, neighbors)
+    by_text = by_text or by_name or _best(column, described, neighbors, allowed_concepts("description"))
+    if by_name and by_text and (by_name.meaning is by_text.meaning or name.has("series")):
+        # Either may give the unit of time or the window.
+        both = Reading(name.concepts + described.concepts, (), name.window_months or described.window_months)
+        return replace(by_name, reading=both)
+    return by_text
+
+
+def _best(
+    column: Evidence, reading: Reading, neighbors: Collection[str], passed_over: Collection[str] = ()
+) -> Guess | None:
+    """Return the meaning whose name takes up the most concepts, of those that the values fit."""
+    ranked = []
+    for meaning in MEANINGS.values():
+        allowed = {*meaning.allows.split(), *passed_over, *(("month", "year", "week") * meaning.is_periodic)}
+        allowed |= allowed_concepts(meaning.unit) | allowed_concepts(meaning.family)
+        size = max((_matched(name, reading, allowed, neighbors) for name in meaning.names), default=0)
+        if size and (fit := _fit(meaning, column, reading)):
+            ranked.append(((size, fit == "measured", meaning.unit == "level"), Guess(meaning, reading, fit)))
+    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+
+def _matched(name: str, reading: Reading, allowed: set[str], neighbors: Collection[str]) -> int:
+    """Return how many concepts one of a meaning's names takes up, or 0 if it does not match."""
+    wanted, *beside = (part.strip() for part in name.split("+"))
+    needed, concepts = set(wanted.split()) - {"/"}, reading.concepts
+    if not (needed <= set(concepts) <= needed | allowed and all(each in neighbors for each in beside)):
+        return 0
+    above, _, below = (part.strip() for part in wanted.partition("/"))
+    return 0 if below and concepts.index(above) > concepts.index(below) else len(needed)
+
+
+def _fit(meaning: Meaning, column: Evidence, reading: Reading) -> Fit | None:
+    """Say whether a column's values can be those of a meaning."""
+    if meaning.changes == "protected":
+        return "measured" if len(column.numbers) else "coded"
+    if column.levels:
+        has_numbers = any(re.search(r"(?<![^\W_])\d", level) for level in column.levels)
+        if meaning.unit == "level":
+            return "measured"
+        is_possible = has_numbers or len(column.levels) > 2 or meaning.unit == "count"
+        return "coded" if is_possible and (has_numbers or meaning.family != "loan") else None
+    numbers, distinct = column.numbers, column.distinct
+    if not len(numbers) or distinct[-1] > meaning.values.get("max", np.inf):
+        return None
+    is_whole, is_flag = (distinct == np.round(distinct)).all(), set(distinct.tolist()) <= {0, 1}
+    may_be_codes = is_whole and len(distinct) <= MOST_CODES and distinct[-1] <= MOST_CODES
+    is_signed = (numbers < 0).mean() > 0.2
+    match meaning.unit:
+        case "level":
+            return "measured" if is_whole and len(distinct) <= MOST_LEVELS else None
+        case "money":
+            is_amount = np.quantile(np.abs(numbers), 0.99) >= 20 and column.typical >= 5
+            return "measured" if is_amount and (not is_signed or meaning.changes == "frozen") else None
+        case "count":
+            return "measured" if is_whole and not is_signed and column.typical <= 100 else None
+        case "ratio":
+            if is_flag or is_signed or column.typical > (60 if meaning.loan == "rate" else 150):
+                return None
+            return "measured" if not may_be_codes else None if meaning.loan == "rate" else "coded"
+        case "time":
+            # A calendar year is no length of time.
+            if is_flag or (column.typical > 1000 and not reading.has("day")):
+                return None
+            is_coded = may_be_codes and not reading.has("month", "year")
+            return "coded" if is_coded or (is_signed and not reading.has("day")) else "measured"
+    return "measured"
+
+
+def by_meaning(guesses: Mapping[str, Guess]) -> dict[str, list[str]]:
+    """Return the names of the columns that have each meaning, in the table's order."""
+    names = defaultdict(list)
+    for name, guess in guesses.items():
+        names[guess.meaning.name].append(name)
+    return dict(names)

@@ -1,0 +1,104 @@
+"""The sentences that a feature's meaning gives: a step as something that a person does, and its effects."""
+
+from collections.abc import Callable, Sequence
+from decimal import ROUND_CEILING, Context, Decimal
+from typing import Any
+
+from core.answers import Change
+from core.explanation.terms import Terms
+from core.features.schema import Schema
+from core.languages.catalog import Catalog
+
+PACE_ROUNDING = Context(2, ROUND_CEILING)
+
+
+class Actions:
+    """Words changes in one language. A sentence is None where the feature's meaning has none."""
+
+    def __init__(self, schema: Schema, catalog: Catalog, terms: Callable[[str], Terms]) -> None:
+        self._schema, self._catalog, self._terms, self._words = schema, catalog, terms, catalog["meaning"]
+        price, down = (schema.column_meaning(name) for name in ("price", "down_payment"))
+        # Where the price stays and no feature is the down payment, to borrow less is to put more down.
+        self._puts_down = price is not None and down is None and not schema.is_follower[price]
+
+    def step(self, change: Change, months: int) -> str | None:
+        """Return the sentence for what the applicant does."""
+        terms = self._terms(change.feature)
+        feature, entry = terms.feature, terms.feature.meaning_entry
+        if change.before is None or not entry:
+            return terms.words.get("supply") if change.before is None else None
+        start, end = (terms.amount(value) for value in (change.before, change.after))
+        kinds = ["raise"] if end > start else ["clear", "lower"] if end == 0 else ["lower"]
+        if self._puts_down and entry.loan == "amount" and end < start and months:
+            kinds.insert(0, "put_down")
+        sentence = next((terms.words[kind] for kind in kinds if kind in terms.words), None)
+        if not sentence or (feature.has_levels and (entry.loan != "term" or not feature.level_amounts)):
+            return None
+        before, after = terms.bare(change.before), terms.bare(change.after)
+        if entry.unit == "ratio" and terms.rounded(start) != after:
+            before = terms.rounded(start)
+        if feature.per:
+            before = self._words[f"per_{feature.per}"].format(before)
+        size = Decimal(f"{abs(end - start):.12g}")
+        pace = PACE_ROUNDING.create_decimal(size / max(months, 1))
+        pace = (pace / 5).to_integral(ROUND_CEILING) * 5 if pace > 20 else pace.to_integral(ROUND_CEILING)
+        period = self._catalog.counted("months", months)
+        text = sentence.format(
+            before=before,
+            after=after,
+            goal=terms.open_goal(change) or after,
+            amount=terms.round_amount(size),
+            pace=self._words["pace"].format(pace=terms.number(pace), months=period) if months > 1 else "",
+        )
+        if months and feature.per_month and "{pace}" not in sentence:
+            allow = self._catalog["change"]["time"].format(
+                months=self._catalog.counted("plan_months", months)
+            )
+            return f"{text} {allow}"
+        return text
+
+    def effect(self, change: Change) -> str:
+        """Return the sentence for a change that follows from a step."""
+        terms = self._terms(change.feature)
+        before, after = self._ends(change)
+        sentence = terms.words.get("follows") or self._words["follows"]
+        return terms.say(sentence, before=before, after=after)
+
+    def is_visible(self, change: Change) -> bool:
+        """Return True if a change that follows is large enough to show in round numbers."""
+        terms, ends = self._terms(change.feature), (change.before, change.after)
+        return len({terms.rounded(terms.amount(value)) for value in ends}) > 1
+
+    def passing(self, change: Change, plan: Sequence[Change], months: int) -> str | None:
+        """Return the sentence for what time does. The first change that needs a habit names it too."""
+        terms = self._terms(change.feature)
+        if not terms.words:
+            return None
+        before, after = self._ends(change)
+        period = self._catalog.counted("plan_months", months)
+        sentence = terms.words.get("follows") or self._words["passes"]
+        effect = terms.say(sentence, before=before, after=after, months=period)
+        habit = self.habit(change)
+        first = next((each for each in plan if each.by_itself and self.habit(each) == habit), change)
+        return f"{self.waiting([change], months)} {effect}" if habit and first == change else effect
+
+    def waiting(self, changes: Sequence[Change], months: int) -> str:
+        """Return one sentence for all that the applicant has to keep to while time makes these changes."""
+        needed = set(map(self.habit, changes))
+        habits = [text for habit, text in self._catalog["habits"].items() if habit in needed]
+        if not habits:
+            return self._words["wait"].format(months=self._catalog.counted("months", months))
+        period = self._catalog.counted("next_months", months)
+        return self._words["keep"].format(months=period, habits=self._catalog.listed(habits))
+
+    def habit(self, change: Change) -> str | None:
+        """Return the name of what the applicant has to keep to for time to make this change."""
+        entry = self._terms(change.feature).feature.meaning_entry
+        return entry.habit if entry else None
+
+    def _ends(self, change: Change) -> tuple[str, str]:
+        """Return a change's two values, as round as they can be while they differ."""
+        terms = self._terms(change.feature)
+        ends: list[Any] = [terms.amount(value) for value in (change.before, change.after)]
+        before, after = map(terms.rounded, ends)
+        return (before, after) if before != after else (terms.bare(change.before), terms.bare(change.after))

@@ -1,0 +1,174 @@
+"""What a draft takes columns for, on a synthetic lender whose relations are known."""
+
+import io
+from functools import partial
+from string import Formatter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from app.tables.drafts import read_dictionary
+from app.tables.table import read_table
+from core.drafting import draft_features
+from core.drafting.model_files import SavedModel
+from core.drafting.registration import draft_registration
+from core.errors import InputError
+from core.features.formulas import payment
+from core.features.schema import Schema
+from core.languages.catalog import LANGUAGES, catalog_of
+from core.meanings import MEANINGS
+from core.meanings.meaning import read_data
+from tests.core.networks import dense
+
+ROWS = 400
+RANDOM = np.random.default_rng(0)
+VALUES = {
+    "money": RANDOM.uniform(500, 40_000, ROWS).round(),
+    "share": RANDOM.uniform(0, 1, ROWS).round(3),
+    "count": RANDOM.integers(0, 9, ROWS),
+    "months": RANDOM.integers(0, 200, ROWS),
+    "flag": RANDOM.integers(0, 2, ROWS),
+    "scaled": RANDOM.normal(size=ROWS),
+    "text": RANDOM.choice(["aa", "bb", "cc"], ROWS),
+}
+
+
+def table_of(columns):
+    return read_table(io.BytesIO(pd.DataFrame(columns).to_csv(index=False).encode()))
+
+
+def drafted(columns):
+    return {feature["name"]: feature for feature in draft_features(table_of(columns)).features}
+
+
+def test_every_meaning_has_the_same_sentences_in_every_language():
+    concepts = {"window", "series", "mild"}.union(*map(str.split, read_data("lexicon")["concepts"]))
+    for meaning in MEANINGS.values():
+        english = meaning.words("en")
+        assert english["label"]
+        assert {"increase": "raise", "decrease": "lower"}.get(
+            meaning.limits.get("change"), "label"
+        ) in english
+        if meaning.better and meaning.unit != "level":
+            assert {"higher": "too_low", "lower": "too_high"}[meaning.better] in english, meaning.name
+        named = {word for name in meaning.names for word in name.split() if word[0] not in "+/"}
+        assert named | set(meaning.allows.split()) <= concepts, meaning.name
+        for language in LANGUAGES:
+            assert _blanks(meaning.words(language)) == _blanks(english), (meaning.name, language)
+            assert not meaning.habit or catalog_of(language)["habits"][meaning.habit]
+
+
+def _blanks(words):
+    return {key: {name for _, name, _, _ in Formatter().parse(text) if name} for key, text in words.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "meaning"),
+    [
+        ("AMT_INCOME_TOTAL", "money", "income"),
+        ("Nettoeinkommen", "money", "income"),
+        ("ingresos_mensuales", "money", "income"),
+        ("CoapplicantIncome", "money", "coapplicant_income"),
+        ("log_income", "money", None),
+        ("income", "scaled", None),
+        ("income", "flag", None),
+        ("income_type", "text", "employment"),
+        ("debt_to_income", "share", "debt_to_income"),
+        ("income_to_debt", "share", None),
+        ("MORTDUE", "money", "mortgage_balance"),
+        ("num_cards_maxed_out", "count", "high_utilization_accounts"),
+        ("max_bal_bc", "money", "largest_balance"),
+        ("sec_app_revol_util", "share", None),
+        ("mths_since_recent_inq", "months", "time_since_inquiry"),
+        ("InqCnt06", "count", "inquiries"),
+        ("num_tl_90g_dpd", "count", "serious_delinquencies"),
+        ("credit_history", "months", "credit_history_length"),
+        ("credit_history", "flag", "payment_history"),
+        ("balance", "money", None),
+        ("x17", "text", None),
+    ],
+)
+def test_a_meaning_needs_the_whole_name_and_the_values(name, values, meaning):
+    feature = drafted({name: VALUES[values], "other": VALUES["flag"]})[name]
+    assert feature.get("meaning") == meaning
+    assert meaning or (feature["change"] == "none" and "label" not in feature)
+
+
+@pytest.mark.parametrize(
+    ("name", "months"),
+    [("inq_last_6mths", 6), ("enq_L3m", 3), ("delinq_2yrs", 24), ("late_90_days_12m", 12), ("NINQ", 24)],
+)
+def test_a_window_comes_from_the_name(name, months):
+    assert drafted({name: VALUES["count"], "x": VALUES["flag"]})[name]["window_months"] == months
+
+
+def loans(term_levels=(36, 60)):
+    random = np.random.default_rng(1)
+    amount, term = random.integers(20, 300, ROWS) * 100, random.integers(0, 2, ROWS)
+    rate, limit = random.uniform(5, 25, ROWS).round(2), random.integers(10, 200, ROWS) * 100
+    balance = (limit * random.uniform(0.05, 1, ROWS)).round()
+    return {
+        "loan amount": amount,
+        "term": np.array(term_levels)[term],
+        "apr": rate,
+        "installment": payment(amount, rate / 100, np.array([36, 60])[term]).round(2),
+        "card_balance": balance,
+        "credit_limit": limit,
+        "card_utilization": (100 * balance / limit).round(1),
+        "annual_income": random.integers(20, 120, ROWS) * 1000,
+    }
+
+
+@pytest.mark.parametrize("without", ["", "apr"])
+@pytest.mark.parametrize("term_levels", [(36, 60), ("term_36", "term_60"), ("3 years", "5 years")])
+def test_drafted_formulas_give_the_lenders_own_figures(term_levels, without):
+    columns = loans(term_levels)
+    schema = Schema.from_json(list(drafted({k: v for k, v in columns.items() if k != without}).values()))
+    row = {name: columns[name][0].item() for name in schema.names} | {"term": term_levels[1]}
+    row["installment"] = float(payment(row["loan amount"], columns["apr"][0] / 100, 60))
+    plan = row | {"loan amount": 1500, "term": term_levels[0], "card_balance": 100}
+    after = schema.row(schema.follow(schema.point(plan), schema.point(row)))
+    assert after["installment"] == pytest.approx(payment(1500, columns["apr"][0] / 100, 36))
+    assert after["card_utilization"] == pytest.approx(100 * 100 / row["credit_limit"], rel=0.01)
+
+
+def test_a_formula_that_the_table_contradicts_is_dropped():
+    draft = draft_features(table_of(loans() | {"installment": VALUES["money"] / 50}))
+    feature = next(each for each in draft.features if each["name"] == "installment")
+    assert "follows" not in feature and feature["change"] == "none"
+    assert any("installment gets no formula" in note for note in draft.notes)
+
+
+def test_a_down_payment_lowers_the_amount_and_the_loan_to_value():
+    price, down = VALUES["money"] + 5000, (VALUES["share"] * 4000).round()
+    columns = {"price": price, "down_payment": down, "amount": price - down, "ltv": (price - down) / price}
+    schema = Schema.from_json(list(drafted(columns).values()))
+    own = np.array([10_000, 1000, 9000, 0.9])
+    np.testing.assert_allclose(schema.follow(own + np.eye(4)[1] * 400, own), [10_000, 1400, 8600, 0.86])
+
+
+def test_a_dictionary_tells_what_names_do_not():
+    text = "Bureau attributes\n\nType;Field;Description\nN;v1;Annual income\n"
+    text += "N;V2;Number of inquiries in the last 3 months\n"
+    table = table_of({"V1": VALUES["money"], "V2": VALUES["count"]})
+    describe = partial(read_dictionary, io.BytesIO(text.encode()))
+    first, second = draft_registration(table, None, dictionary=describe).features
+    assert (first["meaning"], first["per"], second["window_months"]) == ("income", "year", 3)
+    with pytest.raises(InputError, match="describes none"):
+        read_dictionary(io.BytesIO(text.encode()), ["debt"])
+
+
+def test_the_draft_asks_about_what_matters_and_says_where_the_model_runs_against_a_meaning():
+    columns = {
+        "income": VALUES["money"],
+        "debt": VALUES["money"][::-1],
+        "x1": VALUES["share"],
+        "x2": VALUES["scaled"],
+    }
+    model = SavedModel(dense([([[1 / 40_000], [1 / 40_000], [0], [1]], [-1])]), "onnx")
+    notes = draft_registration(table_of(columns), model, favorable_class="1", cutoff=0.5).notes
+    assert notes[0].startswith("What do these columns mean: x2 (") and "x1" not in notes[0]
+    assert any(note.startswith("Which currency") for note in notes[1:3])
+    [against] = [note for note in notes if "runs against" in note]
+    assert "debt (9" in against and "income" not in against

@@ -1,0 +1,66 @@
+import pytest
+
+from core.answers import Change, Reason
+from core.explanation.sentences import Sentences
+from core.features.schema import Schema
+from core.letters.unworded import Unworded
+
+NUMBER = {"min": 0, "max": 100_000}
+SCHEMA = Schema.from_json(
+    [
+        {"name": "bal", "meaning": "revolving_balance", "step": 100, **NUMBER},
+        {"name": "util", "meaning": "revolving_utilization", "unit": "share", "follows": "bal", **NUMBER},
+        {
+            "name": "inq",
+            "meaning": "inquiries",
+            "window_months": 6,
+            "reasons": {"too_high": "Too many inquiries."},
+            **NUMBER,
+        },
+        {"name": "late", "meaning": "time_since_delinquency", "ages_by": 1, **NUMBER},
+        {"name": "term", "meaning": "loan_term", "kind": "category", "values": ["term_36", "term_60"]},
+        {"name": "x17", **NUMBER},
+        {"name": "x18", "label": "the figure", **NUMBER},
+    ],
+    currency="USD",
+)
+ROW = dict.fromkeys(SCHEMA.names, 3) | {"term": "term_60"}
+
+
+def test_a_plan_reads_as_actions_with_their_effects_and_one_wait():
+    plan = [
+        Change("bal", 8200, 5600, ""),
+        Change("util", 0.82, 0.56, "", follows=True),
+        Change("inq", 3, 0, "", by_itself=True),
+        Change("late", 3, 15, "", by_itself=True),
+    ]
+    assert Sentences(SCHEMA, "en", for_letter=True).steps(plan, 12) == [
+        "Pay $2,600 off your credit cards, about $220 a month for 12 months, so that you owe $5,600 on them. "
+        "That brings your use of your credit card limits from 82% to 56%.",
+        "For the next 12 months, make every payment on time and apply for no new credit.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("language", "feature", "direction", "text"),
+    [
+        ("en", "inq", "too_high", "Too many inquiries."),
+        ("de", "inq", "too_high", "Sie haben in letzter Zeit zu viele Kreditanfragen gestellt."),
+        ("en", "bal", "too_low", "You have little recent experience with credit cards and credit lines."),
+        ("en", "term", "level", "The repayment period that you asked for is too long."),
+    ],
+)
+def test_a_reason_is_the_lenders_sentence_or_the_meanings(language, feature, direction, text):
+    assert Sentences(SCHEMA, language).reason(Reason(feature, [feature], 1, direction), ROW) == text
+
+
+@pytest.mark.parametrize(("language", "features"), [("en", ["x17"]), ("es", ["x17", "x18"])])
+def test_names_codes_and_other_languages_are_found(language, features):
+    reasons = [
+        {"code": name, "features": [name], "impact": 1, "direction": "too_high"} for name in SCHEMA.names[-3:]
+    ]
+    record = {"input": ROW, "reasons": reasons, "changes": [], "alternatives": []}
+    found = Unworded(record, SCHEMA, language)
+    assert (found.features, found.levels) == (features, [])
+    record["changes"] = [{"feature": "term", "before": "term_60", "after": "term_36"}]
+    assert Unworded(record, SCHEMA, language).levels == ["term"]
