@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,11 +33,21 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of equal length, each row's line in the file, and notes on what the reader passed over."""
+    """Columns of equal length, each row's line in the file, and notes on what the reader passed over.
+
+    `doubts` has an error for each column whose numbers may have been misread, such as 48.000 as 48.
+    """
 
     columns: Sequence[Column]
     lines: NDArray[np.int64]
     notes: Sequence[str] = ()
+    doubts: Mapping[str, InputError] = field(default_factory=dict)
+
+    def refuse_doubts(self, names: Iterable[str]) -> None:
+        """Raise the error of the first of these columns that is in doubt."""
+        for name in names:
+            if name in self.doubts:
+                raise self.doubts[name]
 
     def column(self, name: str, field: str) -> Column:
         """The column for a name that a user typed, or an error on `field` that lists the choices."""

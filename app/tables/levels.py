@@ -1,4 +1,4 @@
-"""The cells of a column of text as levels."""
+"""Turn the cells of a column of text into the levels of a category."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,12 +13,12 @@ from core.features.feature import level_key
 
 
 def cell_codes(cells: Sequence[str], codes: dict[str, int]) -> Array:
-    """A number for each different cell. `codes` gains those that it has not met yet."""
+    """Return the code of each cell. A text that is not yet in `codes` is added with the next number."""
     return np.array([codes.setdefault(cell.strip(), len(codes)) for cell in cells], dtype=float)
 
 
 def text_column(name: str, codes: NDArray[np.int64], cells: Sequence[str], notes: list[str]) -> Column:
-    """Levels in sorted order, each in its commonest spelling. Among words, None is a level like any other."""
+    """Return a column with sorted levels, each in its commonest spelling. The word None counts as a level."""
     counts = np.bincount(codes, minlength=len(cells)).tolist()
     keys = [level_key(fold(cell)) for cell in cells]
     spellings: defaultdict[str | float, Counter[str]] = defaultdict(Counter)

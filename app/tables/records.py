@@ -1,4 +1,4 @@
-"""A file's rows as applicants of a model."""
+"""Read the rows of a table as applicants of a model."""
 
 import math
 from collections import defaultdict
@@ -10,6 +10,7 @@ import numpy as np
 
 from app.tables.doubts import doubtful_numbers
 from app.tables.levels import cell_codes, text_column
+from app.tables.percentages import in_own_unit
 from app.tables.sheet import Block, Sheet
 from app.tables.spelling import Mark, read_number, read_numbers, why_unreadable
 from app.tables.survey import Survey
@@ -26,7 +27,7 @@ MAX_BAD_SHARE = 0.2
 
 
 class Record(NamedTuple):
-    """One row, `number` from 0. It has either a valid `row` or an `error` whose faults name the columns.
+    """A record is one row, numbered from 0. It has a valid `row`, or an `error` that names the columns.
 
     `extras` holds the columns that are not features, as text without its padding.
     """
@@ -39,7 +40,7 @@ class Record(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Valid rows as `points`, with their `numbers`. `notices` count the bad rows and give the first cause."""
+    """A sample has valid rows as `points`, their `numbers`, and `notices` that count the bad rows."""
 
     points: Array
     numbers: list[int]
@@ -47,7 +48,7 @@ class Sample(NamedTuple):
 
 
 class Records:
-    """The rows of a file, read against a schema in flat memory.
+    """Records are the rows of a file, read against a schema. Memory does not grow with the file.
 
     Making one reads the whole file once, so whatever refuses the file is raised here and `len` is known.
     Iterating reads it again, and raises nothing. `extra_names` are the columns that are not features.
@@ -71,7 +72,7 @@ class Records:
         return self._count
 
     def extra_name(self, name: str, field: str) -> str:
-        """The key in `extras` for a name that a user typed, or an error on `field` that lists the choices."""
+        """Return the key in `extras` for a name that a user typed, or raise an error on `field`."""
         return find_name(name, self.extra_names, field)
 
     def __iter__(self) -> Iterator[Record]:
@@ -90,7 +91,7 @@ class Records:
                 number += 1
 
     def parts(self) -> Iterator[Sample]:
-        """The valid rows, a block at a time. The last part has the notices, or raises."""
+        """Yield the valid rows, a block at a time. At the last block, too many bad rows raise an error."""
         start, bad, first = 0, 0, ""
         for block in self._sheet.blocks():
             points, errors = self._read(block)
@@ -105,7 +106,7 @@ class Records:
             yield Sample(np.delete(points, list(errors), axis=0), numbers, notices)
 
     def sample(self, limit: int | None = None, seed: int = 0) -> Sample:
-        """The valid rows: all, or a uniform sample of `limit` in file order."""
+        """Return all valid rows, or a uniform sample of `limit` of them, in the file's order."""
         tickets = np.random.default_rng(seed).random(len(self))
         kept: list[Array] = []
         notices = []
@@ -118,7 +119,7 @@ class Records:
         return Sample(chosen[:, 2:].copy(), chosen[:, 1].astype(int).tolist(), notices)
 
     def extra_column(self, name: str) -> Column:
-        """One of `extra_names` as numbers or levels, with a value for every row."""
+        """Return one of the `extra_names` columns as numbers or levels, with a value for every row."""
         source = list(self._extras)[self.extra_names.index(name)]
         if self._survey.holds_numbers(source):
             mark = self._survey.decimal_mark([*self._numeric, source])
@@ -132,7 +133,7 @@ class Records:
         return text_column(name, np.concatenate(codes).astype(int), list(cells), [])
 
     def with_numbers(self, name: str, field: str) -> Iterator[tuple[Array, Array, Array]]:
-        """Part by part, the valid rows' points, their numbers in the extra column `name`, and their lines.
+        """Yield, block by block, the valid rows' points, their values in the column `name`, and their lines.
 
         An empty cell is NaN, and 8% is 0.08. A cell that is no number is an error on `field`.
         """
@@ -158,9 +159,10 @@ class Records:
         faults = defaultdict(list)
         for column, source in self._sources.items():
             feature = self._schema.features[column]
-            points[:, column], messages = _positions(feature, block.columns[source], self._mark)
+            cells = in_own_unit(feature, block.columns[source], self._mark)
+            points[:, column], messages = _positions(feature, cells, self._mark)
             if not feature.has_levels and self._survey.has_two_readings(source):
-                messages |= doubtful_numbers(feature, block.columns[source], self._mark)
+                messages |= doubtful_numbers(feature, cells, self._mark)
             for index, message in messages.items():
                 faults[index].append(Fault(feature.name, message))
         errors = {index: InputError(*first, *more) for index, (first, *more) in faults.items()}
@@ -183,18 +185,18 @@ class Records:
 
 
 def read_points(stream: IO[bytes], schema: Schema, limit: int | None = None, seed: int = 0) -> Array:
-    """A file's valid rows as points [n, F], or a seeded uniform sample of `limit` of them."""
+    """Return a file's valid rows as points [n, F], or a seeded uniform sample of `limit` of them."""
     return Records(stream, schema).sample(limit, seed).points
 
 
 def _lowest_tickets(parts: Sequence[Array], limit: int | None) -> Array:
-    """The rows whose first column is lowest, in their present order."""
+    """Return the `limit` rows whose first column is lowest, in their present order."""
     rows = np.concatenate(parts)
     return rows[np.sort(np.argsort(rows[:, 0])[:limit])]
 
 
 def _sources(sheet: Sheet, schema: Schema) -> dict[int, int]:
-    """Where in the file each feature is. A header that is exactly a feature's name belongs to no other."""
+    """Return each feature's column in the file. A header with a feature's exact name belongs to no other."""
     alike = defaultdict(list)
     for source, name in enumerate(sheet.names):
         alike[fold(name)].append(source)
@@ -224,7 +226,7 @@ def _takes_numbers(schema: Schema, column: int) -> bool:
 
 
 def _positions(feature: Feature, cells: Sequence[str], mark: Mark) -> tuple[Array, dict[int, str]]:
-    """A column's positions, and by index what is wrong. Plainly valid numbers need no closer look."""
+    """Return a column's cells as the coordinates of points, and a message for the index of each bad cell."""
     positions = np.full(len(cells), np.nan) if feature.has_levels else read_numbers(cells, mark)
     plain = np.abs(positions) <= FLOAT32_MAX
     if feature.kind == "integer":

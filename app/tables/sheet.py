@@ -1,4 +1,4 @@
-"""A file as a header and rows of cells."""
+"""Find the header of a table, and read the rows below it as cells of text."""
 
 import csv
 import io
@@ -9,34 +9,30 @@ from contextlib import closing, suppress
 from itertools import islice
 from typing import IO, NamedTuple
 
-from app.tables.spelling import read_number
+from app.tables.spelling import is_number, read_number
+from app.tables.worksheets import choose_worksheet, top_rows
 from core.columns import fold
 from core.errors import InputError, require
+from core.table_files import NOT_TEXT, Line, open_worksheets, text_encoding
+from core.table_files.cells import MAX_COLUMNS
 
 DELIMITERS = ",;\t|"
 MAX_LINE = 1_000_000
-MAX_COLUMNS = 5000
 # The header is looked for in so many rows from the top.
 TOP_ROWS = 100
 BLOCK_CELLS = 30_000
-NOT_UTF8 = "The file is not UTF-8 text. Save it as 'CSV UTF-8'."
 TOTALS = ("total", "totals", "grand total", "sum")
 
 
-class Line(NamedTuple):
-    number: int
-    cells: list[str]
-
-
 class Block(NamedTuple):
-    """Some rows, by column. `faults` says, by index in the block, why a row's cells cannot be trusted."""
+    """A block holds some rows, by column. `faults` gives the reason for each row that cannot be trusted."""
 
     lines: list[int]
     columns: list[tuple[str, ...]]
     faults: dict[int, str]
 
     def refuse_nul(self, column: int) -> None:
-        """For a column whose texts become levels or classes, which no request could name with a NUL."""
+        """Refuse a NUL character in a column of levels or classes, since no request could name that level."""
         for index, cell in enumerate(self.columns[column]):
             if "\0" in cell and index not in self.faults:
                 where = f"Line {self.lines[index]}, column {column + 1}"
@@ -44,20 +40,35 @@ class Block(NamedTuple):
 
 
 class Sheet:
-    """Finds the separator and the header: the row that holds most of the `expected` names, if there are any.
+    """A sheet finds a file's table and its header, which is the row with most of the `expected` names.
+
+    Without such a row, the header is told by its looks. The names in `described` are those that a data
+    dictionary lists in a column. They only choose among the sheets of a workbook.
 
     `names` has an empty string for a column without a name.
     """
 
-    def __init__(self, stream: IO[bytes], expected: Collection[str] = ()) -> None:
-        self._stream = stream
-        tops = {delimiter: self._top(delimiter) for delimiter in self._delimiters()}
+    def __init__(
+        self, stream: IO[bytes], expected: Collection[str] = (), described: Collection[str] = ()
+    ) -> None:
+        self._stream, self._worksheet = stream, None
         wanted = {fold(name) for name in expected}
-        self.delimiter = max(tops, key=lambda delimiter: _fit(tops[delimiter], wanted))
-        top = tops[self.delimiter] or list(islice(self._rows(self.delimiter), TOP_ROWS))
+        if (sheets := open_worksheets(stream)) is not None:
+            sought = wanted or {fold(name) for name in described}
+            self._worksheet = choose_worksheet(sheets, TOP_ROWS, sought, is_dictionary=bool(described))
+            # Stored numbers are written with decimal points, as in a comma-separated file.
+            self.delimiter, top = ",", top_rows(self._worksheet, TOP_ROWS)
+        else:
+            self._encoding = text_encoding(stream)
+            tops = {delimiter: self._top(delimiter) for delimiter in self._delimiters()}
+            self.delimiter = max(tops, key=lambda delimiter: _fit(tops[delimiter], wanted))
+            top = tops[self.delimiter] or list(islice(self._rows(self.delimiter), TOP_ROWS))
         require(top, "", "The file is empty.")
         header = max(top, key=lambda line: _matches(line, wanted))
-        header = header if _matches(header, wanted) else _likely_header(top)
+        if self._worksheet and self._worksheet.starts_with_header:
+            header = top[0]
+        elif not _matches(header, wanted):
+            header = _likely_header(top)
         self.header_line, self._header_cells = header
         self.names = _names(header)
         below = [line for line in top if line.number > header.number]
@@ -65,13 +76,13 @@ class Sheet:
         self._units_line = below[0].number if _begins_with_units(below) else None
 
     def _delimiters(self) -> str:
-        """The one that Excel's `sep=` line names, or else all that are in use."""
+        """Return the separator that Excel's `sep=` line names, or else all the usual separators."""
         with closing(self._lines()) as lines:
             first = next(lines, "").strip('\r\n"')
         return first[4] if _is_sep_line(first) and first[4] != '"' else DELIMITERS
 
     def _top(self, delimiter: str) -> list[Line]:
-        """The first rows, as far as they can be read with this separator."""
+        """Return the first rows, as far as they can be read with this separator."""
         top = []
         with closing(self._rows(delimiter)) as rows, suppress(InputError):
             for line in islice(rows, TOP_ROWS):
@@ -80,21 +91,21 @@ class Sheet:
 
     def _lines(self) -> Generator[str]:
         self._stream.seek(0)
-        text = io.TextIOWrapper(self._stream, encoding="utf-8-sig", newline="")
+        text = io.TextIOWrapper(self._stream, encoding=self._encoding, newline="")
         try:
             while line := text.readline(MAX_LINE + 1):
                 if len(line) > MAX_LINE:
                     raise InputError("", f"A line is longer than {MAX_LINE:,} characters.")
                 # Each of several files that were joined brings its own byte order mark.
                 yield line.lstrip("\ufeff")
-        except UnicodeDecodeError:
-            raise InputError("", NOT_UTF8) from None
+        except UnicodeError:
+            raise InputError("", NOT_TEXT) from None
         finally:
             if not self._stream.closed:
                 text.detach()
 
     def _rows(self, delimiter: str) -> Generator[Line]:
-        """The rows that hold anything, each with the line that it starts on."""
+        """Yield the rows of a text file that are not empty, each with the line that it starts on."""
         source: list[str] = []
         number = 1
         with closing(self._lines()) as lines:
@@ -115,7 +126,7 @@ class Sheet:
                 raise InputError("", f"Line {number}: {cause}.") from None
 
     def blocks(self) -> Generator[Block]:
-        """The rows below the header. Each call starts the file again, so finish one before the next."""
+        """Yield the rows below the header. Each call starts the file again, so finish one at a time."""
         totals = 0
         with closing(self._body()) as rows:
             lines = self._take(rows)
@@ -130,12 +141,15 @@ class Sheet:
                 lines = following
 
     def _body(self) -> Generator[Line]:
-        """The rows below the header. Joined files repeat it, perhaps with the columns in another order."""
+        """Yield the rows below the header. Joined files repeat it, perhaps in another order of columns."""
         known = {spelling for name in self.names if name for spelling in (name.casefold(), fold(name))}
         order = None
-        with closing(self._rows(self.delimiter)) as rows:
+        with closing(self._worksheet.rows() if self._worksheet else self._rows(self.delimiter)) as rows:
             for line in rows:
                 number, cells = line
+                if self._worksheet:
+                    # A sheet's cells cannot slip into another column, so a row's length says nothing.
+                    cells[:] = (cells + [""] * (len(self.names) - len(cells)))[: len(self.names)]
                 if number <= self.header_line:
                     continue
                 first = cells[0].strip() or "".join(cells[1:2]).strip()
@@ -152,7 +166,7 @@ class Sheet:
         return _matches(line, {fold(name) for name in self.names if name}) > max(1, len(self.names) / 2)
 
     def _order(self, header: Line) -> list[int]:
-        """Where each column is in the rows below a later header."""
+        """Return the position of each column in the rows below a later header."""
         own, later = list(map(fold, self.names)), list(map(fold, _names(header)))
         if later == own:
             return list(range(len(own)))
@@ -162,7 +176,7 @@ class Sheet:
         return list(map(later.index, own))
 
     def _take(self, rows: Iterator[Line]) -> list[Line]:
-        """The next rows that fill a block."""
+        """Return as many of the next rows as fill a block."""
         lines, size, width = [], 0, len(self.names)
         for line in rows:
             lines.append(line)
@@ -207,13 +221,13 @@ def _matches(line: Line, wanted: set[str]) -> int:
 
 
 def _usual_length(lines: Sequence[Line]) -> int:
-    """The number of cells in the rows that make up most of the table."""
+    """Return the number of cells in the rows that make up most of the table."""
     lengths = Counter(len(line.cells) for line in lines)
     return max(lengths, key=lambda length: (lengths[length] * min(length, 3), -length), default=0)
 
 
 def _fit(top: Sequence[Line], wanted: set[str]) -> tuple[int, int, int]:
-    """How well a separator splits the file: into known names, else into a header as wide as the rows."""
+    """Rate a separator by the known names that it gives, and then by the width of header and rows."""
     matches = max((_matches(line, wanted) for line in top), default=0)
     usual = _usual_length(top)
     named = max((len(_filled(line)) for line in top if _is_words(line)), default=0)
@@ -224,28 +238,24 @@ def _filled(line: Line) -> list[str]:
     return [cell for cell in map(str.strip, line.cells) if cell]
 
 
-def _is_number(cell: str) -> bool:
-    return math.isfinite(read_number(cell, ".")) or math.isfinite(read_number(cell, ","))
-
-
 def _is_words(line: Line) -> bool:
-    return not any(map(_is_number, _filled(line)))
+    return not any(map(is_number, _filled(line)))
 
 
 def _begins_with_units(rows: Sequence[Line]) -> bool:
-    """Whether the first row has no number, and has text above at least two columns of numbers."""
+    """Return whether the first row has no number, and has text above at least two columns of numbers."""
     if len(rows) < 3 or not _is_words(rows[0]):
         return False
     headings = 0
     for column, cell in enumerate(rows[0].cells):
         if math.isinf(read_number(cell, ".")):
             below = [row.cells[column] for row in rows[1:] if column < len(row.cells)]
-            headings += sum(map(_is_number, below)) > len(rows) / 2
+            headings += sum(map(is_number, below)) > len(rows) / 2
     return headings > 1
 
 
 def _likely_header(top: Sequence[Line]) -> Line:
-    """The first of the fullest rows of words. Titles and the names of groups of columns fill fewer cells."""
+    """Return the first of the fullest rows of words. A title or a row of group names fills fewer cells."""
     usual = _usual_length(top)
     fullest = max(len(_filled(line)) for line in top if len(line.cells) == usual)
     wide = [line for line in top if len(_filled(line)) > fullest / 2 or line is top[-1]]
@@ -256,16 +266,17 @@ def _likely_header(top: Sequence[Line]) -> Line:
         return max(words, key=lambda line: min(len(_filled(line)) + (not line.cells[0].strip()), fullest))
     names = _filled(wide[0])
     counted = names[:3] == ["0", "1", "2"]
-    is_header = counted or sum(map(_is_number, names)) < sum(map(_is_number, _filled(wide[-1]))) / 2
+    is_header = counted or sum(map(is_number, names)) < sum(map(is_number, _filled(wide[-1]))) / 2
     require(is_header, "", f"Line {wide[0].number} holds numbers. Add a header that names the columns.")
     return wide[0]
 
 
 def _names(header: Line) -> list[str]:
     names = [cell.strip() for cell in header.cells]
+    require(any(names), "", f"The header on line {header.number} names no column.")
     while not names[-1]:
         names.pop()
-    require(not any("\0" in name for name in names), "", NOT_UTF8)
+    require(not any("\0" in name for name in names), "", NOT_TEXT)
     require(len(names) <= MAX_COLUMNS, "", f"The file has more than {MAX_COLUMNS:,} columns.")
     first: dict[str, int] = {}
     for column, name in enumerate(names, 1):

@@ -1,4 +1,4 @@
-"""How numbers are written in a cell."""
+"""Read the number in a cell, in the ways that people and spreadsheets write numbers."""
 
 import math
 import re
@@ -29,12 +29,12 @@ _PATTERNS = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}
 
 
 def _has_raised_digits(cell: str) -> bool:
-    """Whether a cell has the likes of ² or ½, which Unicode's normal form would turn into plain digits."""
+    """Return whether a cell has a sign such as ² or ½, which normalizing would turn into plain digits."""
     return not cell.isascii() and any(unicodedata.category(character) == "No" for character in cell)
 
 
 def read_number(cell: str, mark: Mark) -> float:
-    """A cell's number: NaN for a missing value, and infinity for anything that is neither."""
+    """Return a cell's number. A missing value gives NaN, and any other text gives infinity."""
     text = unicodedata.normalize("NFKC", cell).strip()
     if text.casefold() in MISSING:
         return math.nan
@@ -56,8 +56,13 @@ def read_number(cell: str, mark: Mark) -> float:
         return math.inf
 
 
+def is_number(cell: str) -> bool:
+    """Return whether a cell is a number with either decimal mark."""
+    return math.isfinite(read_number(cell, ".")) or math.isfinite(read_number(cell, ","))
+
+
 def read_numbers(cells: Sequence[str], mark: Mark) -> Array:
-    """`read_number` of each cell. Plain numbers, the usual kind, go straight through `float`."""
+    """Apply `read_number` to each cell. Plain numbers, the usual kind, go straight through `float`."""
     joined = "".join(cells)
     if "_" in joined or (mark == "," and "." in joined):
         numbers = np.full(len(cells), np.nan)
@@ -81,6 +86,7 @@ def _float_or_nan(cell: str) -> float:
 
 
 def why_unreadable(cell: str, mark: Mark) -> str:
+    """Say why a cell is not a number, without quoting it."""
     if DASH.fullmatch(cell.strip()):
         return "Is a dash, which may stand for zero or for no value. Write 0, or leave the cell empty."
     if is_placeholder(cell):
@@ -88,7 +94,10 @@ def why_unreadable(cell: str, mark: Mark) -> str:
     if _has_raised_digits(cell):
         return "Has a superscript or a fraction sign. Write the plain number."
     if "%" in cell:
-        return "Has a percent sign, so its unit is unclear. Write the plain number that the model takes."
+        return (
+            "Has a percent sign, and the model may take 31% as 31 or as 0.31. Write the plain number, or set "
+            "the feature's unit to percent or share."
+        )
     if math.isfinite(read_number(cell, "," if mark == "." else ".")):
         return f"Not a number as this file writes them, with a decimal {'point' if mark == '.' else 'comma'}."
     return "Not a number."

@@ -1,4 +1,4 @@
-"""A first pass over a whole file, for what no single row can tell: above all, the decimal mark."""
+"""Read a whole file once to learn what no single row can tell, such as its decimal mark."""
 
 import math
 import re
@@ -21,17 +21,20 @@ FEW_VALUES = 30
 # So small a share of cells with the other decimal mark, or with words, is a matter of typing errors.
 STRAY_SHARE = 0.05
 
+_ROUND = re.compile(r"\.\d\d0(?![\d.])")
 _SHAPES = str.maketrans("0123456789\1", "11111111110")
 
 
 class Survey:
-    """Counts the rows, and the forms that each column's cells take."""
+    """A survey counts the rows, and the forms that each column's cells take."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
         self.rows = 0
         self.forms: list[Counter[Form]] = [Counter() for _ in sheet.names]
         self._has_long_fractions = [False] * len(sheet.names)
+        # For each column, the number of cells such as 1.250, which have two readings and end in a zero.
+        self._round_counts = [0] * len(sheet.names)
         self._values: list[set[str]] = [set() for _ in sheet.names]
         for block in sheet.blocks():
             self.rows += len(block.lines)
@@ -42,11 +45,13 @@ class Survey:
                     forms[form := _form(shape)] += count
                     if form in (".", ",") and re.search(rf"[{form}]\d{{3}}", shape):
                         self._has_long_fractions[column] = True
+                if forms["1.234"] and not forms["."]:
+                    self._round_counts[column] += len(_ROUND.findall("\0".join(sound)))
                 if len(values) <= FEW_VALUES:
                     values.update(sound)
 
     def names(self) -> dict[int, str]:
-        """The columns by position. One without a name is called by its number, unless it is empty too."""
+        """Return the columns' names by position. A column without one gets its number, unless it is empty."""
         return {
             column: name or f"column {column + 1}"
             for column, (name, forms) in enumerate(zip(self._sheet.names, self.forms, strict=True))
@@ -54,7 +59,7 @@ class Survey:
         }
 
     def holds_numbers(self, column: int) -> bool:
-        """Whether a column is numbers, perhaps with slips, and not levels such as 1, 2 and 3+."""
+        """Return whether a column has numbers, perhaps with typing errors, and not levels such as 3+."""
         forms = self.forms[column]
         text = forms["text"] + forms["words"]
         numbers = forms.total() - text - forms["missing"] - forms["empty"] - forms["placeholder"]
@@ -62,12 +67,27 @@ class Survey:
         return not text or (numbers > text and (are_few or len(self._values[column]) > FEW_VALUES))
 
     def has_two_readings(self, column: int) -> bool:
-        """Whether a column has the likes of 1.234, and nothing like 0.234 or 1234.567 to explain them."""
+        """Return whether a column has numbers like 1.234, and none like 0.234 to show three decimals."""
         forms = self.forms[column]
         return bool(forms["1.234"] or forms["1,234"]) and not self._has_long_fractions[column]
 
+    def doubt_of_thousands(self, column: int) -> InputError | None:
+        """Return an error for a column whose own values suggest that its points separate thousands.
+
+        That is so if every point stands before three digits, and either the third digit is always 0, or the
+        column also has numbers such as 950 or 1.250.000. A program that writes 48 as 48.000 writes neither.
+        """
+        forms, rounds = self.forms[column], self._round_counts[column]
+        is_doubtful = rounds == forms["1.234"] or (rounds and forms["whole"]) or forms[","]
+        if forms["."] or not forms["1.234"] or not is_doubtful:
+            return None
+        cause = (
+            "the column's numbers look like thousands. Save it without thousands separators or spare zeros"
+        )
+        return self._doubt(column, {"1.234"}, cause)
+
     def decimal_mark(self, columns: Collection[int]) -> Mark:
-        """The mark that most numbers in these columns need. A number that stays in doubt refuses the file."""
+        """Return the decimal mark that most numbers in these columns need, or refuse a doubtful file."""
         total: Counter[Form] = sum((self.forms[column] for column in columns), Counter())
         mark: Mark = "," if total[","] > total["."] else "."
         other: Mark = "." if mark == "," else ","
@@ -101,7 +121,7 @@ class Survey:
 
 
 def _shapes(cells: Sequence[str]) -> Counter[str]:
-    """Count cells with every digit but a leading zero made a 1, which leaves few to look at."""
+    """Count the cells by shape, in which each digit but a leading zero is 1. A column has few shapes."""
     text = re.sub(r"0(?<![\d.,]0)", "\1", "\0".join(cells)).translate(_SHAPES)
     return Counter(text.split("\0") if cells else ())
 

@@ -1,4 +1,4 @@
-"""A file as typed columns, where there is no schema yet."""
+"""Read a table as columns of numbers or levels, where there is no schema yet."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -16,12 +16,13 @@ from core.errors import require
 from core.features.feature import FLOAT32_MAX
 
 
-def read_table(stream: IO[bytes], text: Collection[str] = ()) -> Table:
+def read_table(stream: IO[bytes], text: Collection[str] = (), expected: Collection[str] = ()) -> Table:
     """Read a whole file, at eight bytes a cell. Rows of the wrong length are skipped, with a note.
 
     The columns named in `text` have levels even where these look like numbers, so `007` keeps its zeros.
+    The `expected` names help to find the header, and the sheet of a workbook.
     """
-    sheet = Sheet(stream)
+    sheet = Sheet(stream, expected)
     survey = Survey(sheet)
     require(survey.rows, "", f"The file has no rows below its header on line {sheet.header_line}.")
     names = survey.names()
@@ -55,4 +56,6 @@ def read_table(stream: IO[bytes], text: Collection[str] = ()) -> Table:
             columns.append(text_column(name, values.astype(int), list(texts[source]), notes))
         else:
             columns.append(Column(name, np.where(np.abs(values) > FLOAT32_MAX, np.inf, values)))
-    return Table(columns, np.concatenate(lines), notes)
+    numeric = [source for source in names if source not in texts and mark == "."]
+    doubts = {names[source]: doubt for source in numeric if (doubt := survey.doubt_of_thousands(source))}
+    return Table(columns, np.concatenate(lines), notes, doubts)

@@ -4,11 +4,11 @@ import { latest } from "./latest.js";
 import { choice, failure, field, note } from "./widgets.js";
 
 /**
- * A CSV to upload or, where the model has one, its own table: `{elements, fileId()}`.
+ * A table to upload or, where the model has one, its own table: `{elements, fileId()}`.
  * With `fieldsFor(columns)`, a file is uploaded once it is chosen, and those fields are shown below it.
  */
 export function tableField(label, model, { fieldsFor, required = true } = {}) {
-  const input = h("input", { type: "file", accept: ".csv,.tsv,.txt,text/csv", required });
+  const input = h("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx,.xlsm,.parquet,.pq,text/csv", required });
   const below = h("div.stack");
   const ownTable = ({ target }) => (input.disabled = target.checked);
   // The file whose columns are shown below, and those columns.

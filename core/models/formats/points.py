@@ -6,11 +6,11 @@ import math
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import islice, pairwise, repeat
 from typing import Any, NamedTuple
 
 from core.columns import fold
-from core.errors import InputError, require
+from core.errors import InputError, inside, require
 from core.features.feature import FLOAT32_MAX, Level, level_key
 from core.features.schema import Schema
 from core.models.formats.bins import (
@@ -39,6 +39,7 @@ from core.models.formats.piecewise import (
     scored_range,
 )
 from core.models.formats.sums import Term, add_sum
+from core.table_files import NOT_TEXT, Worksheet, open_worksheets, text_encoding
 
 MAX_BYTES = 5_000_000
 MAX_ROWS = 20_000
@@ -160,18 +161,37 @@ def _scaled(points: float, scale: int | None) -> float:
 
 
 def parse(content: bytes) -> Card:
-    """Read a card from the bytes of a CSV file."""
+    """Read a card from the bytes of a CSV file, a workbook or a Parquet file."""
     require(len(content) <= MAX_BYTES, "file_id", f"A card may have up to {MAX_BYTES:,} bytes.")
+    with inside("file_id"):
+        sheets = open_worksheets(io.BytesIO(content))
+        encoding = "" if sheets is not None else text_encoding(io.BytesIO(content))
+    if sheets is not None:
+        return card_from_rows(_card_sheet(sheets))
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode(encoding).removeprefix("\ufeff")
         for separator in SEPARATORS:
             if any(map(_header, islice(_rows(text, separator), TOP_ROWS))):
                 return card_from_rows(_rows(text, separator), separator)
-    except UnicodeDecodeError:
-        raise InputError("file_id", "The file is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    except UnicodeError:
+        raise InputError("file_id", NOT_TEXT) from None
     except csv.Error:
         raise InputError("file_id", "A quote in the file is not closed, or a cell is too long.") from None
     raise InputError("file_id", NO_HEADER)
+
+
+def _card_sheet(sheets: Sequence[Worksheet]) -> Iterator[list[str]]:
+    """Yield the rows of the one sheet that has a card's header, with the empty ones, which are counted."""
+    with inside("file_id"):
+        cards = [s for s in sheets if any(_header(line.cells) for line in islice(s.rows(), TOP_ROWS))]
+        require(cards, "", NO_HEADER)
+        names = ", ".join(f"'{sheet.name}'" for sheet in cards)
+        require(len(cards) == 1, "", f"Each of these sheets has a card: {names}. Hide all but one.")
+        last = 0
+        for number, cells in cards[0].rows():
+            yield from repeat([], number - last - 1)
+            yield cells
+            last = number
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from core.errors import InputError, require
+from core.table_files import ZIP
 
 Format = Literal["onnx", "xgboost", "lightgbm", "pmml", "points"]
 
@@ -28,6 +29,8 @@ _SUFFIXES: dict[str, Format] = {
     ".xml": "pmml",
     ".csv": "points",
     ".tsv": "points",
+    ".xlsx": "points",
+    ".parquet": "points",
 }
 _SIGNATURES: dict[Format, bytes] = {
     "onnx": rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]",
@@ -51,8 +54,8 @@ _MISTAKES = {
         f"The file is compressed, as joblib does with a pickle, and is never loaded. {_SAVE}"
     ),
     rb"PK\x03\x04": (
-        "The file is a zip archive, such as a workbook or a PyTorch pickle. Save a workbook's card as "
-        f"'CSV UTF-8'. {_SAVE}"
+        "The file is a zip archive. For a card in a workbook, set format to 'points'. A skops file is "
+        f"converted by `trex register`. A PyTorch pickle is never loaded. {_SAVE}"
     ),
     rb"binf|.{130,150}\x00(binary|multi):[a-z]+.\x00{7}(gbtree|dart|gblinear)": (
         f"The file is in XGBoost's old binary format. Load it and save it as JSON. {_SAVE_XGBOOST}"
@@ -83,7 +86,7 @@ def check_format(content: bytes, format: Format) -> None:
     require(content, "file_id", "The file is empty.")
     head = _head(content)
     alike = _alike(head)
-    if format in alike:
+    if format in alike or (format == "points" and head.startswith(ZIP)):
         return
     for signature, message in _MISTAKES.items():
         require(not re.match(signature, head, re.DOTALL), "file_id", message)

@@ -33,6 +33,8 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 SPELLINGS = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
+    "windows-1252": CLEAN.encode("cp1252"),
+    "unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN[:-1],
@@ -98,9 +100,9 @@ def test_it_does_so_without_a_schema_too(spelling):
     [
         ("", "empty"),
         (HEADER, "no rows below its header on line 1"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        (CLEAN.replace("é", "e").encode("utf-16-le"), "not UTF-8"),
+        (CLEAN.encode() + b"\x81\x8d", "not text in one of"),
+        ((CLEAN + BODY * 2000).encode() + BODY.encode("cp1252"), "not text in one of"),
+        (CLEAN.replace("é", "e").encode("utf-16-le"), "not text in one of"),
         (BODY, "Line 1 holds numbers"),
         (CLEAN.replace("late", "tardy"), "late: The header on line 1 has no such column"),
         (CLEAN.replace("id", "late"), "Line 1: columns 1 and 3 .* same name"),

@@ -168,4 +168,4 @@ def test_features_that_do_not_fit_the_card_are_named():
     assert "features.1.values" in refusal(CARD.encode(), "points", [number("age"), category("home", ["a"])])
     assert "whose levels are text" in refusal(whole, "points", [category("age", ["young", "old"])])
     assert "no header" in refusal(b"age,income\n1,2\n", "points")
-    assert "not UTF-8" in refusal(CARD.replace("own", "öwn").encode("cp1252"), "points")
+    assert "not text in one of" in refusal(CARD.encode() + b"\x81\x8d", "points")
