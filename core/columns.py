@@ -45,9 +45,10 @@ class Table:
 
     def refuse_doubts(self, names: Iterable[str]) -> None:
         """Raise the error of the first of these columns that is in doubt."""
-        for name in names:
-            if name in self.doubts:
-                raise self.doubts[name]
+        wanted = set(map(fold, names))
+        for name, doubt in self.doubts.items():
+            if fold(name) in wanted:
+                raise doubt
 
     def column(self, name: str, field: str) -> Column:
         """The column for a name that a user typed, or an error on `field` that lists the choices."""

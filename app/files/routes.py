@@ -27,7 +27,7 @@ FileName = Annotated[Text | None, Query(description="What to call the file in th
     openapi_extra={"requestBody": {"required": True, "content": BYTES}},
 )
 async def upload_file(request: Request, services: ServicesDep, name: FileName = None) -> UploadedFile:
-    """Store a model or a table (CSV, .xlsx or Parquet), sent as the raw body. The same content always gets the same id."""
+    """Store a model or a table, sent as the raw body. The same content always gets the same id."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise Refusal(
             415, "not_raw", "Send the file itself and not a form, as curl --data-binary @FILE does."

@@ -15,10 +15,11 @@ HEADINGS = ("descri", "defini", "meaning", "beschreibung", "bedeutung", "signifi
 
 
 def read_table_for(stream: IO[bytes], inputs: ModelInputs | None = None) -> Table:
-    """The columns that the model takes as text are read as text, even where they look like numbers."""
+    """Read a table to draft from. A column that the model takes as text is text, even if it has numbers."""
+    inputs = inputs or ModelInputs()
     with renamed({"": "inputs"}):
-        matched = match_inputs(inputs.names, Sheet(stream).names) if inputs and inputs.text else {}
-        return read_table(stream, [matched.get(name, name) for name in inputs.text] if inputs else [])
+        matched = match_inputs(inputs.names, Sheet(stream, inputs.names).names) if inputs.text else {}
+        return read_table(stream, [matched.get(name, name) for name in inputs.text], inputs.names)
 
 
 def read_dictionary(stream: IO[bytes], names: Collection[str]) -> dict[str, str]:
@@ -28,7 +29,7 @@ def read_dictionary(stream: IO[bytes], names: Collection[str]) -> dict[str, str]
     its descriptions in the one that is headed so, or else in the one with the most text.
     """
     with renamed({"": "dictionary"}):
-        sheet = Sheet(stream)
+        sheet = Sheet(stream, described=names)
         # A dictionary may have no header, so that row is an entry too.
         rows = [sheet.names, *(row for block in sheet.blocks() for row in zip(*block.columns, strict=True))]
     columns, wanted = list(zip(*rows, strict=False)), set(map(fold, names))

@@ -1,4 +1,4 @@
-"""Read past applicants and their outcomes from a CSV file, to train on."""
+"""Read past applicants and their outcomes from a table, to train on."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import IO, Any
@@ -28,7 +28,7 @@ def read_examples(
     features: Features | None = None,
     leave_out: Collection[str] = (),
 ) -> Examples:
-    """Without `features`, they are drafted from every column but the label and those in `leave_out`."""
+    """Read examples. Absent `features` are drafted from all columns but the label and `leave_out`."""
     with inside("file_id"):
         table = read_table(stream)
     outcome = outcome_feature(table, label, favorable)
@@ -55,6 +55,8 @@ def read_examples(
 
 def _draft(table: Table, leave_out: Collection[str]) -> Draft:
     draft = draft_features(table, leave_out)
+    with inside("file_id"):
+        table.refuse_doubts(feature["name"] for feature in draft.features)
     for name in draft.ids:
         is_text = table.column(name, "file_id").levels
         require(not is_text, "leave_out", _DRAFTED_IDS.format(name))
@@ -70,9 +72,9 @@ def _refuse_ids(features: Sequence[Feature], points: Array, is_drafted: bool) ->
 
 
 def read_loans(stream: IO[bytes], schema: Schema, label: str, favorable: Level, most: int) -> Examples:
-    """A table's rows, or a sample of `most`, as points of a registered model with their outcomes."""
+    """Return a table's rows, or a sample of `most`, as points of a registered model with outcomes."""
     with inside("file_id"):
-        table = read_table(stream)
+        table = read_table(stream, expected=[*schema.names, label])
     outcome = outcome_feature(table, label, favorable, "favorable_value")
     _refuse_label(schema.features, outcome)
     with inside("file_id"):

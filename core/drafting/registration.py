@@ -75,6 +75,8 @@ def draft_registration(
         draft = draft_features(table, leave_out)
     else:
         raise InputError("inputs", "Give a table, a model's file, or both.")
+    if table:
+        table.refuse_doubts(fields["name"] for fields in draft.bare)
     if dictionary:
         names = [*(fields["name"] for fields in draft.bare), *(group.name for group in draft.groups)]
         draft = replace(draft, descriptions=dictionary(names))
