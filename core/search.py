@@ -98,7 +98,7 @@ def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Probl
     # 1. Look for a point that passes and, with `soonest`, for the fewest months in which one does.
     for each in tries:
         if each.settings.soonest and has_few_levers(each):
-            if found := LEVERS.soonest(each):
+            if (each is tries[0] or LEVERS.has_plan(each)) and (found := LEVERS.soonest(each)):
                 return found
         elif each.passes(point := solve_robustly(each, start).point()):
             months, point = _soonest(each, point) if each.settings.soonest else (each.months[0], point)
@@ -197,8 +197,11 @@ def _run_solvers(problem: Problem, start: Array | None) -> Iterator[Solution]:
 
     for row in missed:
         if (point := closest(row)) is not None:
-            one = problem.take([row])
-            solution.accept(row, point if one.passes(point) else compromise(one, point, solve_from))
+            if not (one := problem.take([row])).passes(point):
+                point = (
+                    LEVERS.compromise(one, point) if solver is LEVERS else compromise(one, point, solve_from)
+                )
+            solution.accept(row, point)
 
     # 5. Where nothing is approved, try again with changes that are otherwise too small to advise.
     for row in np.flatnonzero(is_open & ~solution.found).tolist():

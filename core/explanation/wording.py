@@ -124,7 +124,8 @@ def _steps(plan: Plan) -> str:
 def failure_message(one: Problem, proof: str | None, timed_out: bool) -> str:
     """Why there is no advice, with the limits that were in the way."""
     schema, settings = one.schema, one.settings
-    is_unknown, is_own = schema.is_unknown(one.origin[0]), ~schema.is_derived
+    is_unknown, is_own = schema.is_unknown(one.origin[0]), ~schema.is_dependent
+    is_still = ~one.movable[0] & ~one.limits.drops & (schema.ages_by * (settings.months or 0) == 0)
     is_asked = one.can_supply[0]
     one_way = np.array([feature.change in ("increase", "decrease") for feature in schema.features])
     rules = [rule for rule in schema.rules if not isinstance(rule, PolicyRule)]
@@ -135,6 +136,8 @@ def failure_message(one: Problem, proof: str | None, timed_out: bool) -> str:
     ]
     if schema.monthly_budget_share:
         limits.append(f"a monthly budget of {100 * schema.monthly_budget_share:g}% of income")
+    if schema.money.payment_columns and (most := schema.money.highest_payment(one.baseline)[0]) > 0:
+        limits.append(f"a monthly payment of at most {most:,.0f}")
     for name, binds in _binding_caps(one).items():
         for column in np.flatnonzero(binds)[:MOST_NAMES]:
             limits.append(
@@ -142,7 +145,8 @@ def failure_message(one: Problem, proof: str | None, timed_out: bool) -> str:
             )
     kinds: list[tuple[str, Any]] = [
         ("the request's constraints on", [schema.columns[name] for name in settings.constraints]),
-        ("no change of", np.flatnonzero(~one.movable[0] & ~is_unknown & is_own)),
+        ("no change of", np.flatnonzero(is_still & ~is_unknown & is_own)),
+        ("no change against the reason for", np.flatnonzero(one.no_fall[0] | one.no_rise[0])),
         ("the missing or special values of", np.flatnonzero(is_unknown & is_own & ~is_asked)),
         ("the one direction of", np.flatnonzero(one.movable[0] & one_way)),
         ("the rules on", sorted({column for rule in rules for column in rule.columns})),
@@ -158,7 +162,7 @@ def failure_message(one: Problem, proof: str | None, timed_out: bool) -> str:
     opening = proof or "The search found no change that gets this applicant approved."
     if failed := [rule.code for rule in one.decision.failed_policy(one.baseline[0])]:
         limits.insert(0, f"the policy {_listed(failed)}")
-    at_stake = [rule for rule in schema.policy if one.movable[0, schema.underlying(rule.columns)].any()]
+    at_stake = [rule for rule in schema.policy if one.movable[0, schema.driving(rule.columns)].any()]
     if kept := [rule.code for rule in at_stake if rule.code not in failed]:
         limits.append(f"keeping to the policy {_listed(kept)}")
     return f"{opening} The limits in the way: {'; '.join(limits)}."
@@ -173,7 +177,7 @@ def _binding_caps(one: Problem) -> dict[str, Mask]:
     )
     reach = {name: np.ravel(amounts) for name, amounts in one.reach.items()}
     nearest = np.min([room, *reach.values()], axis=0)
-    return {name: (amounts == nearest) & (amounts < room) for name, amounts in reach.items()}
+    return {name: (reach[name] == nearest) & (reach[name] < room) for name in reach if name in limits.caps}
 
 
 def _listed(names: Sequence[str]) -> str:

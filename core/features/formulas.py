@@ -32,11 +32,13 @@ Term = Callable[[Lookup, Lookup], Any]
 class Span(NamedTuple):
     """The least and the most that a value can be.
 
-    Both are NaN where it has no value throughout, and they are −∞ and ∞ where nothing is known of it.
+    Both are NaN where it has no value throughout. Where it may have one at only some points, or may be
+    without bounds, the span is not sure.
     """
 
     low: Any
     high: Any
+    is_sure: Any = True
 
 
 def payment(amount: Any, apr: Any, months: Any) -> Array:
@@ -107,7 +109,7 @@ class Formula:
     def value(self, now: Lookup, was: Lookup) -> Array:
         """Evaluate on arrays that broadcast. It is NaN where a value is missing or any step is not finite."""
         with np.errstate(all="ignore"):
-            return np.asarray(self._term(now, was), dtype=float)
+            return _finite(self._term(now, was))
 
     def span(self, now: Callable[[str], Span], was: Lookup) -> Span:
         """Return ends that enclose every value of the formula, while each feature stays within its span."""
@@ -167,42 +169,45 @@ class Formula:
         return lambda now, was: _apply(function, [term(now, was) for term in terms])
 
 
+def _finite(values: Any) -> Array:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
 def _apply(function: Callable[..., Any], values: list[Any]) -> Any:
     if Span in map(type, values):
-        return _enclose(function, [each if isinstance(each, Span) else (each,) for each in values])
+        return _enclose(function, values)
     result = function(*values)
     if function is np.power:
         # To numpy, a missing value to the power of 0 is 1.
         result = result + 0 * (values[0] + values[1])
-    return np.where(np.isfinite(result), result, np.nan)
+    return _finite(result) if function in (np.divide, np.power, payment) else result
 
 
-def _enclose(function: Callable[..., Any], spans: list[Any]) -> Span:
-    """Return the span of a function's result. An argument is a `Span`, or a single value in a tuple.
+def _enclose(function: Callable[..., Any], values: list[Any]) -> Span:
+    """Return the span of a function's result, where some of its arguments are spans.
 
     Each function rises or falls in each argument, so its extremes are at the corners. The exceptions are a
-    divisor and a base that pass through 0, of which nothing is known.
+    divisor and a base that pass through 0.
     """
-    if function in (FUNCTIONS["min"][0], FUNCTIONS["max"][0]):
-        # These take any number of arguments, and rise with each.
-        corners = [_apply(function, [span[end] for span in spans]) for end in (0, -1)]
-    else:
-        corners = [_apply(function, list(corner)) for corner in itertools.product(*spans)]
-    low, high = reduce(np.minimum, corners), reduce(np.maximum, corners)
-    if function is np.divide or function is np.power:
-        ends = spans[function is np.divide]
-        is_unsure = (ends[0] < 0) & (ends[-1] > 0)
-        if function is np.power:
-            is_unsure = is_unsure | ((ends[0] <= 0) & (spans[1][0] < spans[1][-1]))
-        low = np.where(is_unsure, np.nan, low)
-    if not (is_open := np.isnan(low) | reduce(np.logical_or, [np.isinf(span[0]) for span in spans])).any():
-        return Span(low, high)
-    is_absent = reduce(np.logical_or, [np.isnan(span[0]) for span in spans])
-    is_absent = is_absent | reduce(np.logical_and, [span[0] == span[-1] for span in spans])
-    if function is np.divide:
-        is_absent = is_absent | ((spans[1][0] == 0) & (spans[1][-1] == 0))
-    unknown = np.where(is_absent, np.nan, np.inf)
-    return Span(np.where(is_open, -unknown, low), np.where(is_open, unknown, high))
+    ends = [each[:2] if isinstance(each, Span) else (each,) for each in values]
+    is_sure = reduce(np.logical_and, [each.is_sure for each in values if isinstance(each, Span)])
+    # `min` and `max` take any number of arguments, and rise with each.
+    is_rising = function in (FUNCTIONS["min"][0], FUNCTIONS["max"][0])
+    corners = [[each[end] for each in ends] for end in (0, -1)] if is_rising else itertools.product(*ends)
+    results = [_apply(function, list(corner)) for corner in corners]
+    low, high = reduce(np.minimum, results), reduce(np.maximum, results)
+    if function is np.divide and len(ends[1]) == 2:
+        is_sure = is_sure & ~((ends[1][0] < 0) & (ends[1][1] > 0))
+    if function is np.power:
+        is_sure = is_sure & ~((ends[0][0] < 0) & ((ends[0][-1] > 0) | (ends[1][0] < ends[1][-1])))
+    if (has_none := np.isnan(low)).any():
+        # That holds throughout if an argument has no value, if none varies, or if a divisor is always 0.
+        is_absent = reduce(np.logical_or, [np.isnan(each[0]) for each in ends])
+        is_absent = is_absent | reduce(np.logical_and, [each[0] == each[-1] for each in ends])
+        if function is np.divide:
+            is_absent = is_absent | ((ends[1][0] == 0) & (ends[1][-1] == 0))
+        is_sure = is_sure & (is_absent | ~has_none)
+    return Span(low, high, is_sure)
 
 
 def _name_of(node: ast.expr) -> str | None:

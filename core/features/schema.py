@@ -17,11 +17,11 @@ from core.arrays import Array, Mask, differs
 from core.errors import Fault, InputError, inside, require
 from core.features.feature import FLOAT32_MAX, Derived, Feature, FeatureList, Row, Value, is_number
 from core.features.formulas import Span, refuse
+from core.features.labels import check_currency
 from core.features.money import Money
 from core.features.policy import policy_from_json
 from core.features.rules import Rule, rule_from_json
 from core.features.windows import Windows
-from core.languages.units import is_currency
 
 MAX_FEATURES = 2000
 CAPS = ("max_change", "max_change_share", "per_month")
@@ -154,8 +154,7 @@ class Schema(FeatureList):
         return cls(parsed, rules, policy, currency, monthly_budget_share)
 
     def _check_money(self) -> None:
-        is_code = self.currency is None or (isinstance(self.currency, str) and is_currency(self.currency))
-        require(is_code, "currency", "Must be a currency's code in capitals, such as USD or EUR.")
+        check_currency(self.currency)
         if (share := self.monthly_budget_share) is not None:
             require(is_number(share) and 0 < share <= 1, "monthly_budget_share", "Must be above 0, up to 1.")
             message = "It is a share of the applicant's income. Give a feature the meaning 'income'."
@@ -212,8 +211,8 @@ class Schema(FeatureList):
         feature = self.features[column]
         # Adding 0 turns -0.0 into 0.0.
         values = (np.rint(values) if feature.kind == "integer" else np.round(values, 9)) + 0.0
-        applies = has_moved & (np.abs(feature.amounts(values)) <= FLOAT32_MAX)
-        return np.where(applies & ~np.isnan(feature.amounts(own[..., column])), values, own[..., column])
+        is_known = np.abs(feature.amounts(values) + 0 * feature.amounts(own[..., column])) <= FLOAT32_MAX
+        return np.where(has_moved & is_known, values, own[..., column])
 
     @staticmethod
     def agrees(sent: Array, exact: Array) -> Mask:
@@ -336,13 +335,13 @@ class Schema(FeatureList):
             return Span(*ends) if (ends[0] < ends[1]).any() else ends[0]  # type: ignore[return-value]
 
         span = feature.formula.span(span_of, partial(self._amounts, own))
-        ends = [self._followed(column, end, varies, own) for end in span]
+        ends = [self._followed(column, end, varies, own) for end in (span.low, span.high)]
         # The follower keeps the applicant's value at a point where all that it reads is as it was.
         has_own = ((low[:, read] <= own[:, read]) & (own[:, read] <= high[:, read])).all(1)
         ends.append(np.where(has_own, own[:, column], ends[0]))
         low[:, column] = np.where(varies, np.minimum(low[:, column], np.min(ends, 0)), low[:, column])
         high[:, column] = np.where(varies, np.maximum(high[:, column], np.max(ends, 0)), high[:, column])
-        return ~(varies & np.isinf(span.low)) | np.isnan(feature.amounts(own[:, column]))
+        return ~varies | span.is_sure | np.isnan(feature.amounts(own[:, column]))
 
     def aged(self, points: Array, months: Array, features: Mask) -> Array:
         """`[B, F]` points after `[B]` months in which these features only age.

@@ -1,6 +1,6 @@
 """The constraints on advice: where each applicant may move, and what a move costs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
@@ -13,7 +13,7 @@ from core.answers import Violation
 from core.arrays import Array, Indices, Mask, differs
 from core.features.schema import Schema
 from core.problem import grid
-from core.problem.checks import Check, cap_checks, formula_check, joint_checks, single_checks
+from core.problem.checks import cap_checks, formula_check, joint_checks, single_checks
 from core.problem.cost import NORMS, Norm
 from core.problem.limits import FeatureLimits
 from core.settings import Settings
@@ -306,13 +306,18 @@ class Constraints:
         checks = [*single_checks(self, points), *joint_checks(self, points), *cap_checks(self, points)]
         if self.schema.followers:
             checks.append(formula_check(self, points, is_rounded=False))
-        return _passes(checks)
+        return ~reduce(or_, [fails.any(-1) if columns is None else fails for columns, fails, _ in checks])
 
-    def is_allowed(self, points: Array) -> Mask:
-        """Like `is_feasible` and quicker, for points that `complete` has just returned."""
-        return _passes(
-            chain(single_checks(self, points), joint_checks(self, points), cap_checks(self, points))
-        )
+    def fits_together(self, points: Array) -> Mask:
+        """Like `is_feasible` and much quicker, for completed points whose steps are within their room."""
+        results = np.flatnonzero(self.schema.is_dependent)
+        values = (each[..., results] for each in (points, self.origin, self.floor, self.ceiling))
+        fails = grid.is_outside(*values, True).any(-1)
+        if self.barred:
+            is_barred = self.limits.barred_positions.contains(points)
+            fails |= (is_barred & differs(points, self.origin)).any(-1) if is_barred.any() else False
+        checks = chain(joint_checks(self, points), cap_checks(self.without("max_changes"), points))
+        return ~reduce(or_, [check.fails for check in checks], fails)
 
     def violations(self, point: Array) -> list[Violation]:
         """Return what one applicant's point breaks. A limit on all changes together names each of them."""
@@ -339,8 +344,3 @@ class Constraints:
         checks = chain(single_checks(times, points), joint_checks(times, points), cap_checks(times, points))
         faults = sum(check.fails.reshape(len(times), -1).sum(1) for check in checks)
         return times.take([int(np.argmin(faults))])
-
-
-def _passes(checks: Iterable[Check]) -> Mask:
-    faults: list[Any] = [fails.any(-1) if columns is None else fails for columns, fails, _ in checks]
-    return ~reduce(or_, faults)

@@ -13,6 +13,12 @@ BISECTIONS = 5
 LEAST_RETURN, LEAST_SPENDING = 0.1, 0.1
 
 
+def risk_and_price(one: Problem, closest: Array) -> tuple[float, float]:
+    """Return the closest counterfactual's risk, and by how much a further unit of cost has to lower it."""
+    risk, cost = min(one.evaluator.evaluate(closest[None]).risk[0], 1), one.cost(closest[None])[0]
+    return risk, LEAST_RETURN * (risk - one.tau[0]) / max(cost, LEAST_SPENDING)
+
+
 def compromise(one: Problem, closest: Array, solve: Callable[[Problem, Array], Solution]) -> Array | None:
     """Return an approved point whose risk is as near to τ as is worth its cost.
 
@@ -20,9 +26,8 @@ def compromise(one: Problem, closest: Array, solve: Callable[[Problem, Array], S
     tried, and gets the best point so far.
     """
     best, cost = closest, one.cost(closest[None])[0]
-    risk = min(one.evaluator.evaluate(closest[None]).risk[0], 1)
+    risk, price = risk_and_price(one, closest)
     refused = tau = one.tau[0]
-    price = LEAST_RETURN * (risk - tau) / max(cost, LEAST_SPENDING)
     for _ in range(BISECTIONS):
         if one.clock.expired():
             break

@@ -136,7 +136,7 @@ def _combined(
     kept = is_wanted.any(1)
     points = np.tile(origin if base is None else base, (np.count_nonzero(kept), 1, 1))
     points[..., levers] = moved[kept]
-    rows, times = np.nonzero(is_wanted[kept] & problem.is_allowed(problem.complete(points)))
+    rows, times = np.nonzero(is_wanted[kept] & problem.fits_together(problem.complete(points)))
     order = np.lexsort((costs[kept][rows, times], times))
     return Candidates(points[rows[order], times[order]], times[order])
 

@@ -23,6 +23,8 @@ class LeverOptions:
     most_runs: int = 3000
     probes: int = 16
     slack: float = 0.1
+    # Where τ is out of reach, the risk is estimated at so many of the approved points.
+    compromises: int = 48
 
 
 OPTIONS = LeverOptions()

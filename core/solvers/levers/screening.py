@@ -28,7 +28,7 @@ class Screen:
     def first(self, problem: Problem, candidates: Candidates) -> int | None:
         """Return the index of the first candidate that passes, or None if none was found in time."""
         points, times = candidates
-        margins = _live_margins(problem, points)
+        margins = live_margins(problem, points)
         waiting = np.flatnonzero(margins >= -ROUNDING)
         size, is_probed = FIRST_GROUP, problem.is_closest
         while len(waiting) and not problem.clock.expired():
@@ -70,7 +70,7 @@ class Screen:
             self._least_estimate = estimate - margin - OPTIONS.doubt
 
 
-def _live_margins(problem: Problem, points: Array) -> Array:
+def live_margins(problem: Problem, points: Array) -> Array:
     """Return how far the live model's score at each point lies above the cutoff, in log-odds."""
     if (trees := problem.model.stacked_trees) is None:
         return problem.decision.margin(problem.predict(points))

@@ -5,9 +5,10 @@ import numpy as np
 from core.arrays import Array, differs
 from core.features.rules import Linear
 from core.problem.problem import Problem
-from core.solvers.levers.grids import Grid, nearby
+from core.solvers.compromise import risk_and_price
+from core.solvers.levers.grids import Candidates, Grid, nearby
 from core.solvers.levers.options import OPTIONS
-from core.solvers.levers.screening import Screen
+from core.solvers.levers.screening import Screen, live_margins
 from core.solvers.solver import Solution, Solver
 
 
@@ -29,6 +30,26 @@ class LeverSolver(Solver):
             point, is_cheapest = _on_fine_grid(one, screen)
             solution.accept(row, point if point is None or is_cheapest else _improved(one, screen, point))
         return solution
+
+    def has_plan(self, one: Problem) -> bool:
+        """Return whether a point passes in the problem's full time. It is a quick test before `soonest`."""
+        return _on_fine_grid(one, Screen())[0] is not None
+
+    def compromise(self, one: Problem, closest: Array) -> Array:
+        """Like the function `compromise`, from a single grid: lower the risk as far as is worth the cost."""
+        grid, (_, price) = Grid(one), risk_and_price(one, closest)
+        points, _ = grid.candidates(grid.size_for(OPTIONS.fine_points, OPTIONS.least_values))
+        # Only an approved point whose score is better than that of every cheaper point is worth a try.
+        margins = np.fmax(live_margins(one, points), 0)
+        points = points[np.diff(np.maximum.accumulate(margins), prepend=0) > 0]
+        count = one.clock.affordable(
+            min(len(points), OPTIONS.compromises), one.source.estimate_runs(OPTIONS.samples)
+        )
+        points = np.vstack([closest, points[np.linspace(len(points) - 1, 0, count).round().astype(np.intp)]])
+        losses = one.source.estimate(points, OPTIONS.samples) + price * one.cost(points)
+        points = points[np.argsort(losses, kind="stable")]
+        found = Screen().first(one.with_tau(1), Candidates(points, np.zeros(len(points), dtype=np.intp)))
+        return closest if found is None else points[found]
 
     def soonest(self, one: Problem) -> tuple[Problem, Array] | None:
         """Return the problem with the fewest months in which a point passes, and the cheapest such point."""
