@@ -23,9 +23,9 @@ from scipy.special import expit
 from benchmarks import datasets
 from benchmarks.boosters import Boosting
 from core import Answer, Explainer, Model, Settings
-from core.calibration.cross_validation import CrossValidation
 from core.calibration.curve import choose
 from core.calibration.study import calibrate
+from core.calibration.validation import CrossValidation
 from core.features.feature import Row
 
 MODELS, JUDGES = 51, 30

@@ -1,17 +1,18 @@
-"""Whether a promise that rests on refits is kept by the lender's true retrains, and what it costs.
+"""Whether a promise from one model file is kept by the lender's retrain of a year later, and what it costs.
 
-    python -m benchmarks.refits DATA_FOLDER --cache DIR [--kinds forest] [--data heloc] [--seeds 5]
+    python -m benchmarks.refits DATA_FOLDER --cache DIR [--kinds lightgbm] [--dates 2010-07-01]
 
-Each seed draws a table of loans, on which the lender's recipe trains the live model. Thirty refits are made
-from its file and that table, and calibrated as the service does. The promise is then tried on applicants
-outside the table, and judged by the recipe's own library. The first `--compared` seeds also calibrate with
-true retrains in place of the refits, for the cost. Finished runs are kept in DIR, so clear it after a change.
+At each date, the lender's own recipe trains a model on the latest Lending Club loans, and declines a quarter
+of them. Its registration is drafted and left unedited. The promise is measured as a refit job measures it,
+and then tried on applicants whom the model declines in the next quarter. A year later, the recipe is trained
+on as many of the latest loans. Finished runs are kept in DIR, so clear it after a change.
 """
 
 import argparse
+import io
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
@@ -19,158 +20,174 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from benchmarks import lenders, portfolios
-from core import Explainer, Model, Settings
+from app.calibrations.schemas import DEFAULT_APPLICANTS
+from app.refits.schemas import DEFAULT_REFITS
+from app.tables.records import read_points
+from app.tables.table import read_table
+from benchmarks import lenders
+from core import Explainer, Model, Schema, Settings
 from core.answers import Plan
-from core.calibration.cross_validation import CrossValidation
+from core.arrays import Array
 from core.calibration.curve import choose
-from core.calibration.study import Study
+from core.calibration.sample import draw_sample
+from core.calibration.study import calibrate
+from core.calibration.validation import DoubleBootstrap, far_ends
+from core.drafting.model_files import SavedModel
+from core.drafting.registration import draft_registration
 from core.explainer import robust_plans
-from core.features.feature import Row
-from core.refits import fit_refit, plan_refits
+from core.refits.fitting import fit_refit, fits_needed
+from core.refits.planning import plan_refits
 
-VARIANTS, JUDGES_ON_NEW_ROWS = 30, 8
-TARGETS = (0.9, 0.95)
-DECLINED_SHARE = 0.3
-SETTINGS = Settings(source="variants", timeout_ms=None)
-# Each kind of retrain on other rows, and the share of the table that it replaces with new loans.
-NEW_ROWS = {"half new": 0.5, "all new": 1.0}
+COLUMNS = [
+    *("loan_amnt", "term", "installment", "annual_inc", "dti", "delinq_2yrs", "inq_last_6mths", "open_acc"),
+    *("mths_since_last_delinq", "pub_rec", "revol_bal", "revol_util", "total_acc", "credit_history_months"),
+]
+# The method was tuned on 2009-10-01 and 2010-04-01.
+DATES = ("2010-01-01", "2010-07-01", "2011-01-01")
+TARGETS, DECLINED_SHARE = (0.9, 0.95), 0.25
+# In hindsight, τ goes down from a half in steps of this size.
+HINDSIGHT_STEP = 0.01
+
+
+def as_csv(frame: pd.DataFrame) -> io.BytesIO:
+    return io.BytesIO(frame.to_csv(index=False).encode())
+
+
+def train(kind: str, loans: pd.DataFrame) -> tuple[lenders.Trained, float]:
+    """Return a model of these loans, and the cutoff at which it declines the usual share of them."""
+    trained = lenders.RECIPES[kind](points := loans[COLUMNS].to_numpy(float), loans.defaulted.to_numpy() == 0)
+    return trained, float(np.quantile(trained.score(points), DECLINED_SHARE))
 
 
 class Lender:
-    """A live model and its table. `others` are loans outside the table, and no model sees `unseen`."""
+    """A lender at one date: its loans, its drafted model, its next applicants and its later retrain."""
 
-    def __init__(self, data: portfolios.Portfolio, recipe: lenders.Recipe, seed: int, loans: int) -> None:
-        self.data, self.recipe, self.seed, self.random = data, recipe, seed, np.random.default_rng(seed)
-        order = self.random.permutation(len(data.points))
-        self.table, self.unseen, self.others = np.split(order, [loans, loans + 1000])
-        self.trained = recipe(data, self.table, seed)
-        self.cutoff = float(np.quantile(self.trained.score(data.points[self.table]), DECLINED_SHARE))
-        self.live = self.load(self.trained.save(), self.trained.format)
+    def __init__(self, history: pd.DataFrame, kind: str, date: str, loans: int, applicants: int) -> None:
+        def before(months: int) -> pd.DataFrame:
+            return history[history.issue_d < pd.Timestamp(date) + pd.DateOffset(months=months)]
 
-    def load(self, content: bytes, format: Any) -> Model:
-        return lenders.load(content, format, self.trained, self.data, self.cutoff)
-
-    def refits(self) -> list[Model]:
-        loans = self.data.points[self.table], self.data.is_favorable[self.table]
-        plan = plan_refits(self.live, *loans, self.seed)
-        return [self.load(fit_refit(self.live, plan, *loans, number), "onnx") for number in range(VARIANTS)]
+        table = before(0).tail(loans)
+        trained, self.cutoff = train(kind, table)
+        self.retrain, self.later_cutoff = train(kind, before(12).tail(len(table)))
+        saved = SavedModel(trained.save(), trained.format)
+        draft = draft_registration(
+            read_table(as_csv(table[COLUMNS])), saved, favorable_class="1", cutoff=self.cutoff
+        )
+        self.schema = Schema.from_json(draft.features, draft.rules)
+        self.settings = Settings(**draft.defaults, source="variants", timeout_ms=None)
+        self.live = Model(saved.content, self.schema, "1", self.cutoff, format=saved.format)
+        self.points, self.is_good = read_points(as_csv(table), self.schema), table.defaulted.to_numpy() == 0
+        later = read_points(as_csv(before(3)[len(before(0)) :].sample(frac=1, random_state=0)), self.schema)
+        self.applicants = later[self.live.predict(later) < self.cutoff][:applicants]
 
     @cached_property
-    def retrains(self) -> dict[str, list[lenders.Trained]]:
-        """Models of the lender's own recipe, each with a new seed, by the rows that they are trained on."""
-        size, choice = len(self.table), self.random.choice
-        samples = {"bootstrap": [choice(self.table, size) for _ in range(VARIANTS)]}
-        for name, share in NEW_ROWS.items():
-            counts = ((self.table, size - round(share * size)), (self.others, round(share * size)))
-            samples[name] = [
-                np.concatenate([choice(rows, count, replace=False) for rows, count in counts])
-                for _ in range(JUDGES_ON_NEW_ROWS)
-            ]
+    def refits(self) -> dict[tuple[int, int | None], Model]:
+        """The refits by their number and, for those of a stand-in, by their child's."""
+        plan = plan_refits(self.live, self.points, self.is_good, seed=0)
+        files = {
+            key: fit_refit(self.live, plan, self.points, self.is_good, *key)
+            for key in fits_needed(DEFAULT_REFITS, on_new_loans=True)
+        }
+        return {key: Model(content, self.schema, "1", self.cutoff) for key, content in files.items()}
+
+    @cached_property
+    def variants(self) -> list[tuple[Model, float]]:
+        return [
+            (self.live, 1.0),
+            *((refit, 1.0) for (_, child), refit in self.refits.items() if child is None),
+        ]
+
+    def validation(self) -> DoubleBootstrap:
+        stand_ins = [self.refits[number, None] for number, child in self.refits if child == 0]
+
+        def explainer_of(fold: int) -> Explainer:
+            own = [(refit, 1.0) for (number, _), refit in self.refits.items() if number == fold]
+            return Explainer(stand_ins[fold], own)
+
+        return DoubleBootstrap(self.live, self.variants, stand_ins, explainer_of, self.settings)
+
+    def plans_by_tau(self, taus: list[float]) -> Iterator[tuple[float, dict[int, Plan]]]:
+        """Yield the applicants' robust plans at each of some falling τ. A plan that is safe enough stays."""
+        explainer, rows = Explainer(self.live, self.variants), list(map(self.schema.row, self.applicants))
+        plans, numbers = dict[int, Plan](), list(range(len(rows)))
+        for tau in taus:
+            plans = {number: plan for number, plan in plans.items() if plan.risk < tau}
+            numbers = [number for number in numbers if number not in plans]
+            found = robust_plans(explainer, [rows[n] for n in numbers], replace(self.settings, tau=tau))
+            plans |= {numbers[index]: plan for index, plan in found.items()}
+            numbers = list(plans)
+            yield tau, plans
+
+    def kept(self, plans: dict[int, Plan]) -> dict[str, float]:
+        """Return the shares of the plans that the retrain approves, by the library's own scores."""
+        advised = np.array([self.schema.point(plan.counterfactual) for plan in plans.values()])
+        furthest = far_ends(self.schema, list(plans.values()), self.applicants[list(plans)])
+        scores, at_far_ends = (self.retrain.score(self._as_inputs(points)) for points in (advised, furthest))
         return {
-            name: [self.recipe(self.data, rows, int(self.random.integers(2**31))) for rows in own]
-            for name, own in samples.items()
+            "kept": float(np.mean(scores >= self.later_cutoff)),
+            "far ends": float(np.mean(at_far_ends >= self.later_cutoff)),
+            "old cutoff": float(np.mean(scores >= self.cutoff)),
         }
 
-    def declined(self, rows: Any, count: int) -> list[Row]:
-        points = self.data.points[rows]
-        declined = points[~self.live.decision.passes(self.live.predict(points))]
-        return list(map(self.data.schema.row, declined[:count]))
-
-    def validity(self, answers: Sequence[Plan]) -> dict[str, float]:
-        points = np.array([self.data.schema.point(answer.counterfactual) for answer in answers])
-        return {
-            name: float(np.mean([judge.score(points) >= self.cutoff for judge in judges]))
-            for name, judges in self.retrains.items()
-        }
+    def _as_inputs(self, points: Array) -> Array:
+        return np.array([[row[name] for name in COLUMNS] for row in map(self.schema.row, points)], float)
 
 
-def promised(
-    lender: Lender, variants: Sequence[Model], sizes: argparse.Namespace
-) -> dict[float, dict[int, Plan]]:
-    """For each target that a calibration grants, the robust answers of the unseen applicants, by number."""
-    weighted = [(model, 1.0) for model in (lender.live, *variants)]
-    validation = CrossValidation(lender.live, weighted, SETTINGS)
-    study = Study(lender.declined(lender.table, sizes.applicants))
-    for target in reversed(TARGETS):
-        while study.begin_next_tau(validation, target):
-            study.advance(validation, study.waiting)
-    points = study.points(validation)
-    explainer, rows = Explainer(lender.live, weighted), lender.declined(lender.unseen, sizes.unseen)
-    return {
-        target: robust_plans(explainer, rows, replace(SETTINGS, tau=point.tau))
-        for target in TARGETS
-        if (point := choose(points, target))
-    }
-
-
-def measure(lender: Lender, arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    """A record for each promise that is granted. Costs are of the applicants who get advice either way."""
-    ours, theirs = promised(lender, lender.refits(), arguments), {}
-    if lender.seed < arguments.compared:
-        retrains = [lender.load(own.save(), own.format) for own in lender.retrains["bootstrap"]]
-        theirs = promised(lender, retrains, arguments)
-    for target, answers in ours.items():
-        both = answers.keys() & theirs.get(target, {}).keys()
-        yield {
-            "target": target,
-            "robust": len(answers) / arguments.unseen,
-            "validity": lender.validity(list(answers.values())),
-            "costs": [sum(own[target][number].cost for number in both) for own in (ours, theirs)],
-        }
-
-
-def runs(kind: str, name: str, arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    data = portfolios.load(arguments.folder, name)
-    arguments.cache.mkdir(parents=True, exist_ok=True)
-    for seed in range(arguments.seeds):
-        path = arguments.cache / f"{kind}-{name}-{arguments.loans}-{arguments.applicants}-{seed}.json"
-        if not path.exists():
-            began = time.process_time()
-            records = list(measure(Lender(data, lenders.RECIPES[kind], seed, arguments.loans), arguments))
-            path.write_text(json.dumps({"promises": records, "seconds": time.process_time() - began}))
-        yield json.loads(path.read_text())
-
-
-def summary(granted: Sequence[dict[str, Any]], target: float) -> str:
-    if not granted:
-        return "0" + " |" * 6
-    validity, *on_new_rows = np.array([list(record["validity"].values()) for record in granted]).T
-    ours, theirs = np.sum([record["costs"] for record in granted], axis=0)
-    cells = [
-        str(len(granted)),
-        str((validity >= target).sum()),
-        *(f"{own.mean():.1%} ({own.min():.1%})" for own in (validity, *on_new_rows)),
-        f"{ours / theirs:.2f}" if theirs else "",
-        f"{np.mean([record['robust'] for record in granted]):.0%}",
-    ]
-    return " | ".join(cells)
+def measure(lender: Lender) -> list[dict[str, Any]]:
+    """Return a record for each target. Costs are of the applicants who get advice at both values of τ."""
+    validation = lender.validation()
+    rows = draw_sample(validation, lender.points, DEFAULT_APPLICANTS).rows
+    granted = {target: choose(calibrate(validation, rows, target), target) for target in TARGETS}
+    taus = {point.tau for point in granted.values() if point}
+    tried, hindsight = dict[float, dict[int, Plan]](), dict[float, float]()
+    for tau, plans in lender.plans_by_tau(sorted({*np.arange(0.5, 0.02, -HINDSIGHT_STEP), *taus})[::-1]):
+        if not plans or (taus <= tried.keys() and len(hindsight) == len(TARGETS)):
+            break
+        tried[tau], kept = plans, lender.kept(plans)["kept"]
+        hindsight = {target: tau for target in TARGETS if kept >= target} | hindsight
+    records = []
+    for target, point in granted.items():
+        if point and (ours := tried.get(point.tau)):
+            best = tried.get(hindsight.get(target, 0), {})
+            costs = [sum(plans[n].cost for n in ours.keys() & best.keys()) for plans in (ours, best)]
+            covered = {"covered": len(ours) / len(lender.applicants)}
+            taus_used = {"tau": point.tau, "best tau": hindsight.get(target)}
+            records.append({"target": target, "costs": costs, **lender.kept(ours), **covered, **taus_used})
+    return records
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path, help="has heloc.csv, credit_default.csv and gmsc.csv")
+    parser.add_argument("folder", type=Path, help="has lending_club_2007_2011.csv.gz")
     parser.add_argument("--cache", type=Path, required=True, help="where finished runs are kept")
     parser.add_argument("--kinds", nargs="+", choices=lenders.RECIPES, default=list(lenders.RECIPES))
-    parser.add_argument("--data", nargs="+", choices=portfolios.SOURCES, default=list(portfolios.SOURCES))
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--compared", type=int, default=1, help="how many seeds also measure the cost")
-    parser.add_argument("--loans", type=int, default=4000, help="the size of the table")
-    parser.add_argument("--applicants", type=int, default=200, help="how many calibrate")
-    parser.add_argument("--unseen", type=int, default=100, help="how many a promise is tried on")
+    parser.add_argument("--dates", nargs="+", default=DATES)
+    parser.add_argument("--loans", type=int, default=10_000, help="the most that a model is trained on")
+    parser.add_argument("--applicants", type=int, default=200, help="how many a promise is tried on")
     arguments = parser.parse_args()
-    columns = ["Model", "Data", "Target", "Granted", "Kept", "Validity, mean (least)", *NEW_ROWS]
-    columns += ["Cost ratio", "Robust", "CPU s"]
+    history = pd.read_csv(arguments.folder / "lending_club_2007_2011.csv.gz", parse_dates=["issue_d"])
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    shares = ["kept", "far ends", "old cutoff", "covered"]
+    columns = ["model", "date", "promise", *shares, "cost ratio", "τ", "best τ", "CPU s"]
     print(f"| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
-    for kind, name in product(arguments.kinds, arguments.data):
-        done = list(runs(kind, name, arguments))
-        for target in TARGETS:
-            granted = [record for run in done for record in run["promises"] if record["target"] == target]
-            seconds = sum(run["seconds"] for run in done)
-            print(
-                f"| {kind} | {name} | {target:.0%} | {summary(granted, target)} | {seconds:.0f} |", flush=True
-            )
+    for date, kind in product(arguments.dates, arguments.kinds):
+        path = arguments.cache / f"{kind}-{date}-{arguments.loans}-{arguments.applicants}.json"
+        if not path.exists():
+            began = time.process_time()
+            records = measure(Lender(history, kind, date, arguments.loans, arguments.applicants))
+            path.write_text(json.dumps({"promises": records, "seconds": time.process_time() - began}))
+        run = json.loads(path.read_text())
+        for record in run["promises"]:
+            ours, best = record["costs"]
+            cells = [kind, date, f"{record['target']:.0%}", *(f"{record[name]:.1%}" for name in shares)]
+            cells += [
+                f"{ours / best:.2f}" if best else "",
+                f"{record['tau']:.3}",
+                f"{record['best tau'] or 0:.3}",
+            ]
+            print(f"| {' | '.join(cells)} | {run['seconds']:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

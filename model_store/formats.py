@@ -16,9 +16,13 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from core.answers import ENGINE_VERSION, Notice
-from core.calibration.curve import LockTrial, Point, Tally
+from core.calibration.backtest import Replay
+from core.calibration.curve import LockTrial, Point, Tally, Trial
+from core.calibration.sample import Group
+from core.calibration.study import GroupCurve
 from core.errors import Fault
 from core.features.feature import Row
+from core.refits.plans import Planning, RefitPlan
 from core.reports.summary import Census
 from core.settings import Settings
 from core.training.recipe import Recipe
@@ -31,6 +35,8 @@ NOT_COVERED = "promise_not_covered"
 
 # Who judged a calibration: `retrains` where all judges are the lender's own files.
 Basis = Literal["retrains", "refits"]
+# What the next retrain is fitted on: `all_loans` are those of the table and the newer ones together.
+RetrainOn = Literal["new_loans", "all_loans"]
 
 
 class ModelSnapshot(NamedTuple):
@@ -67,6 +73,8 @@ class Target:
     caveat: Notice | None
     engine_version: str = FIRST_ENGINE
     basis: Basis = "retrains"
+    retrain_on: RetrainOn | None = None
+    covered_share: float | None = None
 
     def __post_init__(self) -> None:
         if self.engine_version != ENGINE_VERSION:
@@ -115,9 +123,19 @@ class BatchRow(NamedTuple):
     faults: Sequence[Fault]
 
 
+class StandIn(NamedTuple):
+    """A refit that plays the live model in a double bootstrap, and the files of its own refits."""
+
+    file_id: str
+    refits: Sequence[str]
+
+
 @dataclass(frozen=True)
 class CalibrationParams(Stored):
-    """With a `target`, the `locks` are measured only as far as that validity needs."""
+    """What a calibration measures. With a `target`, it goes only as far as that validity needs.
+
+    With `stand_ins` it is a double bootstrap. `discount` is what a backtest takes off its bounds.
+    """
 
     snapshot: ModelSnapshot
     settings: Settings
@@ -127,6 +145,16 @@ class CalibrationParams(Stored):
     basis: Basis = "retrains"
     locks: list[str] = field(default_factory=list)
     target: float | None = None
+    groups: Sequence[str] = field(default_factory=list)
+    stand_ins: Sequence[StandIn] = field(default_factory=list)
+    discount: float = 0.0
+
+    @property
+    def retrain_on(self) -> RetrainOn | None:
+        """The kind of retrain that refits stand for. The lender's own retrains are of no stated kind."""
+        if self.basis == "retrains":
+            return None
+        return "new_loans" if self.stand_ins else "all_loans"
 
 
 @dataclass(frozen=True)
@@ -134,6 +162,7 @@ class Findings:
     """What each τ buys, measured on this many declined `applicants` and judged by this many `retrains`.
 
     Retrains of unequal weight count as fewer. `locks` has the points for applicants who freeze each feature.
+    The bounds hold in each of the `groups` that is measured. `retrain_on` is null for real retrains.
     """
 
     points: list[Point]
@@ -141,6 +170,8 @@ class Findings:
     retrains: float
     locks: dict[str, list[Point]] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    groups: list[GroupCurve] = field(default_factory=list)
+    retrain_on: RetrainOn | None = None
 
 
 @dataclass(frozen=True)
@@ -152,15 +183,22 @@ class RefitRecipe:
     favorable_value: bool | int | float | str
     count: int
     seed: int
+    retrain_on: RetrainOn = "new_loans"
+    date_column: str | None = None
 
 
 @dataclass(frozen=True)
 class RefitOrigin(Stored):
-    """What made a variant that is a refit, and the live file and the revision that it mirrors."""
+    """What made a variant that is a refit, and the live file and the revision that it mirrors.
+
+    A stand-in has the files of its own `refits`. `discount` is what the job's backtest takes off a bound.
+    """
 
     recipe: RefitRecipe
     live_file_id: str
     revision: int
+    refits: Sequence[str] = ()
+    discount: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -168,12 +206,21 @@ class RefitParams(Stored):
     """`snapshot` hedges against the lender's own variants alone. The refits join those in the `calibration`.
 
     Its `target` is the promise, which becomes the model's default unless the job `is_renewal` of one.
+    `backtest` is the calibration that is replayed at past dates.
     """
 
     snapshot: ModelSnapshot
     recipe: RefitRecipe
     calibration: CalibrationParams | None = None
     is_renewal: bool = False
+    backtest: CalibrationParams | None = None
+
+
+@dataclass(frozen=True)
+class RefitFacts(Stored):
+    """The notes on a refit job's table."""
+
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -192,6 +239,7 @@ class KeptPromise(Stored):
     job_id: str | None = None
     attempt: str | None = None
     failure: str | None = None
+    groups: Sequence[str] = field(default_factory=list)
 
 
 class Selection(NamedTuple):
@@ -240,6 +288,7 @@ class ReportParams(Stored):
     definition: str
     parity: dict[str, Any] | None
     engine_version: str
+    stand_ins: Sequence[StandIn] = ()
 
 
 @dataclass(frozen=True)
@@ -292,28 +341,59 @@ class LockState:
 
 @dataclass(frozen=True)
 class CalibrationState(Stored):
-    """A calibration between two steps.
+    """A calibration between two steps: the fields of its `Study`, and the part that measures its locks.
 
-    A trial is `(applicant, cost, verdicts)`, and a tally `(tau, robust applicants, cost, validity, bound)`.
+    A double bootstrap also has `live_rows`, and the least τ that each has `reached` with the live model.
     """
 
     rows: Sequence[Row]
     taus: list[float]
     waiting: list[int]
-    trials: Sequence[tuple[int, float, str]]
-    tallies: Sequence[tuple[float, Sequence[int], float, float, float]]
+    trials: list[Trial]
+    tallies: list[Tally]
     locked: LockState = field(default_factory=LockState)
     warnings: list[Notice] = field(default_factory=list)
+    groups: Sequence[Group] = ()
+    added: int = 0
+    discount: float = 0.0
+    group_tallies: dict[int, list[Tally]] = field(default_factory=dict)
+    live_rows: Sequence[Row] = ()
+    reached: Sequence[float | None] = ()
+
+
+@dataclass(frozen=True)
+class ReplayState:
+    """One date of a backtest between two steps.
+
+    `file_id` is the model of that date, and `file_ids` are its refits by the `plan`. The later model has two
+    files: with its cutoff set again, and with the old one. `study` first finds the `promise`, and then
+    advises the applicants who came after the date.
+    """
+
+    plan: RefitPlan
+    file_id: str
+    later_file_ids: Sequence[str] = ()
+    file_ids: Sequence[str] = ()
+    study: CalibrationState | None = None
+    promise: Point | None = None
 
 
 @dataclass(frozen=True)
 class RefitState(Stored):
-    """A refit job between two steps. First come the files, then their agreement, and then the findings."""
+    """A refit job between two steps.
+
+    First comes the `planning`, then the files and their agreement, then the `replays` of the backtest, and
+    last the calibration with its findings.
+    """
 
     file_ids: list[str]
     calibration: CalibrationState | None = None
     agreement: float | None = None
     findings: Findings | None = None
+    planning: Planning | None = None
+    dates_done: int = 0
+    replaying: ReplayState | None = None
+    replays: list[Replay] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

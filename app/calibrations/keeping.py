@@ -199,4 +199,6 @@ def _newest_to_reach(model: StoredModel) -> tuple[str, float] | None:
 
 def _kept(connection: Connection, calibration_id: str, tau: float) -> KeptPromise:
     params = decode(CalibrationParams, find_job(connection, calibration_id).params)
-    return KeptPromise(calibration_id, tau, params.file_id, params.applicants, params.locks)
+    return KeptPromise(
+        calibration_id, tau, params.file_id, params.applicants, params.locks, groups=params.groups
+    )

@@ -9,14 +9,14 @@ OUTDATED = "promise_outdated"
 
 
 def promise_notices(model: StoredModel, before: StoredModel | None = None) -> list[Notice]:
-    """How to get a default promise, or what is wrong with it. `before` is the model before a change."""
+    """Say how to get a default promise, or what is wrong with it. `before` is the model before a change."""
     if "target_validity" not in model.defaults:
         return [*(change_notices(before, model) if before else ()), _how_to_get_one(model)]
     return (before and change_notices(before, model)) or _default_notices(model)
 
 
 def change_notices(before: StoredModel, after: StoredModel) -> list[Notice]:
-    """Which calibrations a change has outdated, and what requests now get."""
+    """Say which calibrations a change has outdated, and what requests now get."""
     ids = [
         each.id for each in before.calibrations if is_current(before, each) and not is_current(after, each)
     ]

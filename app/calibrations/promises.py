@@ -1,4 +1,4 @@
-"""From a `target_validity` to a τ and a promise, by the calibrations that came with the model."""
+"""Turn a `target_validity` into a τ and a promise, with the model's calibrations."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from app.calibrations.terms import MATCHED_SETTINGS, limits_of, stored_terms, te
 from app.settings.defaults import differences
 from core.answers import ENGINE_VERSION, Notice
 from core.calibration.bounds import applicants_needed, judges_needed
-from core.calibration.curve import choose
+from core.calibration.curve import best_validity, choose
 from core.settings import Settings
 from model_store.encoding import decode
 from model_store.errors import Conflict
@@ -67,7 +67,16 @@ def find_target(
         cause = f"the calibration did not reach this validity with {lock} frozen"
     message = f"This answer has the tau of calibration {calibration.id}, but no promise, since {cause}."
     caveat = Notice(NOT_COVERED, message) if cause else None
-    return Target(validity, point.tau, calibration.id, caveat, calibration.engine_version, calibration.basis)
+    return Target(
+        validity,
+        point.tau,
+        calibration.id,
+        caveat,
+        calibration.engine_version,
+        calibration.basis,
+        findings.retrain_on,
+        point.robust_share,
+    )
 
 
 def findings_of(calibration: StoredCalibration) -> Findings:
@@ -80,8 +89,9 @@ def _decoded(findings: str) -> Findings:
 
 
 def _coverage(model: StoredModel, calibration: StoredCalibration, settings: Settings) -> Coverage:
-    """A cap on the cost only takes answers away, so a lower one than the calibration's is covered.
+    """Compare a request's limits with those that a calibration measured.
 
+    A cap on the cost only takes answers away, so a lower one than the calibration's is covered.
     Another seed is covered too: it only draws another sample of the same noise.
     """
     measured, asked = calibration.limits, limits_of(settings)
@@ -109,18 +119,21 @@ def _shortages(findings: Findings, validity: float) -> Sequence[str]:
 
 
 def what_it_can_promise(findings: Findings, validity: float) -> str:
-    """Why a calibration falls short of a validity, to follow the words that name it."""
-    best = max(findings.points, key=lambda point: point.validity_lower_bound)
-    most = math.floor(best.validity_lower_bound * 1000) / 1000
+    """Say what a calibration can promise, and why not this validity. The words follow its name."""
+    most = best_validity(findings.points)
+    best = choose(findings.points, most) or findings.points[0]
+    failing = [each for each in findings.groups if each.measured and not choose(each.points, validity)]
     if shortages := _shortages(findings, validity):
         cause = f"It had {', and '.join(shortages)}."
+    elif failing and len(failing) < sum(each.measured for each in findings.groups):
+        cause = f"It falls short for {', '.join(f'{each.column} = {each.value}' for each in failing)}."
     elif best.validity >= validity:
         cause = f"It measured {best.validity:.3f}, but needs more applicants or retrains to be sure of that."
     else:
         cause = (
             "The retrains disagree too much at every tau within reach. Try another source, sigma or theta."
         )
-    return f"can promise at most {most:g}. {cause}"
+    return f"can promise at most {most:g}, which covers {best.robust_share:.0%} of the declined. {cause}"
 
 
 def _what_to_run(model: StoredModel, terms: dict[str, Any], variant: str | None) -> str:

@@ -1,3 +1,5 @@
+"""The request and the result of a calibration."""
+
 from typing import Annotated
 
 from pydantic import BaseModel, Field, field_validator
@@ -12,6 +14,15 @@ DEFAULT_APPLICANTS, MAX_APPLICANTS = 500, 2000
 
 KIND = "calibration"
 
+Groups = Annotated[
+    list[Text],
+    Field(
+        max_length=10,
+        description="Columns of the table. One τ is chosen for everyone, at which the promise holds in each "
+        "of their groups that is large enough to measure. Numbers are cut into bands.",
+    ),
+]
+
 
 class CalibrationRequest(AdviceSettings):
     """Past applicants, and the settings of the requests that are to get a promise."""
@@ -25,6 +36,7 @@ class CalibrationRequest(AdviceSettings):
     locks: FeatureNames = Field(
         [], description="Features that applicants may refuse to change. The promise covers freezing any one."
     )
+    groups: Groups = Field([])
     tau: SkipJsonSchema[None] = None
     target_validity: SkipJsonSchema[None] = None
 

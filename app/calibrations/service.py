@@ -17,20 +17,26 @@ from core.errors import inside
 from core.settings import Settings
 from model_store.errors import Conflict
 from model_store.files import find_file
-from model_store.formats import Basis, CalibrationParams, ModelSnapshot
+from model_store.formats import Basis, CalibrationParams, ModelSnapshot, StandIn
 from model_store.jobs import StoredJob
-from model_store.models import StoredCalibration, StoredModel, find_model
+from model_store.models import StoredCalibration, StoredModel, Variant, find_model
 from model_store.variants import snapshot_of
 
 
 async def start_calibration(services: Services, request: CalibrationRequest) -> StoredJob:
-    """The settings and variants are fixed here. The file is first read by a worker."""
+    """Start the job. Its settings and variants are fixed here, and its file is first read by a worker."""
     model = await services.storage.read(find_model, request.model_id, "model_id")
     file = await services.storage.read(find_file, request.file_id, "file_id")
     settings = core_settings(request_fields(model, request.given()))
     await asyncio.to_thread(_check, model, settings, request.locks)
     params = calibration_params(
-        model, settings, request.file_id, request.applicants, request.locks, variant=request.variant
+        model,
+        settings,
+        request.file_id,
+        request.applicants,
+        request.locks,
+        request.groups,
+        variant=request.variant,
     )
     return await start_job(services, KIND, model.id, params, file.name)
 
@@ -48,10 +54,12 @@ def calibration_params(
     file_id: str,
     applicants: int,
     locks: Sequence[str],
+    groups: Sequence[str],
     *,
     variant: str | None = None,
     target: float | None = None,
 ) -> CalibrationParams:
+    """Return the parameters of a calibration on the variants that the model has now."""
     snapshot = snapshot_of(model, hedged=True, variant=variant)
     if (basis := basis_of(model, snapshot)) is None:
         message = (
@@ -68,19 +76,34 @@ def calibration_params(
         basis=basis,
         locks=list(dict.fromkeys(locks)),
         target=target,
+        groups=groups,
+        stand_ins=stand_ins_of(model, snapshot),
+        discount=max((judge.refit.discount for judge in _judges(model, snapshot) if judge.refit), default=0),
     )
 
 
+def stand_ins_of(model: StoredModel, snapshot: ModelSnapshot) -> list[StandIn]:
+    """Return the refits that can play the live model in a double bootstrap, if there are at least two."""
+    origins = {judge.file_id: judge.refit for judge in _judges(model, snapshot)}
+    found = [
+        StandIn(file_id, origin.refits) for file_id, origin in origins.items() if origin and origin.refits
+    ]
+    return found if len(found) > 1 else []
+
+
+def _judges(model: StoredModel, snapshot: ModelSnapshot) -> list[Variant]:
+    return [each for each in model.variants.values() if each.weight and each.file_id != snapshot.file_id]
+
+
 def basis_of(model: StoredModel, snapshot: ModelSnapshot) -> Basis | None:
-    """What kind of variants can judge the advice of the snapshot's live file, if any can."""
-    judges = [each for each in model.variants.values() if each.weight and each.file_id != snapshot.file_id]
-    if not judges:
+    """Return what kind of variants can judge the advice of the snapshot's live file, if any can."""
+    if not (judges := _judges(model, snapshot)):
         return None
     return "refits" if any(judge.refit for judge in judges) else "retrains"
 
 
 def describe(model: StoredModel, calibration: StoredCalibration) -> FinishedCalibration:
-    """A finished calibration, and whether it still matches the model's files, its revision and the engine."""
+    """Describe a finished calibration, and say whether it still matches the model and the engine."""
     variant = variant_of(model, calibration) if calibration.engine_version == ENGINE_VERSION else None
     return FinishedCalibration(
         id=calibration.id,
@@ -95,7 +118,7 @@ def describe(model: StoredModel, calibration: StoredCalibration) -> FinishedCali
 
 
 def _default_calibration_id(model: StoredModel, variant: str) -> str | None:
-    """The calibration that a request without settings would get its promise from, with this variant live."""
+    """Return the calibration that would give the default promise, with this variant live."""
     if "target_validity" in model.defaults:
         with suppress(Conflict):
             target = default_target(model, variant)

@@ -23,7 +23,7 @@ DEFAULT_TERMS = {name: getattr(Settings(), name) for name in MATCHED_SETTINGS} |
 
 
 def terms_of(snapshot: ModelSnapshot, revision: Revision, settings: Settings) -> dict[str, Any]:
-    """What a request and a calibration must have in common, as JSON data. Variants' names play no part."""
+    """Return what a request and a calibration must have in common, as JSON data. Names play no part."""
     files = {"live file": snapshot.file_id, "variants or weights": sorted(map(list, snapshot.hedged))}
     decision = {
         "revision": revision.equivalent_to,
@@ -37,7 +37,7 @@ def stored_terms(calibration: StoredCalibration) -> dict[str, Any]:
 
 
 def limits_of(settings: Settings) -> dict[str, Any]:
-    """The settings that decide whether a matching request is covered by the promise, as JSON data."""
+    """Return the settings that decide whether the promise covers a matching request, as JSON data."""
     constraints = {
         name: given
         for name, constraint in settings.constraints.items()
@@ -64,7 +64,7 @@ def variant_of(model: StoredModel, calibration: StoredCalibration) -> str | None
 
 
 def _fits(model: StoredModel, calibration: StoredCalibration, variant: str | None) -> bool:
-    """Whether the live file, the variants, their weights and the decision are those that were calibrated.
+    """Return whether the live file, the weighted variants and the decision are those that were calibrated.
 
     With `variant`, that one is taken to be live.
     """

@@ -10,6 +10,12 @@ from app.cli.output import console, percent, say, warn
 
 Json = Mapping[str, Any]
 
+# The kind of retrain that a promise from refits is for.
+KINDS = {
+    "new_loans": "It was measured as if your next retrain had new loans.",
+    "all_loans": "It is for a retrain on these loans and newer ones together. One on new loans keeps less.",
+}
+
 
 def show_answer(answer: Json, model: Json) -> None:
     """`model` is the model's definition, which says what its scores are."""
@@ -22,6 +28,10 @@ def show_answer(answer: Json, model: Json) -> None:
     if promise := answer["promise"]:
         share, calibration = percent(promise["validity"]), promise["calibration_id"]
         say(f"On average, at least {share} of retrains approve such advice (calibration {calibration}).")
+        if covered := promise.get("covered_share"):
+            say(f"This promise covers {percent(covered)} of the declined.")
+        if promise.get("retrain_on"):
+            say(KINDS[promise["retrain_on"]])
     for number, plan in enumerate(answer["alternatives"], 1):
         say(f"\nAlternative {number} ({plan['status']})", "bold")
         _show_plan(plan, answer["settings"]["tau"], model)

@@ -9,7 +9,7 @@ from app.http.fields import Body, Name, Row, Text
 from app.settings.schemas import AdviceSettings
 from core.answers import Answer, Notice
 from core.letters.holds import Hold
-from model_store.formats import Basis
+from model_store.formats import Basis, RetrainOn
 
 
 class CounterfactualRequest(AdviceSettings):
@@ -37,6 +37,12 @@ class Promise(BaseModel):
     validity: float
     calibration_id: str
     basis: Basis = Field("retrains", description="`refits` where any judge was a stand-in for a retrain.")
+    retrain_on: RetrainOn | None = Field(
+        None, description="What the retrains that refits stand for are fitted on. Null for real retrains."
+    )
+    covered_share: float | None = Field(
+        None, description="The share of the declined who get advice with this promise."
+    )
 
 
 class HedgedFile(BaseModel):

@@ -18,6 +18,7 @@ from model_store.tables import now
 if TYPE_CHECKING:
     from core import Explainer
 
+PROMISE_FIELDS = ("validity", "calibration_id", "basis", "retrain_on", "covered_share")
 NO_PROMISE = "This advice carries no promise about retraining."
 CUT_SHORT = Notice(
     NOT_COVERED,
@@ -109,7 +110,7 @@ def _add_promise(body: dict[str, Any], target: Target, answer: Answer) -> None:
     body["warnings"] = [*answer.warnings, *caveats]
     is_measured = CUT_SHORT not in answer.warnings and all(w.code != OUT_OF_RANGE for w in answer.warnings)
     if answer.status == "robust" and not caveats and is_measured:
-        body["promise"] = {name: getattr(target, name) for name in ("validity", "calibration_id", "basis")}
+        body["promise"] = {name: getattr(target, name) for name in PROMISE_FIELDS}
 
 
 def check_return(

@@ -43,10 +43,8 @@ def retrain_and_calibrate(workspace: Workspace, model: StoredModel) -> None:
     params = CalibrationParams(
         snapshot, settings, model.revision.reference_file_id, APPLICANTS, ENGINE_VERSION
     )
-    validation, study = (
-        tasks.validation_for(workspace, params),
-        Study(tasks.first_state(workspace, params).rows),
-    )
+    validation = tasks.validation_for(workspace, snapshot, settings)
+    study = Study(tasks.read_first_state(workspace, params).rows)
     for tau in TAUS:
         study.begin(validation, tau)
         study.advance(validation, study.waiting)

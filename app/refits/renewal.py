@@ -7,7 +7,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
-from app.calibrations import schemas as calibration_schemas
 from app.calibrations.keeping import (
     attempt_of,
     cancel_renewal,
@@ -17,23 +16,20 @@ from app.calibrations.keeping import (
     why_no_promise,
 )
 from app.calibrations.service import calibration_params
-from app.calibrations.upgrading import missing_repeats, start_repeats
-from app.refits.schemas import KIND
-from app.refits.service import changeable_features, refit_params
+from app.refits.service import changeable_features
+from app.refits.upgrading import missing_repeats, outdated_refits, renewal_job, start_repeats
 from core.answers import ENGINE_VERSION
 from model_store.calibrations import etags_with_other_engine
 from model_store.database import Connection
-from model_store.encoding import encode
 from model_store.errors import Conflict, NotFound
-from model_store.formats import KeptPromise, RefitRecipe
+from model_store.formats import KeptPromise
 from model_store.jobs import ACTIVE, StoredJob, add_job, find_job
 from model_store.models import StoredModel, change_model, etags_with_kept_promise, find_model
-from model_store.revisions import find_revision
 from model_store.storage import Storage
 
 
 class Renewals:
-    """Call `check` every second or so."""
+    """Watches the models, and starts the jobs that renew their promises. Call `check` every second or so."""
 
     def __init__(self, storage: Storage, job_waiting: asyncio.Event) -> None:
         self._storage, self._job_waiting = storage, job_waiting
@@ -42,7 +38,7 @@ class Renewals:
         self._settled: set[str] = set()
 
     async def check(self) -> None:
-        """Changes come in runs, so a model is left alone until it stays the same between two checks."""
+        """Attend to each model that has stayed the same since the last check, since changes come in runs."""
         before, self._seen = self._seen, await self._storage.read(_etags_to_watch)
         self._settled &= set(self._seen.values())
         for model_id, etag in self._seen.items():
@@ -66,7 +62,7 @@ def _etags_to_watch(connection: Connection) -> dict[str, str]:
 
 
 def _is_settled(model: StoredModel) -> bool:
-    """Whether the promise holds and is remembered, or has lapsed."""
+    """Return whether the promise holds and is remembered, or has lapsed."""
     if (kept := model.kept_promise) is None:
         return True
     if target := current_target(model):
@@ -76,11 +72,11 @@ def _is_settled(model: StoredModel) -> bool:
 
 def _is_under_way(connection: Connection, model: StoredModel) -> bool:
     kept = model.kept_promise
-    job = kept and kept.attempt == attempt_of(model) and _renewal_job(connection, kept)
+    job = kept and kept.attempt == attempt_of(model) and _find_renewal(connection, kept)
     return isinstance(job, StoredJob) and job.status in ACTIVE
 
 
-def _renewal_job(connection: Connection, kept: KeptPromise) -> StoredJob | None:
+def _find_renewal(connection: Connection, kept: KeptPromise) -> StoredJob | None:
     with suppress(NotFound):
         return find_job(connection, kept.job_id or "")
     return None
@@ -92,7 +88,7 @@ def renew(connection: Connection, model_id: str) -> None:
     if not (kept := model.kept_promise) or _is_settled(model) or _is_under_way(connection, model):
         return
     if kept.attempt == attempt_of(model):
-        kept = replace(kept, failure=_why_it_failed(model, _renewal_job(connection, kept)))
+        kept = replace(kept, failure=_why_it_failed(model, _find_renewal(connection, kept)))
     else:
         cancel_renewal(connection, kept)
         kept = replace(kept, attempt=attempt_of(model), job_id=None, failure=None)
@@ -111,25 +107,17 @@ def _why_it_failed(model: StoredModel, job: StoredJob | None) -> str:
 
 
 def _job_for(connection: Connection, model: StoredModel, kept: KeptPromise) -> StoredJob:
-    settings = default_settings(model)
-    changeable, recipe = changeable_features(model, settings), _outdated_refits(connection, model)
-    locks = [name for name in changeable if name in kept.locks or (recipe and kept.locks)]
+    settings, recipe = default_settings(model), outdated_refits(connection, model)
+    locks = [
+        name for name in changeable_features(model, settings) if name in kept.locks or (recipe and kept.locks)
+    ]
     calibration = calibration_params(
-        model, settings, kept.file_id, kept.applicants, locks, target=model.defaults["target_validity"]
+        model,
+        settings,
+        kept.file_id,
+        kept.applicants,
+        locks,
+        kept.groups,
+        target=model.defaults["target_validity"],
     )
-    if recipe is None:
-        return StoredJob(
-            kind=calibration_schemas.KIND, model_id=model.id, params=encode(calibration).decode()
-        )
-    params = refit_params(model, recipe)
-    params = replace(params, calibration=replace(calibration, snapshot=params.snapshot), is_renewal=True)
-    return StoredJob(kind=KIND, model_id=model.id, params=encode(params).decode())
-
-
-def _outdated_refits(connection: Connection, model: StoredModel) -> RefitRecipe | None:
-    """How the model's refits were made, if they mirror another file or another decision than the live one."""
-    origins = (each.refit for each in model.variants.values() if each.weight and each is not model.live)
-    if (origin := next(filter(None, origins), None)) is None:
-        return None
-    mirrored = origin.live_file_id, find_revision(connection, model.id, origin.revision).equivalent_to
-    return None if mirrored == (model.live.file_id, model.revision.equivalent_to) else origin.recipe
+    return renewal_job(model, calibration, recipe)

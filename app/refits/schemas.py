@@ -4,12 +4,15 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from app.calibrations.schemas import Groups
 from app.http.fields import WHOLE, Body, Level, Name, Text
 from app.jobs.schemas import Job
+from core.calibration.backtest import Replay
+from model_store.formats import RetrainOn
 from model_store.variants import MAX_VARIANTS
 
 KIND = "refit"
-DEFAULT_REFITS = 30
+DEFAULT_REFITS = 20
 
 
 class RefitRequest(Body):
@@ -26,6 +29,22 @@ class RefitRequest(Body):
     promise: float | None = Field(
         None, gt=0, lt=1, description="A validity to calibrate for, make the model's default, and keep."
     )
+    retrain_on: RetrainOn = Field(
+        "new_loans",
+        description="What the next retrain is fitted on. `all_loans` are these and the newer ones together.",
+    )
+    date_column: Text | None = Field(
+        None, description="The column that says when each loan was made. The result then has a `backtest`."
+    )
+    groups: Groups = Field([])
+
+
+class PromiseOffer(BaseModel):
+    """A validity that the calibration reaches, and the τ that it takes."""
+
+    validity: float
+    tau: float
+    covered_share: float = Field(description="The share of the declined who get advice with this promise.")
 
 
 class RefitResult(BaseModel):
@@ -36,6 +55,16 @@ class RefitResult(BaseModel):
     calibration_id: str | None = Field(description="Null without a `promise`.")
     family: str = Field(description="The kind of model that the refits are.")
     notes: list[str] = Field(description="What was passed over or only approximated.")
+    retrain_on: RetrainOn | None = None
+    promise: PromiseOffer | None = Field(
+        None, description="Null if none was asked for, or it is out of reach."
+    )
+    best_promise: PromiseOffer | None = Field(
+        None, description="Where the promise is out of reach, the best one that the calibration can give."
+    )
+    backtest: list[Replay] | None = Field(
+        None, description="For each past date, what would have been promised, and what the later model kept."
+    )
 
 
 class Refit(Job):

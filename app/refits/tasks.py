@@ -1,6 +1,8 @@
-"""The steps of a refit job. The calibration needs all the refits, so the job has a single chunk.
+"""The steps of a refit job. Each stage needs those before it, so the job has a single chunk.
 
-Its files are stored as they are fitted. They become variants if the job succeeds, and else are removed.
+The stages are planning, fitting, the check of agreement, the backtest and the calibration. A step takes about
+a second, or one fit where that is longer. Files are stored as they are fitted. They become variants if the
+job succeeds, and else are removed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,139 +14,214 @@ from app.calibrations import schemas as calibration_schemas
 from app.calibrations import tasks as calibrations
 from app.calibrations.keeping import remember_promise
 from app.calibrations.promises import what_it_can_promise
-from app.jobs.steps import JobPlan, JobResult, compute_for_one_step
+from app.jobs.steps import JobPlan, JobResult
 from app.pool.workspace import Workspace
-from app.refits.schemas import RefitResult
+from app.refits.backtest import Backtest
+from app.refits.fitting import WORK_OF_A_FIT, adding, fit_more, fits_of, stand_ins_among, with_refits
+from app.refits.loans import LoanTable, read_loans
+from app.refits.schemas import PromiseOffer, RefitResult
 from app.settings.defaults import overlay
-from app.tables.examples import read_loans
-from core.calibration.bounds import applicants_needed
-from core.calibration.curve import choose
+from core.calibration.backtest import discount_for
+from core.calibration.bounds import applicants_ceiling, applicants_needed
+from core.calibration.curve import best_validity, choose
 from core.errors import require
-from core.refits import RefitPlan, agreement, fit_refit, plan_refits
-from core.refits.loans import MAX_ROWS
-from core.training.examples import Examples
+from core.models.model import Model
+from core.refits.checks import agreement
+from core.refits.history import LEAST_AFTER, LEAST_BEFORE, periods_in
+from core.refits.planning import continue_planning, start_planning
+from core.refits.plans import RefitPlan
 from model_store.chunks import ChunkResult, keep_examples, kept_examples
 from model_store.database import Connection
 from model_store.encoding import decode, encode
-from model_store.files import add_file, file_id_of, keep_files, open_file
-from model_store.formats import (
-    CalibrationParams,
-    CalibrationState,
-    Findings,
-    ModelSnapshot,
-    RefitOrigin,
-    RefitParams,
-    RefitState,
-)
+from model_store.files import file_id_of, keep_files, open_file
+from model_store.formats import CalibrationParams, Findings, RefitFacts, RefitOrigin, RefitParams, RefitState
 from model_store.jobs import StoredJob
 from model_store.models import Variant, change_model, find_model
 from model_store.variants import replace_refits, replaceable_refits
 
-# In a job's progress, one refit counts as much as this many calibrated applicants.
-WORK_OF_A_REFIT = 100
+# Planning takes at most about so many steps, and a backtest has two more fits for each date.
+PLANNING_STEPS, PAST_MODELS = 20, 2
 
 
 def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
-    """The job's `facts` are the plan of its refits."""
+    """Read the table. The job's `facts` are the notes on that."""
     params = decode(RefitParams, job.params)
-    model, recipe = workspace.model(params.snapshot), params.recipe
+    recipe, groups = params.recipe, params.calibration.groups if params.calibration else ()
     with open_file(workspace.database, recipe.file_id) as stream:
-        loans = read_loans(stream, model.schema, recipe.label, recipe.favorable_value, MAX_ROWS)
-    refit_plan = plan_refits(model, loans.points, loans.labels == 1, recipe.seed)
-    state, total = RefitState([]), recipe.count * WORK_OF_A_REFIT
+        loans, notes = read_loans(stream, workspace.model(params.snapshot).schema, recipe, groups)
+    total = (PLANNING_STEPS + len(fits_of(recipe))) * WORK_OF_A_FIT
     if params.calibration:
-        study = _first_state(workspace, params.calibration)
-        state, total = RefitState([], study), total + calibrations.most_work(params.calibration, study)
+        total += calibrations.most_work(
+            params.calibration, params.calibration.applicants * (1 + len(loans.groups))
+        )
+    if params.backtest:
+        work = (PAST_MODELS + len(fits_of(recipe))) * WORK_OF_A_FIT
+        work += calibrations.most_work(params.backtest, params.backtest.applicants)
+        total += work * len(periods_in(loans.days, loans.is_favorable))
     workspace.database.transact(keep_examples, job.id, loans.to_bytes())
-    return JobPlan(total, [encode(state)], replace(refit_plan, notes=[*loans.notes, *refit_plan.notes]))
+    return JobPlan(total, [encode(RefitState([]))], RefitFacts(notes))
 
 
 def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
     params, state = decode(RefitParams, job.params), decode(RefitState, chunk)
-    if len(state.file_ids) < params.recipe.count:
-        return _fit_more(workspace, job, params, state)
-    snapshot = _with_refits(params.snapshot, state.file_ids)
+    if state.planning and state.calibration:
+        return _calibrate(workspace, params, state)
+    model = workspace.model(params.snapshot)
+    loans = LoanTable.from_bytes(workspace.database.read(kept_examples, job.id))
+    if not (state.planning and state.planning.is_done):
+        return _plan_more(model, params, loans, state)
+    if wanted := fits_of(params.recipe)[len(state.file_ids) :]:
+        files = fit_more(model, state.planning.plan, loans.points, loans.is_favorable, wanted)
+        state = replace(state, file_ids=[*state.file_ids, *map(file_id_of, files)])
+        return ChunkResult(len(files) * WORK_OF_A_FIT, rest=encode(state), commit=adding(files))
     if state.agreement is None:
-        refits = [refit for refit, _ in workspace.variants(snapshot)[-len(state.file_ids) :]]
-        share = agreement(workspace.model(snapshot), refits, _loans(workspace, job).points)
+        share = agreement(model, _refits(workspace, params, state), loans.points)
         return ChunkResult(0, rest=encode(replace(state, agreement=share)))
-    if not (params.calibration and state.calibration):
+    if params.backtest and (periods := periods_in(loans.days, loans.is_favorable)[state.dates_done :]):
+        return _replay(
+            Backtest(workspace, params.backtest, params.recipe, loans, periods[0]), state.planning.plan, state
+        )
+    if not params.calibration:
         return ChunkResult(0, encode(state))
+    calibration = _on_refits(params.calibration, params, state)
+    first = calibrations.first_state(workspace, calibration, loans.points, loans.groups)
+    return ChunkResult(0, rest=encode(replace(state, calibration=first)))
+
+
+def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> JobResult:
+    params, state = decode(RefitParams, job.params), decode(RefitState, next(outputs))
+    require(state.planning, "", "The service was upgraded while this job ran. Start it again.")
+    assert state.planning
+    recipe, snapshot, discount = params.recipe, params.snapshot, discount_for(state.replays)
+    children = dict(stand_ins_among(recipe, state.file_ids))
+    names = workspace.database.read(_free_names, job.model_id, recipe.count)
+    refits = [
+        Variant(
+            name=name,
+            file_id=file_id,
+            weight=1.0,
+            search=model.search,
+            refit=RefitOrigin(
+                recipe, snapshot.file_id, snapshot.revision, children.get(file_id, ()), discount
+            ),
+        )
+        for name, file_id, model in zip(
+            names, state.file_ids, _refits(workspace, params, state), strict=False
+        )
+    ]
+    result = RefitResult(
+        variants=names,
+        agreement=state.agreement or 0,
+        calibration_id=None,
+        family=state.planning.plan.family,
+        notes=[
+            *decode(RefitFacts, job.facts).notes,
+            *state.planning.plan.notes,
+            *_backtest_notes(params, state),
+        ],
+        retrain_on=recipe.retrain_on,
+        backtest=state.replays if params.backtest else None,
+    )
+    calibration = None
+    if params.calibration and state.findings:
+        calibrated = encode(_on_refits(params.calibration, params, state)).decode()
+        calibration = StoredJob(
+            kind=calibration_schemas.KIND, model_id=job.model_id, params=calibrated, file_name=job.file_name
+        )
+        result.calibration_id = calibration.id
+        _add_promise(result, state.findings, params.calibration.target)
+    return JobResult(result, partial(_commit, job, refits, state, calibration, result.promise))
+
+
+def _plan_more(model: Model, params: RefitParams, loans: LoanTable, state: RefitState) -> ChunkResult:
+    if state.planning:
+        planning = continue_planning(model, loans.points, loans.is_favorable, state.planning)
+    else:
+        planning = start_planning(model, loans.points, loans.is_favorable, params.recipe.seed)
+        if params.calibration and params.calibration.target:
+            _require_declines(model, loans, params.calibration.target, params.calibration.settings.tier)
+    return ChunkResult(WORK_OF_A_FIT, rest=encode(RefitState([], planning=planning)))
+
+
+def _require_declines(model: Model, loans: LoanTable, validity: float, tier: str | None) -> None:
+    """Fail the job before its work, if the table has too few declined applicants for the promise."""
+    points, needed = loans.points[:50_000], applicants_needed(validity)
+    declined = int((~model.decision.at_tier(tier).approves(model.predict(points), points)).sum())
+    message = (
+        f"The model declines {declined:,} of the table's applicants, and this promise has to be measured "
+        f"on at least {needed:,}. Use more loans, or promise less than {applicants_ceiling(declined):.3f}."
+    )
+    require(declined >= needed or len(points) < len(loans.points), "promise", message)
+
+
+def _refits(workspace: Workspace, params: RefitParams, state: RefitState) -> list[Model]:
+    variants = workspace.variants(with_refits(params.snapshot, params.recipe, state.file_ids))
+    return [refit for refit, _ in variants[-params.recipe.count :]]
+
+
+def _replay(backtest: Backtest, today: RefitPlan, state: RefitState) -> ChunkResult:
+    done, replaying, files, replay = (
+        backtest.step(state.replaying) if state.replaying else backtest.begin(today)
+    )
+    replays = [*state.replays, replay] if replay else state.replays
+    state = replace(
+        state, replaying=replaying, replays=replays, dates_done=state.dates_done + (not replaying)
+    )
+    return ChunkResult(done, rest=encode(state), commit=adding(files))
+
+
+def _on_refits(calibration: CalibrationParams, params: RefitParams, state: RefitState) -> CalibrationParams:
+    """Return the calibration's parameters with the job's refits, and with the discount from its backtest."""
+    return replace(
+        calibration,
+        snapshot=with_refits(params.snapshot, params.recipe, state.file_ids),
+        stand_ins=stand_ins_among(params.recipe, state.file_ids),
+        discount=discount_for(state.replays),
+    )
+
+
+def _calibrate(workspace: Workspace, params: RefitParams, state: RefitState) -> ChunkResult:
+    assert params.calibration and state.calibration
     done, outcome = calibrations.step(
-        workspace, replace(params.calibration, snapshot=snapshot), state.calibration
+        workspace, _on_refits(params.calibration, params, state), state.calibration
     )
     if isinstance(outcome, Findings):
         return ChunkResult(done, encode(replace(state, calibration=None, findings=outcome)))
     return ChunkResult(done, rest=encode(replace(state, calibration=outcome)))
 
 
-def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> JobResult:
-    params, state = decode(RefitParams, job.params), decode(RefitState, next(outputs))
-    refit_plan, snapshot = decode(RefitPlan, job.facts), _with_refits(params.snapshot, state.file_ids)
-    notes, calibration = refit_plan.notes, None
-    if params.calibration and params.calibration.target and state.findings:
-        notes += _check_promise(state.findings, params.calibration.target)
-        calibrated = encode(replace(params.calibration, snapshot=snapshot)).decode()
-        calibration = StoredJob(
-            kind=calibration_schemas.KIND, model_id=job.model_id, params=calibrated, file_name=job.file_name
+def _backtest_notes(params: RefitParams, state: RefitState) -> list[str]:
+    if params.backtest and not state.replays:
+        return [
+            f"No past date could be replayed. That takes {LEAST_BEFORE:,} loans before a date, {LEAST_AFTER} "
+            "after it, and robust advice for enough of the declined."
+        ]
+    if discount_for(state.replays):
+        return ["Past promises fell short in the backtest, so a promise now takes a more cautious tau."]
+    return []
+
+
+def _add_promise(result: RefitResult, findings: Findings, validity: float | None) -> None:
+    """Add the promise to the result or, where it is out of reach, the best one that is within it."""
+    if not validity:
+        return
+    level = (
+        min(validity, best_validity(findings.points)) if not choose(findings.points, validity) else validity
+    )
+    point = choose(findings.points, level) if level else None
+    offer = point and PromiseOffer(validity=level, tau=point.tau, covered_share=point.robust_share)
+    if level == validity:
+        result.promise = offer
+    else:
+        result.best_promise = offer
+        result.notes.append(
+            f"Nothing is promised yet. The calibration {what_it_can_promise(findings, validity)}"
         )
-    origin = RefitOrigin(params.recipe, snapshot.file_id, snapshot.revision)
-    names = workspace.database.read(_free_names, job.model_id, len(state.file_ids))
-    models = workspace.variants(snapshot)[-len(names) :]
-    refits = [
-        Variant(name=name, file_id=file_id, weight=1.0, search=model.search, refit=origin)
-        for name, file_id, (model, _) in zip(names, state.file_ids, models, strict=True)
-    ]
-    result = RefitResult(
-        variants=names,
-        agreement=state.agreement or 0,
-        calibration_id=calibration.id if calibration else None,
-        family=refit_plan.family,
-        notes=notes,
-    )
-    return JobResult(result, partial(_commit, job, refits, calibration, state.findings))
-
-
-def _first_state(workspace: Workspace, params: CalibrationParams) -> CalibrationState:
-    """Too few applicants fail the job here, and not after the work."""
-    state, needed = calibrations.first_state(workspace, params), applicants_needed(params.target or 0.5)
-    message = (
-        f"The model declines {len(state.rows):,} of the table's applicants, and this promise has to be "
-        f"measured on at least {needed:,}. Use a larger table, or promise less."
-    )
-    require(len(state.rows) >= needed, "promise", message)
-    return state
-
-
-def _loans(workspace: Workspace, job: StoredJob) -> Examples:
-    return Examples.from_bytes(workspace.database.read(kept_examples, job.id))
-
-
-def _fit_more(workspace: Workspace, job: StoredJob, params: RefitParams, state: RefitState) -> ChunkResult:
-    model, loans = workspace.model(params.snapshot), _loans(workspace, job)
-    fit = partial(fit_refit, model, decode(RefitPlan, job.facts), loans.points, loans.labels == 1)
-    files = compute_for_one_step(
-        lambda part: list(map(fit, part)), range(len(state.file_ids), params.recipe.count)
-    )
-    state = replace(state, file_ids=[*state.file_ids, *map(file_id_of, files)])
-    return ChunkResult(len(files) * WORK_OF_A_REFIT, rest=encode(state), commit=partial(_add_files, files))
-
-
-def _add_files(files: Sequence[bytes], connection: Connection) -> None:
-    for content in files:
-        add_file(connection, content, is_provisional=True)
-
-
-def _with_refits(snapshot: ModelSnapshot, file_ids: Sequence[str]) -> ModelSnapshot:
-    return snapshot._replace(hedged=(*snapshot.hedged, *((file_id, 1.0) for file_id in file_ids)))
-
-
-def _check_promise(findings: Findings, validity: float) -> list[str]:
-    """Fail where the calibration falls short, and else note the locks that it could not cover."""
-    message = f"The calibration {what_it_can_promise(findings, validity)} Promise less."
-    require(choose(findings.points, validity), "promise", message)
-    missed = [name for name, points in findings.locks.items() if not choose(points, validity)]
-    return [f"An applicant who refuses to change {name} gets advice without the promise." for name in missed]
+    for name, points in findings.locks.items():
+        if offer and not choose(points, level):
+            result.notes.append(f"An applicant who refuses to change {name} gets advice without the promise.")
+    if small := [f"{group.column} = {group.value}" for group in findings.groups if not group.measured]:
+        result.notes.append(f"These groups are too small for the promise to be measured: {', '.join(small)}.")
 
 
 def _free_names(connection: Connection, model_id: str, how_many: int) -> list[str]:
@@ -157,18 +234,18 @@ def _free_names(connection: Connection, model_id: str, how_many: int) -> list[st
 def _commit(
     job: StoredJob,
     refits: Sequence[Variant],
+    state: RefitState,
     calibration: StoredJob | None,
-    findings: Findings | None,
+    promise: PromiseOffer | None,
     connection: Connection,
 ) -> None:
     params = decode(RefitParams, job.params)
-    keep_files(connection, [refit.file_id for refit in refits])
+    keep_files(connection, state.file_ids)
     replace_refits(connection, job.model_id, params.snapshot.fingerprint, refits)
-    if not (params.calibration and calibration and findings):
-        return
-    calibrations.add_as_succeeded(connection, calibration, findings, job.id)
-    if not params.is_renewal:
-        promise = {"source": "variants", "target_validity": params.calibration.target, "keep_promise": True}
-        defaults = overlay(find_model(connection, job.model_id).defaults, promise)
+    if calibration and state.findings:
+        calibrations.add_as_succeeded(connection, calibration, state.findings, job.id)
+    if promise and not params.is_renewal:
+        chosen = {"source": "variants", "target_validity": promise.validity, "keep_promise": True}
+        defaults = overlay(find_model(connection, job.model_id).defaults, chosen | {"calibration_id": None})
         change_model(connection, job.model_id, defaults=defaults)
         remember_promise(connection, job.model_id)

@@ -1,19 +1,18 @@
 """A report's file: who is declined, who is in which group, and the rows of the sample."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from app.tables.groups import fields_by_column, read_groupings
 from app.tables.records import Records
 from core.answers import Notice
 from core.arrays import Indices, Mask
-from core.columns import find_name
-from core.errors import inside, require
+from core.errors import require
 from core.features.feature import Row
 from core.features.schema import Schema
-from core.reports.groups import Grouping, group_column, group_feature
+from core.reports.groups import Grouping
 
 if TYPE_CHECKING:
     from core import Model
@@ -30,7 +29,7 @@ class Population(NamedTuple):
 
 def read_population(records: Records, model: "Model", tier: str | None, groups: Sequence[str]) -> Population:
     schema, decision = model.schema, model.decision.at_tier(tier)
-    fields = _fields_by_column(groups, [*schema.names, *records.extra_names])
+    fields = fields_by_column(groups, records, schema)
     features = [name for name in fields if name in schema.columns]
     from core.explanation.directions import direction_warnings
 
@@ -46,18 +45,9 @@ def read_population(records: Records, model: "Model", tier: str | None, groups: 
         require(unscored < len(table), "file_id", message)
         notices.append(Notice("rows_left_out", message))
     numbers, _, declined, *positions = table[table[:, 1] == 0].T
-    numbers, groupings = numbers.astype(int), []
-    for name, field in fields.items():
-        with inside(field):
-            if name in features:
-                grouping = group_feature(
-                    schema.features[schema.column(name)], positions[features.index(name)]
-                )
-            else:
-                column = records.extra_column(name)
-                grouping = group_column(replace(column, values=column.values[numbers]))
-        groupings.append(grouping)
-        notices += grouping.notices
+    numbers = numbers.astype(int)
+    groupings = read_groupings(records, schema, fields, numbers, dict(zip(features, positions, strict=True)))
+    notices += [notice for grouping in groupings for notice in grouping.notices]
     return Population(numbers, declined > 0, groupings, notices)
 
 
@@ -69,8 +59,3 @@ def rows_numbered(records: Records, schema: Schema, numbers: Collection[int]) ->
         for number, point in zip(part.numbers, part.points, strict=True)
         if number in wanted
     }
-
-
-def _fields_by_column(groups: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """Each column that is meant, once, with the field of the request that named it."""
-    return {find_name(name, names, f"groups.{index}"): f"groups.{index}" for index, name in enumerate(groups)}

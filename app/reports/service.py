@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from app.calibrations.service import basis_of
+from app.calibrations.service import basis_of, stand_ins_of
 from app.counterfactuals.service import search_params
 from app.jobs.service import start_job
 from app.reports.schemas import KIND, ReportRequest
@@ -36,6 +36,7 @@ async def start_report(services: Services, request: ReportRequest) -> StoredJob:
         definition=model.definition,
         parity=dict(parity) if parity and parity["file_id"] == model.live.file_id else None,
         engine_version=ENGINE_VERSION,
+        stand_ins=stand_ins_of(model, snapshot),
     )
     return await start_job(services, KIND, model.id, params, file.name)
 

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 from pydantic_core import from_json
 
+from app.calibrations.tasks import validation_for
 from app.counterfactuals.tasks import explain_rows
 from app.jobs.steps import JobPlan, JobResult, compute_for_one_step
 from app.pool.workspace import Workspace
 from app.reports.population import read_population, rows_numbered
 from app.tables.records import Records
 from core.answers import Answer, Notice
-from core.calibration.cross_validation import CrossValidation
+from core.calibration.validation import Validation
 from core.errors import InputError
 from core.reports.outcomes import Outcome, outcome_of
 from core.reports.sampling import draw_sample
@@ -76,15 +77,14 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
     return JobResult(summarize(facts.census, outcomes, facts.judges, promise, facts.warnings))
 
 
-def _validation(workspace: Workspace, params: ReportParams) -> CrossValidation | None:
+def _validation(workspace: Workspace, params: ReportParams) -> Validation | None:
     if params.basis is None:
         return None
-    model, variants = workspace.model(params.snapshot), workspace.variants(params.snapshot)
-    return CrossValidation(model, variants, params.search.settings, workspace.device)
+    return validation_for(workspace, params.snapshot, params.search.settings, params.stand_ins)
 
 
 def _search(
-    workspace: Workspace, params: ReportParams, validation: CrossValidation | None, rows: Sequence[ReportRow]
+    workspace: Workspace, params: ReportParams, validation: Validation | None, rows: Sequence[ReportRow]
 ) -> list[Outcome]:
     """The answers are those that requests get."""
     search, answers = params.search, dict[int, Answer]()

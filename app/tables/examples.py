@@ -43,7 +43,7 @@ def read_examples(
     else:
         require(not leave_out, "leave_out", "It is for drafting. With features, other columns are ignored.")
     columns = Schema.from_json(features).features
-    _refuse_label(columns, outcome)
+    refuse_label(columns, outcome)
     with inside("file_id"):
         records = Records(stream, Schema([*columns, outcome]))
         rows, used, notices = records.sample()
@@ -71,17 +71,6 @@ def _refuse_ids(features: Sequence[Feature], points: Array, is_drafted: bool) ->
             raise InputError(f"features.{column}", f"{_IDS.format(feature.name)} Remove the feature.")
 
 
-def read_loans(stream: IO[bytes], schema: Schema, label: str, favorable: Level, most: int) -> Examples:
-    """Return a table's rows, or a sample of `most`, as points of a registered model with outcomes."""
-    with inside("file_id"):
-        table = read_table(stream, expected=[*schema.names, label])
-    outcome = outcome_feature(table, label, favorable, "favorable_value")
-    _refuse_label(schema.features, outcome)
-    with inside("file_id"):
-        rows, _, notices = Records(stream, Schema([*schema.features, outcome])).sample(most)
-    return Examples([], rows[:, :-1].copy(), rows[:, -1].astype(np.int64), [each.message for each in notices])
-
-
-def _refuse_label(features: Sequence[Feature], outcome: Feature) -> None:
+def refuse_label(features: Sequence[Feature], outcome: Feature) -> None:
     is_feature = any(fold(feature.name) == fold(outcome.name) for feature in features)
     require(not is_feature, "label", f"'{outcome.name}' is a feature too. A model may not see its own label.")

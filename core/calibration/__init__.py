@@ -1,6 +1,8 @@
-"""What τ buys: the cost and the validity of advice, measured on retrains that took no part in its search.
+"""Calibration: measure what each τ costs, and what share of retrained models approve its advice.
 
-A `study` goes through the τ of the `grid`. At each, `cross_validation` gives advice and has it judged, and
-the `curve` sums up the verdicts with lower `bounds`. `locks` then does the same for applicants who refuse to
-change a feature. Only `cross_validation` loads torch.
+`sample` draws the declined applicants. A `study` then goes through the values of τ that `grid` picks. At each
+of them, `validation` searches for advice and has it judged by models that the search never saw, and `curve`
+sums up the verdicts with the lower confidence bounds of `bounds`. `locks` does the same for applicants who
+refuse to change a feature. `coverage` counts who gets the promise, and `backtest` compares past promises with
+what later models kept. Only `validation` and `coverage` load torch.
 """

@@ -1,5 +1,6 @@
-"""Cost and validity per τ, and the τ that keeps a promise."""
+"""The curve of cost and validity over τ, and the choice of the τ that keeps a promise."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -7,18 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.calibration.bounds import applicants_ceiling, bootstrap_bound, effective_count, judges_ceiling
+from core.calibration.bounds import applicants_ceiling, effective_count, judges_ceiling, lower_bound
 
 # A τ bears no promise where it is reached by a smaller share of the applicants who can be approved at all.
 LEAST_REACH = 0.25
+# A group or a lock with fewer robust answers than this is too small to be bounded on its own.
+FEW_APPLICANTS = 100
 
 
 class Trial(NamedTuple):
-    """A robust answer. `verdicts` has a letter per judge: approves (y), declines (n) or not asked (-)."""
+    """A robust answer. `verdicts` has a letter per judge: approves (y), declines (n) or not asked (-).
+
+    `levers` are the features that the advice changes, the costliest first. The answer also serves every
+    smaller τ that is still above its `risk`.
+    """
 
     applicant: int
     cost: float
     verdicts: str
+    risk: float = 1.0
+    levers: Sequence[str] = ()
 
 
 class LockTrial(NamedTuple):
@@ -29,20 +38,21 @@ class LockTrial(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """The trials at one τ, with a `bound` that looks at no other τ. `robust` lists their applicants."""
+    """The sum of the `trials` at one τ. `robust` lists their applicants, and `bound` looks at no other τ."""
 
     tau: float
     robust: Sequence[int]
     cost: float
     validity: float
     bound: float
+    trials: Sequence[Trial] = ()
 
 
 @dataclass(frozen=True)
 class Point:
-    """`cost` and `validity` are means over the robust answers, which `robust_share` of the applicants got.
+    """What one τ buys. `robust_share` of the declined got a robust answer, and so would get the promise.
 
-    The bound is 0 where too few were robust for a promise.
+    `cost` and `validity` are means over those answers. The bound is 0 where they are too few for a promise.
     """
 
     tau: float
@@ -52,34 +62,39 @@ class Point:
     robust_share: float
 
 
-def tally(tau: float, trials: Sequence[Trial], weights: Sequence[float]) -> Tally:
-    robust, costs, letters = zip(*sorted(trials), strict=True)
-    verdicts = np.array(list(map(list, letters)))
+def tally(tau: float, trials: Sequence[Trial], weights: Sequence[float], advisers: int = 1) -> Tally:
+    """Sum up the trials at one τ. Where several models advised, the applicants took turns among them."""
+    trials = sorted(trials)
+    robust, verdicts = [each.applicant for each in trials], np.array([list(each.verdicts) for each in trials])
     approved, judged = verdicts == "y", verdicts != "-"
     validity = float((approved.sum(0) @ weights) / (judged.sum(0) @ weights))
-    return Tally(
-        tau, robust, fmean(costs), validity, min(validity, bootstrap_bound(approved, judged, weights))
-    )
+    bound = lower_bound(approved, judged, weights, [n % advisers for n in robust] if advisers > 1 else None)
+    return Tally(tau, robust, fmean(each.cost for each in trials), validity, bound, trials)
 
 
 def curve(tallies: Sequence[Tally], applicants: int, weights: Sequence[float]) -> list[Point]:
-    """The points, from the largest τ to the smallest.
+    """Return a point for each tally, from the largest τ to the smallest.
 
-    Picking the largest τ with a good bound would favor a lucky one. So a τ's bootstrap bound is the least of
-    its own and those of all smaller τ. That is a fixed sequence of tests, which errs no more often than one.
+    Picking the largest τ with a good bound would favor a lucky one. So no τ promises more than a smaller one
+    was measured to keep.
     """
     enough = LEAST_REACH * max((len(own.robust) for own in tallies), default=0)
     points, least = [], judges_ceiling(effective_count(weights))
     for own in sorted(tallies):
         count, bound = len(own.robust), 0.0
         if count >= enough:
-            least = min(least, own.bound)
-            bound = min(least, applicants_ceiling(count))
+            least = min(least, own.validity)
+            bound = min(least, own.bound, applicants_ceiling(count))
         points.append(Point(own.tau, own.cost, own.validity, bound, count / applicants))
     return points[::-1]
 
 
 def choose(points: Iterable[Point], target: float) -> Point | None:
-    """The point of the largest τ whose bound reaches the target."""
+    """Return the point of the largest τ whose bound reaches the target."""
     reaching = (point for point in points if point.validity_lower_bound >= target)
     return max(reaching, key=lambda point: point.tau, default=None)
+
+
+def best_validity(points: Iterable[Point]) -> float:
+    """Return the highest validity that can be promised, rounded down to a tenth of a percent."""
+    return math.floor(1000 * max((point.validity_lower_bound for point in points), default=0)) / 1000

@@ -1,4 +1,8 @@
-"""Which τ a calibration tries: down a coarse grid while that helps, then finer where promises are made."""
+"""Which τ a calibration tries: down a coarse grid while that helps, then finer where promises are made.
+
+A gap is only ever split in its middle, so all values of τ come from a set that is fixed beforehand. The
+results decide only which of them are tried, and `benchmarks/bounds.py` measures the error with that choice.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
@@ -11,7 +15,8 @@ from core.calibration.curve import LEAST_REACH, Point
 COARSE = (1.0, 0.7, 0.5, 0.4, 0.25, 0.1, 0.03)
 # Overconfident networks need these too. They are tried for as long as some judge still declines.
 DEEP = (0.005, 0.001, 1e-4, 1e-5, 1e-6)
-MAX_TAUS = 26
+# The most τ that are tried for a whole curve, and for one target.
+MAX_TAUS, MAX_TAUS_FOR_A_TARGET = 26, 14
 # A gap between two τ is left alone where it holds less than this share of the cost.
 LEAST_SAVING = 0.04
 # Targets of at least this share of the best bound are the usual ones. Gaps below them weigh less.
@@ -19,7 +24,7 @@ USUAL_TARGETS, MODEST_WEIGHT = 0.9, 0.5
 
 
 class Gap(NamedTuple):
-    """The τ between two tried ones. `saving` is the share of the cost that splitting it could save.
+    """The gap between two tried τ. `saving` is the share of the cost that its `middle` could save.
 
     `weight` is below 1 where only low targets fall into the gap, so that the usual ones are served first.
     """
@@ -30,27 +35,28 @@ class Gap(NamedTuple):
 
 
 def next_tau(points: Sequence[Point], tried: Collection[float], target: float | None = None) -> float | None:
-    """The τ that could do most to make a promise cheaper or higher, or None when the curve is good enough.
+    """Return the τ that could do most to make a promise cheaper or higher, or None if the curve will do.
 
-    With a `target`, only the gaps that could hold its τ are split.
+    With a `target`, the descent stops halfway between it and 100%, which leaves room for the locks, and only
+    the gaps that could hold its τ are split.
     """
     if not tried:
         return COARSE[0]
     enough = LEAST_REACH * max((point.robust_share for point in points), default=0)
     usable = {point.tau: point for point in points if point.robust_share >= enough}
-    if last := usable.get(min(tried)):
+    if (last := usable.get(min(tried))) and not (target and last.validity_lower_bound >= (1 + target) / 2):
         grid = COARSE + DEEP if last.validity < 1 and last.validity_lower_bound < (target or 1) else COARSE
         if lower := [tau for tau in grid if tau < last.tau]:
             return lower[0]
     gaps = _gaps(usable, sorted(tried, reverse=True), target)
     worthwhile = [gap for gap in gaps if gap.saving > LEAST_SAVING and gap.middle not in tried]
-    if not worthwhile or len(tried) >= MAX_TAUS:
+    if not worthwhile or len(tried) >= (MAX_TAUS_FOR_A_TARGET if target else MAX_TAUS):
         return None
     return max(worthwhile, key=lambda gap: gap.saving * gap.weight).middle
 
 
 def _gaps(usable: dict[float, Point], tried: Sequence[float], target: float | None) -> Iterator[Gap]:
-    """The gaps that can hold the largest τ for some target."""
+    """Yield the gaps that can hold the largest τ for some target."""
     best = max((point.validity_lower_bound for point in usable.values()), default=0)
     for larger, smaller in pairwise(tried):
         loose, strict = usable.get(larger), usable.get(smaller)
@@ -69,14 +75,14 @@ def _gaps(usable: dict[float, Point], tried: Sequence[float], target: float | No
 
 
 def _may_hold(target: float, best: float, loose: Point | None, strict: Point | None) -> bool:
-    """Whether the largest τ for the target may lie between two points. `best` is the highest bound so far."""
+    """Return whether the target's τ may lie between two points. `best` is the highest bound so far."""
     if best >= target:
         return bool(loose and strict and loose.validity_lower_bound < target <= strict.validity_lower_bound)
     return not strict or strict.validity >= target
 
 
 def _bound_may_rise(loose: Point, strict: Point) -> bool:
-    """Whether a τ in between may promise more than the larger one does.
+    """Return whether a τ in between may promise more than the larger one does.
 
     The smaller τ's bound can be low only because few applicants reach it. A τ in between keeps more of them.
     """
@@ -85,6 +91,6 @@ def _bound_may_rise(loose: Point, strict: Point) -> bool:
 
 
 def _middle(larger: float, smaller: float) -> float:
-    """Halfway in log-odds, in which cost grows about evenly, and with few digits."""
+    """Return the τ halfway in log-odds, in which cost grows about evenly, rounded to three digits."""
     middle = expit((logit(larger) + logit(smaller)) / 2) if larger < 1 else 1 - (1 - smaller) / 5
     return float(f"{middle:.3g}")

@@ -1,56 +1,131 @@
 """A calibration under way. It is plain data, so it can be stored after any step and taken up elsewhere."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from core.calibration.curve import Point, Tally, Trial, curve, tally
+from core.calibration.backtest import discounted
+from core.calibration.curve import FEW_APPLICANTS, Point, Tally, Trial, curve, tally
 from core.calibration.grid import next_tau
+from core.calibration.sample import Group
 from core.features.feature import Row
 
 if TYPE_CHECKING:
-    from core.calibration.cross_validation import CrossValidation
+    from core.calibration.validation import Validation
+
+
+@dataclass(frozen=True)
+class GroupCurve:
+    """What each τ buys for the sample's `applicants` with one `value` of a `column`.
+
+    A group with too few robust answers is not `measured`. It then has no points, and no say in the τ.
+    """
+
+    column: str
+    value: str
+    applicants: int
+    measured: bool
+    points: list[Point]
 
 
 @dataclass
 class Study:
-    """`rows` are declined applicants. The last of `taus` has `trials` so far, and applicants `waiting`."""
+    """The τ that were tried on a `Sample`, whose fields come first here.
+
+    The last of `taus` has `trials` so far, and applicants `waiting`. Each earlier one has a tally, and
+    `group_tallies` has those of each group. `discount` is what a backtest takes off every bound.
+    """
 
     rows: Sequence[Row]
+    groups: Sequence[Group] = ()
+    added: int = 0
+    discount: float = 0.0
     taus: list[float] = field(default_factory=list)
     waiting: list[int] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     tallies: list[Tally] = field(default_factory=list)
+    group_tallies: dict[int, list[Tally]] = field(default_factory=dict)
 
-    def begin_next_tau(self, validation: "CrossValidation", target: float | None = None) -> bool:
-        """Whether there is one. A `target` spares the τ that could only serve other promises."""
+    @property
+    def applicants(self) -> int:
+        """The size of the uniform sample, on which the figures for everyone rest."""
+        return len(self.rows) - self.added
+
+    def begin_next_tau(self, validation: "Validation", target: float | None = None) -> bool:
+        """Begin the next τ, and return whether there is one. A `target` spares those for other promises."""
         if tau := next_tau(self.points(validation), self.taus, target):
             self.begin(validation, tau)
         return bool(tau)
 
-    def begin(self, validation: "CrossValidation", tau: float) -> None:
-        """Whoever missed a larger τ is left out, since a miss is the dearest search."""
-        larger = min((own for own in self.tallies if own.tau > tau), default=None)
-        self.waiting = sorted(larger.robust if larger else range(len(self.rows)), key=validation.fold_of)
-        self.taus.append(tau)
+    def begin(self, validation: "Validation", tau: float) -> None:
+        """Begin a τ, and list who has to be searched.
 
-    def advance(self, validation: "CrossValidation", numbers: Sequence[int]) -> Sequence[int]:
-        """Try the first of those who are waiting, and give back their numbers."""
+        Whoever missed the next larger τ misses this one too. Whoever's advice for it is already safe enough
+        keeps that advice, since nothing cheaper can be.
+        """
+        larger = min((own for own in self.tallies if own.tau > tau), default=None)
+        self.trials = [trial for trial in larger.trials if trial.risk < tau] if larger else []
+        numbers = (
+            {*larger.robust, *(each.applicant for each in larger.trials)} if larger else range(len(self.rows))
+        )
+        self.waiting = validation.by_fold(set(numbers).difference(each.applicant for each in self.trials))
+        self.taus.append(tau)
+        self._tally_if_done(validation)
+
+    def advance(self, validation: "Validation", numbers: Sequence[int]) -> Sequence[int]:
+        """Search for the first of those who are waiting, and give back their numbers."""
         self.trials += validation.run({number: self.rows[number] for number in numbers}, self.taus[-1])
         self.waiting = self.waiting[len(numbers) :]
-        if self.trials and not self.waiting:
-            self.tallies.append(tally(self.taus[-1], self.trials, validation.weights))
-            self.trials = []
+        self._tally_if_done(validation)
         return numbers
 
-    def points(self, validation: "CrossValidation") -> list[Point]:
-        """One for each τ that somebody reached."""
-        return curve(self.tallies, len(self.rows), validation.weights)
+    def points(self, validation: "Validation") -> list[Point]:
+        """Return a point for each τ that somebody reached. Its bound holds in every measured group too."""
+        points = self.curve_of(self.tallies, self.applicants, validation)
+        for group in self.group_curves(validation):
+            if group.measured:
+                own = {point.tau: point.validity_lower_bound for point in group.points}
+                points = [
+                    replace(
+                        point, validity_lower_bound=min(point.validity_lower_bound, own.get(point.tau, 0))
+                    )
+                    for point in points
+                ]
+        return points
+
+    def group_curves(self, validation: "Validation") -> list[GroupCurve]:
+        """Return each group's own points. Whether it is measured is settled by the first τ, which is 1."""
+        curves = []
+        for index, (column, value, members) in enumerate(self.groups):
+            points = self.curve_of(self.group_tallies.get(index, []), len(members), validation)
+            curves.append(GroupCurve(column, value, len(members), bool(points), points))
+        return curves
+
+    def curve_of(self, tallies: Sequence[Tally], applicants: int, validation: "Validation") -> list[Point]:
+        """Return the points of some tallies, with the backtest's discount taken off their bounds."""
+        return [
+            replace(point, validity_lower_bound=discounted(point.validity_lower_bound, self.discount))
+            for point in curve(tallies, applicants, validation.weights)
+        ]
+
+    def _tally_if_done(self, validation: "Validation") -> None:
+        if self.waiting:
+            return
+        trials, self.trials = self.trials, []
+        terms = validation.weights, validation.advisers
+        if uniform := [each for each in trials if each.applicant < self.applicants]:
+            self.tallies.append(tally(self.taus[-1], uniform, *terms)._replace(trials=trials))
+        for index, group in enumerate(self.groups):
+            members = set(group.members)
+            own = [each for each in trials if each.applicant in members]
+            if len(own) >= (1 if index in self.group_tallies else FEW_APPLICANTS):
+                counted = tally(self.taus[-1], own, *terms)._replace(trials=())
+                self.group_tallies.setdefault(index, []).append(counted)
 
 
-def calibrate(validation: "CrossValidation", rows: Sequence[Row]) -> list[Point]:
-    """A whole study at once."""
+def calibrate(validation: "Validation", rows: Sequence[Row], target: float | None = None) -> list[Point]:
+    """Run a whole study at once, and return its points."""
     study = Study(rows)
-    while study.begin_next_tau(validation):
+    while study.begin_next_tau(validation, target):
         study.advance(validation, study.waiting)
     return study.points(validation)

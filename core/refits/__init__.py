@@ -7,11 +7,6 @@
 `points` are the table's rows, and `is_favorable` says which loans turned out well. The plan is plain JSON,
 and a file depends only on its arguments, so refits can be fitted anywhere and in any order. A file is ONNX,
 and loads with the live model's own definition. Each kind of model is a `Family` in a module of its own.
-`history` fits the models that a lender would have had at past dates.
+The three functions above are in `planning`, `fitting` and `checks`. `history` fits the models that a lender
+would have had at past dates.
 """
-
-from core.refits.checks import agreement
-from core.refits.fitting import RefitPlan, fit_refit
-from core.refits.planning import plan_refits
-
-__all__ = ["RefitPlan", "agreement", "fit_refit", "plan_refits"]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from core.arrays import Array
 from core.models.formats.builder import GraphBuilder
 from core.models.model import Model
 from core.refits.loans import Loans
-
-# A family's settings, as plain JSON data.
-Recipe = dict[str, Any]
+from core.refits.plans import Recipe
 
 
 class Scaling(NamedTuple):

@@ -1,17 +1,17 @@
 """Fit one refit by a plan, and write it as an ONNX file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from core.arrays import Array, Mask
 from core.models.model import Model
 from core.refits.export import export
-from core.refits.family import Family, Fit, Recipe, Scaling
+from core.refits.family import Family, Fit, Scaling
 from core.refits.forests import Forest
 from core.refits.loans import Loans
 from core.refits.networks import Linear, Network
+from core.refits.plans import RefitPlan
 from core.refits.scorecard import Scorecard
 from core.refits.trees import BoostedTrees
 
@@ -20,28 +20,8 @@ FAMILIES: dict[str, type[Family]] = {
     kind.name: kind for kind in (Linear, Network, Scorecard, Forest, BoostedTrees)
 }
 
-
-@dataclass(frozen=True)
-class RefitPlan:
-    """All that the refits of one model on one table have in common, as plain JSON data.
-
-    A refit is a model of the `family`, fitted by the `recipe` on a bootstrap sample of `sample_share` of the
-    table's size, in which a bad loan counts `bad_weight` times. `slope` and `shift` then bring its scores to
-    the live model's scale. `is_nearest` says that the family only stands in for a live model of another
-    kind. `notes` are sentences for the model's owner. A plan that `is_past` replays an earlier date, so its
-    refits take no weights from the live model, which has seen later loans.
-    """
-
-    family: str
-    is_nearest: bool
-    notes: list[str]
-    seed: int
-    recipe: Recipe
-    bad_weight: float
-    slope: float
-    shift: float
-    sample_share: float = 1.0
-    is_past: bool = False
+# The double bootstrap lets so many refits stand in for the live model, each with so many refits of its own.
+STAND_INS, REFITS_OF_A_STAND_IN = 10, 4
 
 
 def fit_refit(
@@ -59,6 +39,13 @@ def fit_refit(
     if number % 2 and not plan.is_past:
         fit = family.around_live(fit, plan.recipe, scaling)
     return export(model, fit, scaling, family.is_logit)
+
+
+def fits_needed(count: int, on_new_loans: bool) -> list[tuple[int, int | None]]:
+    """Return the `number` and `child` of every fit: first the refits, and then each stand-in's own."""
+    stand_ins = range(min(STAND_INS, count) if on_new_loans and count > 1 else 0)
+    children = [(number, child) for number in stand_ins for child in range(REFITS_OF_A_STAND_IN)]
+    return [*((number, None) for number in range(count)), *children]
 
 
 def family_of(model: Model, plan: RefitPlan, points: Array, is_favorable: Mask) -> Family:

@@ -17,6 +17,12 @@ PROBES = 3000
 SWAPPED = 0.25
 
 
+def most_rows(schema: Schema) -> int:
+    """Return how many loans a refit is fitted on at most. Each level of a category counts as a column."""
+    width = sum(len(feature.values) + 1 for feature in schema.features)
+    return int(np.clip(MAX_CELLS // width, MIN_ROWS, MAX_ROWS))
+
+
 @dataclass(frozen=True)
 class Loans:
     """Loans as `[n, F]` points, with their outcomes. In a fit, a bad loan counts `bad_weight` times."""
@@ -29,9 +35,7 @@ class Loans:
     @classmethod
     def sampled(cls, schema: Schema, points: Array, is_favorable: Mask, bad_weight: float = 1.0) -> Self:
         """Return the table or, if it is too large, always the same sample of it."""
-        width = sum(len(feature.values) + 1 for feature in schema.features)
-        most = np.clip(MAX_CELLS // width, MIN_ROWS, MAX_ROWS)
-        rows = np.sort(np.random.default_rng(0).permutation(len(points))[:most])
+        rows = np.sort(np.random.default_rng(0).permutation(len(points))[: most_rows(schema)])
         return cls(schema, points[rows], np.asarray(is_favorable, bool)[rows], bad_weight)
 
     def __len__(self) -> int:

@@ -4,9 +4,8 @@ Planning takes several fits of the whole table, which can be large. So it goes i
 job stores the `Planning` between two of them.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -15,39 +14,15 @@ from core.arrays import Array, Mask
 from core.decision import finite_logit
 from core.models.model import Model
 from core.refits.checks import COMPARED_ROWS, check_resemblance, check_table, rank_correlation
-from core.refits.family import Family, Recipe, Scaling
-from core.refits.fitting import FAMILIES, RefitPlan, family_of, fit_sample
+from core.refits.family import Family, Scaling
+from core.refits.fitting import FAMILIES, family_of, fit_sample
 from core.refits.loans import Loans
 from core.refits.networks import Linear, Network
+from core.refits.plans import Candidate, Planning, RefitPlan
 from core.refits.trees import BoostedTrees
 
 # How many fits try each size of a bootstrap sample, and how often one recipe may be tuned.
 TRIAL_FITS, MAX_TUNINGS = 3, 3
-
-
-class Candidate(NamedTuple):
-    """A recipe that is still to be tried, and how often it has been tuned."""
-
-    family: str
-    recipe: Recipe
-    tunings: int = 0
-
-
-@dataclass(frozen=True)
-class Planning:
-    """A plan in the making, as plain JSON data.
-
-    While `candidates` are left, `plan` holds the best one so far. Its scores lie at `distance` from the live
-    model's, and its ranks have this `correlation` with them. After that, `trials` collects the totals of
-    refits at the probes, until the size of the samples is settled and the plan `is_done`.
-    """
-
-    plan: RefitPlan
-    candidates: list[Candidate]
-    distance: float | None = None
-    correlation: float = 0.0
-    trials: list[list[float]] = field(default_factory=list)
-    is_done: bool = False
 
 
 def plan_refits(model: Model, points: Array, is_favorable: Mask, seed: int) -> RefitPlan:
@@ -81,10 +56,8 @@ def continue_planning(model: Model, points: Array, is_favorable: Mask, planning:
         if not planning.candidates:
             check_resemblance(planning.correlation)
         return planning
-    family = family_of(model, planning.plan, points, is_favorable)
-    planning = _try_sample_size(family, planning)
-    notes = _notes(planning.plan, len(family.loans), len(points))
-    return replace(planning, plan=replace(planning.plan, notes=notes))
+    planning = _try_sample_size(family_of(model, planning.plan, points, is_favorable), planning)
+    return replace(planning, plan=replace(planning.plan, notes=_notes(planning.plan)))
 
 
 def _nearest_families(model: Model) -> list[type[Family]]:
@@ -165,12 +138,10 @@ def _try_sample_size(family: Family, planning: Planning) -> Planning:
     return replace(planning, plan=replace(plan, sample_share=smaller[0]), trials=[])
 
 
-def _notes(plan: RefitPlan, used: int, rows: int) -> list[str]:
+def _notes(plan: RefitPlan) -> list[str]:
     notes = []
     if plan.is_nearest:
         notes.append(f"The model is of no family that can be refitted. The nearest stands in: {plan.family}.")
-    if used < rows:
-        notes.append(f"The refits are fitted on a sample of {used:,} of the {rows:,} loans.")
     if plan.sample_share < FAMILIES[plan.family].sample_shares[0]:
         notes.append(
             "The live model differs from fits of this table more than they do from each other. So each refit "

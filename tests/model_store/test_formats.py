@@ -17,7 +17,7 @@ KEYS = {
     formats.CalibrationParams: f"snapshot settings file_id applicants engine_version {SETTINGS}",
     formats.CalibrationState: "rows taus waiting trials tallies code message",
     formats.Findings: """points applicants retrains tau cost validity validity_lower_bound robust_share
-        code message""",
+        column value measured code message""",
     formats.AuditParams: "snapshot selection fill",
     formats.TrainingParams: """file_id label favorable_class leave_out recipe numbers fingerprint live
         features rules cutoff

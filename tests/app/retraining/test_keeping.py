@@ -53,7 +53,13 @@ def test_a_lock_gets_the_tau_that_its_own_advice_needs(embedded_service):
     assert (
         free["promise"]
         == locked["promise"]
-        == {"validity": 0.85, "calibration_id": job["id"], "basis": "retrains"}
+        == {
+            "validity": 0.85,
+            "calibration_id": job["id"],
+            "basis": "retrains",
+            "retrain_on": None,
+            "covered_share": 1,
+        }
     )
     x0, x1, x2 = locked["counterfactual"].values()
     assert x0 == 0.02 and 16 * x0 + 8 * x1 + x2 > 6

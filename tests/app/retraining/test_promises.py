@@ -26,7 +26,13 @@ def test_a_promise_has_the_largest_tau_that_reaches_it_and_is_kept(calibrated):
     TypeAdapter(Counterfactual).validate_json(response.content)
     reaching = [p["tau"] for p in job["result"]["points"] if p["validity_lower_bound"] >= 0.9]
     assert (answer["settings"]["tau"], answer["settings"]["target_validity"]) == (max(reaching), 0.9)
-    assert answer["promise"] == {"validity": 0.9, "calibration_id": job["id"], "basis": "retrains"}
+    assert answer["promise"] == {
+        "validity": 0.9,
+        "calibration_id": job["id"],
+        "basis": "retrains",
+        "retrain_on": None,
+        "covered_share": 1,
+    }
     assert 0 < logit_of(answer["counterfactual"]) + min(RETRAINS.values()) < 0.6
     assert refused(family.service.delete(f"/v1/jobs/{job['id']}"), 409)["code"] == "calibration_in_use"
 
@@ -37,7 +43,13 @@ def test_batch_rows_get_the_promise_too(calibrated):
     batch = family.run("batches", file_id=file_id, target_validity=0.8, store=False, **VARIANTS)
     rows = map(json.loads, family.service.get(f"/v1/batches/{batch['id']}/rows").text.splitlines())
     assert [row["promise"] for row in rows] == [
-        {"validity": 0.8, "calibration_id": job["id"], "basis": "retrains"},
+        {
+            "validity": 0.8,
+            "calibration_id": job["id"],
+            "basis": "retrains",
+            "retrain_on": None,
+            "covered_share": 1,
+        },
         None,
     ]
 
@@ -97,7 +109,11 @@ def test_other_settings_are_told_what_to_run(calibrated, other):
 def test_too_high_a_target_is_told_what_can_be_promised(calibrated):
     problem = refused(calibrated[0].ask(target_validity=0.99, **VARIANTS), 409, "target_validity")
     assert problem["code"] == "target_out_of_reach"
-    for part in ("at most 0.904", "30, of at least 299", "3, of at least 9"):
+    for part in (
+        "at most 0.902, which covers 100% of the declined",
+        "30, of at least 299",
+        "3, of at least 9",
+    ):
         assert part in problem["detail"]
 
 

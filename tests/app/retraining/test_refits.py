@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import sqlalchemy as sa
+from scipy.stats import norm
 
 from app.pool.workspace import Workspace
 from app.refits.schemas import KIND
@@ -49,7 +50,12 @@ def test_a_promise_from_refits_holds_for_true_retrains_and_outlasts_a_promotion(
     answers = [service.explain(model["id"], row) for row in rows]
     answers.append(service.explain(model["id"], rows[0], constraints={"debt": {"change": "none"}}))
     promise = {"validity": 0.8, "calibration_id": result["calibration_id"], "basis": "refits"}
+    promise |= {
+        "retrain_on": "new_loans",
+        "covered_share": pytest.approx(result["promise"]["covered_share"], abs=0.5),
+    }
     assert all(answer["promise"] == promise for answer in answers if answer["status"] == "robust")
+    assert answers[0]["promise"]["covered_share"] == result["promise"]["covered_share"] > 0.9
     advice = [answer["counterfactual"] for answer in answers if answer["promise"]]
     retrains = [boosted.train(seed) for seed in range(10)]
     assert len(advice) >= 12
@@ -81,7 +87,9 @@ def model_id(embedded_service):
         (boosted.DEFAULTED, {"favorable_value": 1}, "swapped"),
         (boosted.DEFAULTED, {"favorable_value": "paid"}, "favorable_value: Not a class"),
         (boosted.DEFAULTED, {"label": "outcome"}, "label: No column"),
-        (boosted.DEFAULTED, {"promise": 0.998}, "promise: The model declines"),
+        (boosted.DEFAULTED, {"promise": 0.998, "variants": 30}, "promise: The model declines"),
+        (boosted.DEFAULTED, {"date_column": "issued"}, "date_column: No column"),
+        (boosted.DEFAULTED, {"promise": 0.8, "groups": ["debt", "sex"]}, "groups.1: No column"),
         (np.arange(1500) % 2, {}, "hardly predicts"),
         (np.arange(1500) < 5, {}, "5 bad ones"),
     ],
@@ -95,6 +103,47 @@ def test_a_table_that_does_not_fit_changes_nothing(embedded_service, model_id, o
 def test_a_promise_that_cannot_be_measured_is_refused_at_once(embedded_service, model_id):
     refused(start(embedded_service, model_id, promise=0.99, variants=3), 422, "variants")
     refused(start(embedded_service, model_id, promise=0.9999), 422, "promise")
+    refused(start(embedded_service, model_id, groups=["late"]), 422, "groups")
+
+
+def test_a_promise_out_of_reach_gives_way_to_an_offer_that_needs_no_second_calibration(embedded_service):
+    service = embedded_service
+    model_id = boosted.register(service, boosted.train())["id"]
+    result = refit(service, model_id, variants=10, promise=0.99, retrain_on="all_loans", groups=["late"])[
+        "result"
+    ]
+    best = result["best_promise"]
+    assert result["promise"] is None and 0.8 < best["validity"] < 0.99
+    assert "target_validity" not in ok(service.get(f"/v1/models/{model_id}"))["defaults"]
+    answer = service.explain(model_id, boosted.APPLICANT, source="variants", target_validity=best["validity"])
+    assert (answer["settings"]["tau"], answer["promise"]["retrain_on"]) == (best["tau"], "all_loans")
+    groups = ok(service.get(f"/v1/calibrations/{result['calibration_id']}"))["result"]["groups"]
+    assert [group["value"] for group in groups] == ["0", "1", "2", "3"]
+    measured = [p for group in groups for p in group["points"] if p["tau"] == best["tau"]]
+    assert measured and min(point["validity_lower_bound"] for point in measured) >= best["validity"]
+
+
+def test_a_history_in_which_income_stopped_to_matter_takes_a_more_cautious_tau(embedded_service):
+    """Advice leans on income, which says nothing about the later loans."""
+    service, random = embedded_service, np.random.default_rng(1)
+    points = np.vstack([boosted.POINTS, random.permuted(boosted.POINTS[:900], axis=0)])
+    later = points[1500:] @ [0, 0.05, 0.4] - 4 + random.logistic(size=900) > 0
+    days = np.datetime64("2020-01-01") + np.repeat([0, 224], [1500, 900])
+    rows = zip(points.astype(int).tolist(), [*boosted.DEFAULTED, *later], days.tolist(), strict=True)
+    lines = [f"{a},{b},{c},{int(bad)},{day:%d.%m.%Y}" for (a, b, c), bad, day in rows]
+    table = "\n".join(["income,debt,late,defaulted,Issued", *lines]).encode()
+
+    model_id = boosted.register(service, boosted.train())["id"]
+    result = refit(service, model_id, table, variants=3, promise=0.6, date_column="issued")["result"]
+    [replay] = result["backtest"]
+    assert (replay["date"], replay["loans"], replay["promised"]) == ("2020-08-12", 1500, 0.6)
+    assert replay["kept"] < 0.6 and any("more cautious" in note for note in result["notes"])
+    points = ok(service.get(f"/v1/calibrations/{result['calibration_id']}"))["result"]["points"]
+    # Each bound is discounted by as much as the past promise fell short.
+    most = [
+        norm.cdf(norm.ppf(p["validity"]) - norm.ppf(0.6) + norm.ppf(replay["kept"] + 0.01)) for p in points
+    ]
+    assert all(point["validity_lower_bound"] <= each for point, each in zip(points, most, strict=True))
 
 
 def test_refits_are_ordinary_variants_and_running_again_replaces_them(deployed_service):
@@ -131,7 +180,7 @@ def test_the_files_of_a_cancelled_job_go_and_those_of_one_that_succeeds_stay(dat
     )
     database.transact(models.add_model, model, None)
     table = files.store_file(database, boosted.table(defaulted=boosted.DEFAULTED)).id
-    params = encode(refit_params(model, RefitRecipe(table, "defaulted", 0, 2, 0))).decode()
+    params = encode(refit_params(model, RefitRecipe(table, "defaulted", 0, 2, 0, "all_loans"))).decode()
 
     def files_after_a_sweep():
         files.drop_provisional_files(database)

@@ -1,9 +1,12 @@
+from datetime import date
+
 import numpy as np
 import pytest
 from scipy.special import expit, logit, ndtr, ndtri
 from scipy.stats import beta
 
 from core.calibration import bounds
+from core.calibration.backtest import Replay, discount_for, discounted
 from core.calibration.curve import Tally, Trial, choose, curve, tally
 from core.calibration.grid import MAX_TAUS, next_tau
 
@@ -14,11 +17,19 @@ def flat(tau, bound, robust=200, cost=1.0):
     return Tally(tau, range(robust), cost, bound, bound)
 
 
-def test_with_no_failure_the_bound_is_the_exact_one_for_the_applicants():
+def test_with_no_failure_the_bound_is_near_the_exact_one_for_the_applicants():
     trials = [Trial(number, 0.5, "y" * 19) for number in range(200)]
     [point] = curve([tally(0.2, trials, EQUAL)], 250, EQUAL)
     assert (point.validity, point.cost, point.robust_share) == (1, 0.5, 0.8)
-    assert point.validity_lower_bound == pytest.approx(beta.ppf(0.05, 200, 1))
+    assert 0.975 < point.validity_lower_bound <= beta.ppf(0.05, 200, 1)
+
+
+def test_failures_that_come_from_one_adviser_widen_the_bound():
+    def bound(fails):
+        trials = [Trial(number, 1, ("n" if fails(number) else "y") * 19) for number in range(400)]
+        return tally(0.2, trials, EQUAL, advisers=10).bound
+
+    assert bound(lambda number: number < 200 and number % 10 == 0) < bound(lambda number: number < 20) - 0.02
 
 
 @pytest.mark.parametrize("validity", [0.5, 0.75, 0.9, 0.97, 0.99, 0.999])
@@ -42,18 +53,17 @@ def test_one_heavy_judge_promises_no_more_than_one_judge():
 
 
 @pytest.mark.parametrize("judges", [5, 19])
-@pytest.mark.parametrize("shared", [0.1, 0.5])
-def test_the_bound_covers_the_truth_though_verdicts_go_together(judges, shared):
-    """A verdict is a sum of normal effects, of which the judge has the share `shared` of the variance."""
-    random, margin, rounds = np.random.default_rng(judges), 1.5, 100
-    judged = np.arange(100)[:, None] % 5 == np.arange(judges) % 5
+def test_the_bound_covers_the_truth_though_few_judges_differ_widely(judges):
+    """A verdict is a sum of normal effects, of which the judge has 40% of the variance."""
+    random, margin = np.random.default_rng(judges), 1.6
+    judged = np.arange(200)[:, None] % 5 == np.arange(judges) % 5
     found = []
-    for _ in range(rounds):
-        parts = (((1, judges), shared), ((100, 1), 0.2), ((100, judges), 0.8 - shared))
+    for _ in range(200):
+        parts = (((1, judges), 0.4), ((200, 1), 0.2), ((200, judges), 0.4))
         approved = sum(random.normal(0, variance**0.5, shape) for shape, variance in parts) < margin
-        found.append(bounds.bootstrap_bound(approved & judged, judged, [1.0] * judges))
-    assert np.mean(np.array(found) > ndtr(margin)) <= 0.1
-    assert np.median(found) > 0.7
+        found.append(bounds.lower_bound(approved & judged, judged, [1.0] * judges))
+    assert np.mean(np.array(found) > ndtr(margin)) <= 0.05
+    assert np.median(found) > 0.78
 
 
 def test_a_lucky_tau_is_not_chosen():
@@ -120,3 +130,16 @@ def test_a_target_is_found_between_a_tau_that_is_too_lax_and_one_that_too_few_re
         lambda tau: 0.96 + 0.04 * (tau < 0.23), lambda tau: 200 if tau > 0.15 else 60 if tau > 0.05 else 1
     )
     assert choose(points, 0.98).robust_share == 1
+
+
+def replays(*kept):
+    return [
+        Replay(date(2020, 1, 1), date(2021, 1, 1), 5000, 0.95, 0.3, 10**6, 1, each, each) for each in kept
+    ]
+
+
+def test_history_discounts_a_bound_by_just_what_past_promises_fell_short():
+    assert discount_for([]) == discount_for(replays(0.93, 0.98)) == 0
+    assert discounted(0.95, discount_for(replays(0.91, 0.93))) == pytest.approx(0.92, abs=1e-4)
+    # The mean is kept here, but one date is more than five points short.
+    assert discounted(0.9, discount_for(replays(0.88, 1, 1))) == pytest.approx(0.88, abs=1e-4)

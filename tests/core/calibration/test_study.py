@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
-from core import Explainer, InputError, Settings
-from core.calibration.cross_validation import CrossValidation
+from core import Explainer, InputError, Model, Schema, Settings
+from core.calibration.coverage import least_taus
 from core.calibration.curve import choose
 from core.calibration.locks import LockStudy
+from core.calibration.sample import draw_sample
 from core.calibration.study import Study, calibrate
+from core.calibration.validation import CrossValidation, DoubleBootstrap, Holdout
 from tests.core.networks import declined, linear, unit_features
 
 VARIANTS = Settings(source="variants")
@@ -107,3 +109,68 @@ def test_a_lock_that_leaves_few_with_advice_shares_the_bound_of_all():
     locks = finish(LockStudy(study, ["x0", "x1"]), validation, 0.85)
     assert choose(locks["x0"], 0.85).robust_share == 2 / 30
     assert choose(locks["x1"], 0.85).robust_share == 1
+
+
+def test_a_stand_in_advises_those_whom_it_declines_and_the_other_refits_judge():
+    variants = shifted(1, -1, 0.2)
+    live, generous, harsh, _ = (model for model, _ in variants)
+    stand_ins, settings = [generous, harsh], Settings(source="uniform", spread=1e-6)
+    validation = DoubleBootstrap(live, variants, stand_ins, lambda fold: Explainer(stand_ins[fold]), settings)
+    rows = draw_sample(validation, np.random.default_rng(0).random((400, 2)), 40).rows
+    logits = np.array([8 * row["x0"] + 4 * row["x1"] - 6 for row in rows])
+    assert logits[::2].max() < -1 < 0 < logits[1::2].max() < 1
+    # Advice that only just passes one of them has the logit −1 or 1 in the live model.
+    assert [t.verdicts for t in validation.run(dict(enumerate(rows[:4])), 1)] == ["-nn", "y-y"] * 2
+
+
+def test_a_judge_has_to_approve_the_far_end_of_a_range_too():
+    schema = Schema.from_json([{"name": "income", "min": 0, "max": 100, "change": "increase", "step": 1}])
+    card = 'feature,bin,points\nincome,"(-inf, 50)",0\nincome,"[50, {0})",100\nincome,"[{0}, inf)",0'
+    live, judge = (Model(card.format(end).encode(), schema, cutoff=90, format="points") for end in (80, 60))
+
+    def verdict(**settings):
+        holdout = Holdout(live, Explainer(live), [judge], replace(VARIANTS, **settings))
+        return holdout.run({0: {"income": 30}}, 1)[0].verdicts
+
+    assert (verdict(), verdict(tolerance=0.1)) == ("y", "n")
+
+
+def test_one_tau_holds_in_a_small_group_that_retrains_treat_worse():
+    """Retrains take 1.5 off the logit where x2 is 1, which it is for one applicant in twenty."""
+    features = [*unit_features(2), {"name": "x2", "min": 0, "max": 1, "change": "none"}]
+    live, *judges = (linear(features, [8, 4, -1.5 * (n > 0)], n / 100 - 6) for n in range(9))
+    validation = Holdout(live, Explainer(live), judges, Settings(source="uniform", spread=1e-6))
+    points = np.column_stack([np.random.default_rng(0).uniform(0, 0.4, (4000, 2)), np.arange(4000) % 20 == 0])
+    groups = {("x2", "1"): points[:, 2] == 1, ("x2", "rare"): np.arange(4000) % 130 == 1}
+    study = Study(*draw_sample(validation, points, 120, groups))
+    for tau in (1, 0.4, 0.15):
+        study.begin(validation, tau)
+        study.advance(validation, study.waiting)
+    assert choose(study.points(validation), 0.8).tau == 0.15
+    assert choose(replace(study, groups=()).points(validation), 0.8).tau >= 0.4
+    assert study.points(validation)[1].validity == pytest.approx(
+        np.mean([not r["x2"] for r in study.rows[:120]])
+    )
+    assert [(own.applicants, own.measured) for own in study.group_curves(validation)] == [
+        (120, True),
+        (31, False),
+    ]
+
+
+def test_advice_that_is_already_safe_enough_is_not_searched_again():
+    features = [
+        {"name": "x0", "min": 0, "max": 1, "step": 0.5},
+        {"name": "x1", "min": 0, "max": 1, "change": "none"},
+    ]
+    live, judge = (linear(features, [8, 4], bias) for bias in (-6, -7))
+    validation = Holdout(live, Explainer(live), [judge], Settings(source="uniform", spread=1e-6))
+    # With x0 at 1 their logits are 2.4 and 3.2, and at a half the third one's is 0.4.
+    rows = [{"x0": 0, "x1": x1} for x1 in (0.1, 0.3, 0.6)]
+    study = Study(rows)
+    study.begin(validation, 1)
+    study.advance(validation, study.waiting)
+    study.begin(validation, 0.2)
+    assert study.waiting == [2]
+    study.advance(validation, study.waiting)
+    assert study.tallies[-1].trials == validation.run(dict(enumerate(rows)), 0.2)
+    assert least_taus(validation, [0.2, 0.05, 0.01], rows) == [0.2, 0.05, 0.05]

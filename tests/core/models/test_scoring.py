@@ -20,7 +20,8 @@ from core.drafting import registration
 from core.drafting.model_files import SavedModel
 from core.errors import InputError
 from core.models.parity import compare_scores
-from core.refits import fit_refit, plan_refits
+from core.refits.fitting import fit_refit
+from core.refits.planning import plan_refits
 
 random, ROWS = np.random.default_rng(0), 1200
 HOMES, JOBS = ["rent", "family", "mortgage", "own"], ["none", "temp", "self", "clerk", "boss"]

@@ -10,7 +10,10 @@ from xgboost import XGBClassifier
 
 from core import Schema
 from core.models.model import Model
-from core.refits import RefitPlan, agreement, fit_refit, plan_refits
+from core.refits.checks import agreement
+from core.refits.fitting import fit_refit
+from core.refits.planning import plan_refits
+from core.refits.plans import RefitPlan
 from tests.core import exporters
 from tests.core.networks import unit_features
 

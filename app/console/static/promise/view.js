@@ -13,6 +13,10 @@ import { NAMES, jobErrorText, plain } from "../words.js";
 import { promiseWarnings, switchOff, undoOffer } from "./defaults.js";
 
 const RENEWAL_POLL_MS = 2000;
+const KINDS = {
+  new_loans: "It was measured as if your next retrain had new loans.",
+  all_loans: "It is for a retrain on these loans and the newer ones together. One on new loans keeps less.",
+};
 
 export async function promiseView({ model, signal }) {
   const [calibrations, jobs] = await Promise.all([
@@ -28,7 +32,7 @@ export async function promiseView({ model, signal }) {
   const work = running
     ? card(
         isPending ? "Renewing the promise" : "Getting a promise",
-        note("It takes some minutes, and goes on if you close this page."),
+        note("It takes a minute or so, and goes on if you close this page."),
         watch(running, signal),
       )
     : jobs && !isPending && starter(model, refit);
@@ -89,8 +93,7 @@ function findings(model, { basis, result }) {
       [
         `It was measured on advice for ${count(result.applicants, "declined applicant")}, judged by ` +
           `${amount(result.retrains)} ${judges} that its search did not see.`,
-        basis === "refits" &&
-          "That covers retrains by the same recipe on these loans. Ones on new loans approve less of it.",
+        KINDS[result.retrain_on],
         `The advice asks for ${ratio} the change of advice that only just passes today, which holds in ` +
           `${percent(closest.validity)} of retrains.`,
         locks && `It also holds for an applicant who refuses to change any one of these: ${locks}.`,
@@ -105,6 +108,12 @@ function findings(model, { basis, result }) {
 const refitNotes = (model, { family, agreement, notes }) => [
   note(`The refits (${family}) decide ${percent(agreement)} of the past loans as the live model does.`),
   notes.map((text) => note(plain(text, model))),
+];
+
+/** The last job could not reach its promise. Its calibration still gives a lower one. */
+const offer = (model, { best_promise: best, calibration_id: id }) => [
+  callout("warn", `The best within reach was ${percent(best.validity)}, for ${percent(best.covered_share)} of the declined.`),
+  h("div.actions", h("a.button", { href: addressOf("calibration", { model: model.id, id }) }, "See the offer")),
 ];
 
 function starter(model, last) {
@@ -139,6 +148,7 @@ function starter(model, last) {
     model.defaults.target_validity ? "Get a new promise" : "Get a promise",
     note("The model is fitted anew on samples of your past loans, and these refits judge its advice."),
     last?.error && callout("bad", `The attempt of ${time(last.created_at)} failed. ${jobErrorText(last)}`),
+    last?.result?.best_promise && offer(model, last.result),
     last?.status === "cancelled" && note(`The attempt of ${time(last.created_at)} was cancelled.`),
     form("Get the promise", start, loans.elements, share),
   );

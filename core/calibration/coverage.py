@@ -1,0 +1,39 @@
+"""The share of the declined whom a promise covers.
+
+A double bootstrap advises with stand-ins, which are noisier than the live model and so reach a small τ for
+more applicants than it does. Its shares are therefore measured again on the live model.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from core.calibration.curve import Point
+from core.calibration.validation import Validation
+from core.features.feature import Row
+
+
+def least_taus(live: Validation, taus: Collection[float], rows: Sequence[Row]) -> list[float | None]:
+    """Return, for each applicant, the least of these τ at which they get robust advice, or None."""
+    found: dict[int, float] = {}
+    for tau in sorted(taus):
+        left = {number: row for number, row in enumerate(rows) if number not in found}
+        found |= dict.fromkeys(live.plans(left, tau), tau)
+    return [found.get(number) for number in range(len(rows))]
+
+
+def with_live_shares(
+    points: Sequence[Point], overall: Sequence[Point], reached: Sequence[float | None]
+) -> list[Point]:
+    """Return the points with the live model's shares, given the least τ that each of its applicants reached.
+
+    `overall` are the stand-ins' points for everyone. The shares of a group or a lock are scaled as those are.
+    A τ that covers nobody promises nothing.
+    """
+    scaled, shares = [], {point.tau: point.robust_share for point in overall}
+    for point in points:
+        live = sum(tau is not None and tau <= point.tau for tau in reached) / len(reached)
+        share = min(point.robust_share / shares.get(point.tau, 1) * live, 1)
+        scaled.append(
+            replace(point, robust_share=share, validity_lower_bound=point.validity_lower_bound * (live > 0))
+        )
+    return scaled
