@@ -42,7 +42,8 @@ def advise(
     """Return an answer for each applicant. `Explainer.explain_batch` describes `keep_first`."""
     settings, decision, baseline = limits.settings, source.decision, applicants.points
     problem, is_approved = _problem(applicants, limits, source, time_limit)
-    # Reasons are owed with or without advice, so they have the first claim on the time.
+    # Reasons are owed whether or not there is advice, so they are found first, before the search uses up the
+    # time.
     all_reasons = [
         _reasons(applicant, problem.among([row]), reference) if settings.include_reasons else []
         for row, applicant in enumerate(applicants.rows)
@@ -106,7 +107,10 @@ def advise_robustly(
 def _problem(
     applicants: Applicants, limits: FeatureLimits, source: RiskSource, time_limit: TimeLimit
 ) -> tuple[Problem, Mask]:
-    """Return the problem, and who is approved already. Those have nothing to wait for, so get no months."""
+    """Return the problem, and who is approved already.
+
+    Those have nothing to wait for, so they get no months.
+    """
     is_approved = source.decision.approves(applicants.scores, applicants.points)
     months = np.where(is_approved, 0, limits.settings.months or 0)
     return Problem(limits, applicants.points, source, time_limit, months), is_approved
@@ -124,7 +128,7 @@ def _heeding(problem: Problem, all_reasons: Sequence[Sequence[Reason]]) -> Probl
     is_low, is_high = np.zeros((2, *problem.baseline.shape), dtype=bool)
     for row, reasons in enumerate(all_reasons):
         in_policy = [schema.columns[name] for r in reasons if r.direction == "policy" for name in r.features]
-        # Of a reason with several features, it is not known which of them has the direction.
+        # A reason with several features does not say which of them is too high or too low, so it bars none.
         for reason in (each for each in reasons if len(each.features) == 1):
             if (column := schema.columns[reason.features[0]]) not in schema.driving(in_policy):
                 is_low[row, column] = reason.direction == "too_low"

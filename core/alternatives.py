@@ -11,7 +11,7 @@ from core.problem.problem import Problem
 from core.search import search_alternative, search_plan
 from core.verification import verify
 
-# A plan of real actions gets at most so many searches for each alternative that is asked for.
+# A plan of real actions gets at most this many searches for each alternative that is asked for.
 SEARCHES = 3
 
 

@@ -1,4 +1,4 @@
-"""Applicants' rows, validated and scored."""
+"""Validate and score applicants' rows."""
 
 import math
 from collections.abc import Sequence
@@ -18,8 +18,9 @@ NO_SCORE = "The model gives no score for this row."
 
 
 class Applicants(NamedTuple):
-    """A row has every feature in order: numbers as they were sent, and levels as the model declared them.
+    """A batch of B valid applicants.
 
+    A row has every feature in order, with numbers as they were sent and levels as the model declared them.
     `points` and `starts` are `[B, F]`, and `scores` are `[B]`.
     """
 
@@ -40,7 +41,7 @@ def scored_point(model: Model, row: Row) -> tuple[Array, float]:
 def read_applicants(
     source: RiskSource, rows: Sequence[Row], start: Row | None
 ) -> tuple[Applicants, dict[int, InputError]]:
-    """The usable rows in their order, and the errors of the others by their index."""
+    """Return the usable rows in their order, and the errors of the others by their index."""
     schema, errors, read, starts = source.model.schema, {}, {}, {}
     for index, row in enumerate(rows):
         try:

@@ -14,14 +14,15 @@ from core.errors import InputError, require
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 BOOLEANS = {"false": 0.0, "true": 1.0}
 
-# `#VALUE!`, `#DIV/0!` and their like in any language, a column too narrow for its number, and Calc's errors.
+# The errors that a spreadsheet writes in a cell: `#VALUE!`, `#DIV/0!` and their like in any language, the
+# `###` of a column that is too narrow for its number, and the codes of LibreOffice Calc.
 _ERROR = re.compile(r"#[¡¿]?[^\W\d_][\w/ .]*[!?]|#(?:nv|n/[bd]|error|getting_data)|#{3,}|err:\d{3}", re.I)
 DASH = re.compile(r"[-‐‑‒–—−]{1,3}")
 
 
 @dataclass(frozen=True)
 class Column:
-    """Numbers or, where there are `levels`, indices into these.
+    """One column of a table. Its values are numbers or, if it has `levels`, indices into those.
 
     A value is NaN where it is missing, and infinite where a column of numbers holds something else.
     """
@@ -51,18 +52,20 @@ class Table:
                 raise doubt
 
     def column(self, name: str, field: str) -> Column:
-        """The column for a name that a user typed, or an error on `field` that lists the choices."""
+        """Return the column for a name that a user typed, or raise an error on `field` that lists the
+        choices.
+        """
         by_name = {column.name: column for column in self.columns}
         return by_name[find_name(name, list(by_name), field)]
 
 
 def fold(text: str) -> str:
-    """What two spellings of a name share, whatever their letter case, padding and Unicode form."""
+    """Return text in a form for comparing names, which ignores letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
 def find_name(name: str, names: Sequence[str], field: str) -> str:
-    """The column that a user means by `name`."""
+    """Return the one of `names` that a user means by `name`, or raise an error on `field`."""
     found = [name] if name in names else [other for other in names if fold(other) == fold(name)]
     if not found:
         raise InputError(field, f"No column is named '{name}'. Choose from: {', '.join(names) or 'none'}.")
@@ -71,5 +74,5 @@ def find_name(name: str, names: Sequence[str], field: str) -> str:
 
 
 def is_placeholder(cell: str) -> bool:
-    """Whether a cell holds a spreadsheet's error or a lone dash, where a value should be."""
+    """Return whether a cell holds a spreadsheet's error or a lone dash where a value should be."""
     return bool(_ERROR.fullmatch(cell.strip()) or DASH.fullmatch(cell.strip()))

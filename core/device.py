@@ -1,4 +1,4 @@
-"""Where a solver's arrays live."""
+"""Keep a solver's arrays in numpy on the CPU, or in torch on any device."""
 
 from typing import Any
 
@@ -13,10 +13,10 @@ Values = Any
 
 
 class Device:
-    """The solvers are written once, with the functions that numpy and torch share, which they find in `xp`.
+    """A place for arrays. Solvers use only the functions that numpy and torch share, which they find in `xp`.
 
-    On `cpu` their arrays are numpy's, and the steps that take many operations have a compiled form. Every
-    other name, `cpu:0` among them, keeps all of it in torch.
+    On `cpu` the arrays are numpy's, and the steps that take many operations have a compiled form. Every other
+    name, `cpu:0` among them, keeps all of the work in torch.
     """
 
     def __init__(self, name: str) -> None:
@@ -42,5 +42,5 @@ class Device:
         return tensor.numpy() if self.is_numpy else tensor
 
     def finite(self, values: Values) -> Values:
-        """With 0 in place of NaN and infinities."""
+        """Return the values with 0 in place of NaN and infinities."""
         return self.xp.where(self.xp.isfinite(values), values, 0)

@@ -1,4 +1,6 @@
-"""The one error that callers can act on."""
+"""`InputError`, which `core` raises for any input that it cannot use, and helpers that name the field at
+fault.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -21,7 +23,7 @@ class InputError(ValueError):
         return " ".join(f"{field}: {message}" if field else message for field, message in self.faults)
 
     def within(self, prefix: str) -> "InputError":
-        """The same faults, as fields of `prefix`."""
+        """Return the same error, with `prefix` in front of each field's path."""
         first, *more = (Fault(f"{prefix}.{field}".rstrip("."), message) for field, message in self.faults)
         return InputError(*first, *more)
 

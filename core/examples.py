@@ -1,4 +1,4 @@
-"""An applicant to try a model with."""
+"""Pick an example applicant to try a model with."""
 
 import math
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ CANDIDATES = 1000
 
 
 def synthetic_applicants(schema: Schema) -> Array:
-    """Points that come from the features' ranges alone, in round numbers."""
+    """Return points in round numbers, drawn from the features' ranges alone."""
     points = schema.examples(CANDIDATES)
     rounded = points.copy()
     for column in np.flatnonzero(~schema.is_derived & (schema.low < schema.high)):
@@ -26,7 +26,10 @@ def synthetic_applicants(schema: Schema) -> Array:
 
 
 def pick_declined(model: "Model", points: Array, seed: int) -> Row:
-    """One from the middle half of the declined or, where nobody is declined, the lowest score."""
+    """Return a row from the middle half of the declined by score.
+
+    If nobody is declined, return the lowest.
+    """
     points = points[:CANDIDATES]
     points = points[np.isfinite(model.predict(points))]
     scores = model.predict(points)

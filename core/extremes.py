@@ -14,7 +14,8 @@ ALL_BLANK = "Every value is blank, so this is no application. Give the applicant
 FAR_OUT = "Is far outside the feature's range. Check the value and its unit, or widen the range."
 # A value is far out where it misses the range by this factor.
 FACTOR = 10
-# Values are no mistakes where this share of past applicants has such ones, and no fewer than MIN_ROWS.
+# Far values are no mistake if at least this share of past applicants, and at least MIN_ROWS, have such
+# values.
 COMMON_SHARE = 0.005
 MIN_ROWS = 3
 

@@ -8,7 +8,9 @@ from unicodedata import normalize
 
 
 def match_inputs(inputs: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    """The column for each input that has one. No column serves two inputs, and a tie is left unmatched.
+    """Return the column of each input that has one.
+
+    No column serves two inputs, and a tie is left unmatched.
 
     Exporters rewrite names: skl2onnx makes `30-59 days` into `_30_59_days`. So where names differ, ever
     looser spellings of them are compared.
@@ -26,7 +28,7 @@ def match_inputs(inputs: Sequence[str], columns: Sequence[str]) -> dict[str, str
 
 
 def _numbered(inputs: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    """Match the columns whose names become the same. Exporters number those in order: `a_b`, `a_b1`."""
+    """Match columns whose rewritten names clash. Exporters number those in order, as `a_b` and `a_b1`."""
     exported: dict[str, str] = {}
     clashes: dict[str, set[str]] = defaultdict(set)
     for column in columns:
@@ -46,7 +48,7 @@ def _by_spelling(names: Sequence[str], spelling: Callable[[str], str]) -> dict[s
 
 
 def _identifier(name: str) -> str:
-    """The name as skl2onnx and onnxmltools write it."""
+    """Return the name as skl2onnx and onnxmltools write it."""
     return re.sub(r"^(?=[0-9])|[^\w+]", "_", name)
 
 

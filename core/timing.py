@@ -1,11 +1,14 @@
-"""How long work takes on this machine."""
+"""Measure how long work takes on this machine."""
 
 import time
 from collections.abc import Callable
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    """The quicker of two runs, since the first may load something. The machine's load does not count."""
+    """Return the CPU time of the quicker of two runs, since the first may have to load something.
+
+    Time spent waiting for other processes does not count.
+    """
     marks = [time.thread_time()]
     for _ in range(2):
         work()

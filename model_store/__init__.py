@@ -1,4 +1,5 @@
-"""What is kept: files, models, variants, advice and keys in SQL, and a cache that may vanish.
+"""Storage: files, models, variants, advice, jobs and keys in SQL, and a cache that may vanish.
 
-Queries are functions whose first argument is a connection. `Database` runs them.
+A query is a function whose first argument is a connection, and `Database` runs it. "Run in a transaction" in
+a docstring means that the query has to go through `Database.transact`.
 """

@@ -1,4 +1,4 @@
-"""A consistent copy of the database, taken while others write to it."""
+"""Make a consistent copy of the database while others write to it."""
 
 import os
 import shutil
@@ -29,7 +29,10 @@ def back_up(database: Database, target: Path) -> None:
 
 
 def _copy_sqlite(database: Database, copy: Path) -> None:
-    """VACUUM INTO reads one snapshot. SQLite's own backup starts again after each write by another."""
+    """Copy with VACUUM INTO, which reads one snapshot.
+
+    SQLite's own backup restarts whenever another writes.
+    """
     if not (source := Path(str(database.engine.url.database))).is_file():
         raise _failed(f"There is no database at {source}. Check TREX_DATA_DIR or TREX_DATABASE_URL.")
     with database.engine.connect() as connection:
@@ -43,7 +46,7 @@ def _dump_postgres(database: Database, copy: Path) -> None:
     if not shutil.which("pg_dump"):
         raise _failed("pg_dump is not installed. It comes with Postgres' client programs.")
     options = postgres.url_options(database.engine)
-    # Every user of the machine can read a command's arguments.
+    # The password goes in the environment, since every user of the machine can read a command's arguments.
     password = {"PGPASSWORD": options.pop("password")} if "password" in options else {}
     command = ["pg_dump", "--format=custom", f"--file={copy}", f"--dbname={make_conninfo(**options)}"]
     dump = subprocess.run(command, env=os.environ | password, capture_output=True, text=True)

@@ -34,7 +34,10 @@ class LocalCache:
 
 
 class RedisCache:
-    """A call that fails or is slow counts as a miss, and Redis is then left alone for a few seconds."""
+    """The cache in Redis.
+
+    A call that fails or is slow is a miss, and Redis is then left alone for a few seconds.
+    """
 
     def __init__(self, url: str) -> None:
         self._redis = Redis.from_url(url)

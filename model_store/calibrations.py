@@ -1,4 +1,7 @@
-"""Finished calibrations. They are read with their model, so each change here marks it as changed."""
+"""Store finished calibrations.
+
+They are read with their model, so each change here marks the model as changed.
+"""
 
 import sqlalchemy as sa
 
@@ -10,7 +13,10 @@ from model_store.tables import advice, calibrations, jobs, models
 def add_calibration(
     connection: sa.Connection, model_id: str, fingerprint: str, calibration: StoredCalibration
 ) -> None:
-    """Run in a transaction. `fingerprint` is that of the model which was calibrated."""
+    """Store a calibration, if the model still has the `fingerprint` that was calibrated.
+
+    Run in a transaction.
+    """
     if change_model(connection, model_id).fingerprint != fingerprint:
         raise Conflict("model_changed", "The model was replaced meanwhile. Calibrate it again.")
     connection.execute(calibrations.insert(), {"model_id": model_id, **vars(calibration)})
@@ -30,7 +36,10 @@ def was_started(connection: sa.Connection, model_id: str, params: str) -> bool:
 
 
 def require_uncited(connection: sa.Connection, job_id: str) -> None:
-    """Refuse the job behind a stored promise. Ids sort by time, so older advice is not read."""
+    """Refuse to delete a calibration that the promise in stored advice cites.
+
+    Ids sort by time, so advice that is older than the calibration is not read.
+    """
     if model_id := connection.scalar(sa.select(calibrations.c.model_id).filter_by(id=job_id)):
         cites = advice.c.body.contains(f'"calibration_id":"{job_id}"')
         if connection.scalar(
@@ -41,7 +50,7 @@ def require_uncited(connection: sa.Connection, job_id: str) -> None:
 
 
 def withdraw_calibration(connection: sa.Connection, job_id: str) -> None:
-    """Run in a transaction. It does nothing for a job that left no calibration."""
+    """Delete the calibration that a job left, if it left one. Run in a transaction."""
     if model_id := connection.scalar(sa.select(calibrations.c.model_id).filter_by(id=job_id)):
         change_model(connection, model_id)
         connection.execute(calibrations.delete().filter_by(id=job_id))

@@ -14,7 +14,10 @@ from model_store.tables import changes, now
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeRecord:
-    """An entry is committed with its change. Only one that an earlier version wrote can be unconfirmed."""
+    """An entry of the log, which is committed with its change.
+
+    Only an earlier release wrote unconfirmed ones.
+    """
 
     id: str = field(default_factory=new_advice_id)
     created_at: datetime = field(default_factory=now)
@@ -32,7 +35,7 @@ def add_change(connection: sa.Connection, change: ChangeRecord) -> None:
 
 
 def list_changes(connection: sa.Connection, before: str | None, limit: int) -> list[ChangeRecord]:
-    """Newest first."""
+    """Return a page of the log, newest first."""
     query = changes.select().order_by(changes.c.id.desc()).limit(limit)
     return [
         ChangeRecord(**row._asdict()) for row in connection.execute(query.where(*matching(changes, before)))

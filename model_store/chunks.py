@@ -15,22 +15,24 @@ from model_store.erasure import erase_new_rows
 from model_store.jobs import ACTIVE, JobRow, Step, add_chunk, add_rows, change_active_job
 from model_store.tables import job_chunks, jobs, now
 
-# The step of a chunk that only keeps what a step left for the job's finish.
+# A chunk with this step is never run. It keeps the output of a step until the job's `finish` reads it.
 OUTPUT = "output"
 OUTPUTS_AT_ONCE = 16
-# How Postgres shows a worker's open transaction.
+# Postgres shows a worker's open transaction under this application name.
 COMMITTING = "trex job commit"
 
-# The step of a chunk that nobody claims. It is swept away with the job's other chunks.
+# A chunk with this step is never run. It keeps a training's examples, and is removed with the job's other
+# chunks.
 EXAMPLES = "examples"
 
 Commit = Callable[[Connection], object]
 
 
 class ChunkResult(NamedTuple):
-    """A step did `done` more of the total. `output` is kept for `finish`, and `rest` is run next.
+    """What running a chunk gave. `done` is how much of the job's total it completed.
 
-    `commit` runs before the rows are stored, so they can cite advice that it adds.
+    `output` is kept for `finish`, and `rest` is the chunk to run next. `commit` runs before the rows are
+    stored, so they can cite advice that it adds.
     """
 
     done: int
@@ -54,7 +56,7 @@ class Lease(NamedTuple):
 
 
 class LeaseLost(Exception):
-    """Another worker has the chunk, or its job has ended. The transaction is undone."""
+    """Raised when another worker has taken the chunk, or its job has ended. The transaction is undone."""
 
 
 def has_free_chunk(connection: sa.Connection) -> bool:
@@ -89,13 +91,19 @@ def renew_lease(connection: sa.Connection, lease: Lease, seconds: float) -> None
 
 
 def release_chunk(connection: sa.Connection, lease: Lease, *, counted: bool) -> None:
-    """Free the chunk at once, unless its lease is lost. This attempt is `counted` against it, or not."""
+    """Free the chunk at once, unless its lease is lost.
+
+    `counted` says whether this counts as a failed attempt.
+    """
     release = job_chunks.update().filter_by(id=lease.id, token=lease.token)
     connection.execute(release.values(free_at=0, attempts=lease.attempts - (not counted)))
 
 
 def hold_chunk(connection: sa.Connection, lease: Lease) -> None:
-    """Begin a worker's transaction with this. Nobody can then claim the chunk before the transaction ends."""
+    """Lock the leased chunk until the transaction ends, or raise `LeaseLost`.
+
+    Every transaction of a worker begins with this, so that nobody can claim the chunk meanwhile.
+    """
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.set_config("application_name", COMMITTING, True)))
     held = sa.select(job_chunks.c.id).filter_by(id=lease.id, token=lease.token).with_for_update()
@@ -104,7 +112,9 @@ def hold_chunk(connection: sa.Connection, lease: Lease) -> None:
 
 
 def break_stalled_commits(connection: sa.Connection, seconds: float) -> None:
-    """A worker that froze inside a transaction keeps its locks, until Postgres drops its connection."""
+    """Have Postgres drop the connections of workers that froze inside a transaction, which frees their
+    locks.
+    """
     if connection.dialect.name == "postgresql":
         statement = sa.text(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
@@ -115,14 +125,14 @@ def break_stalled_commits(connection: sa.Connection, seconds: float) -> None:
 
 
 def add_planned_chunk(connection: sa.Connection, lease: Lease, position: int, content: bytes) -> None:
-    """Run in a transaction."""
+    """Store one chunk of a job's plan. Run in a transaction."""
     hold_chunk(connection, lease)
     _change_job(connection, lease, served_at=_clock(connection))
     add_chunk(connection, lease.job_id, "run", content, position)
 
 
 def forget_planned_chunks(connection: sa.Connection, lease: Lease) -> None:
-    """Run in a transaction. It removes what an earlier attempt at planning left."""
+    """Remove the chunks that an earlier attempt at planning left. Run in a transaction."""
     hold_chunk(connection, lease)
     connection.execute(job_chunks.delete().filter_by(job_id=lease.job_id, step="run"))
 
@@ -134,7 +144,10 @@ def complete_plan(connection: sa.Connection, lease: Lease, total: int, facts: st
 
 
 def complete_run(connection: sa.Connection, lease: Lease, result: ChunkResult) -> None:
-    """Run in a transaction. The result's `rest` takes the chunk's place, with no attempts against it."""
+    """Store a chunk's result.
+
+    Its `rest` replaces the chunk, with no attempts counted. Run in a transaction.
+    """
     hold_chunk(connection, lease)
     if result.commit:
         result.commit(connection)
@@ -149,7 +162,7 @@ def complete_run(connection: sa.Connection, lease: Lease, result: ChunkResult) -
 
 
 def complete_job(connection: sa.Connection, lease: Lease, result: str, commit: Commit | None) -> None:
-    """Run in a transaction. `commit` makes the job's other writes."""
+    """Mark the job as succeeded, and let `commit` make its other writes. Run in a transaction."""
     hold_chunk(connection, lease)
     if commit:
         commit(connection)
@@ -157,14 +170,17 @@ def complete_job(connection: sa.Connection, lease: Lease, result: str, commit: C
 
 
 def fail_job(connection: sa.Connection, lease: Lease, code: str, message: str) -> None:
-    """Run in a transaction. The message can quote a file, and Postgres stores no NUL in a text."""
+    """Mark the job as failed. Run in a transaction.
+
+    The message can quote a user's file, and Postgres stores no NUL in a text, so NULs are spelled out.
+    """
     hold_chunk(connection, lease)
     message = message.replace("\0", r"\x00")
     _retire(connection, lease, status="failed", error_code=code, error=message, ended_at=now())
 
 
 def read_outputs(database: Database, job_id: str) -> Iterator[bytes]:
-    """What each step left, in the order of the plan."""
+    """Yield the output of each of a job's steps, in the order of its plan."""
     place = job_chunks.c.position, job_chunks.c.turn
     outputs = sa.select(*place, job_chunks.c.content).filter_by(job_id=job_id, step=OUTPUT)
     query = outputs = outputs.order_by(*place).limit(OUTPUTS_AT_ONCE)
@@ -174,7 +190,9 @@ def read_outputs(database: Database, job_id: str) -> Iterator[bytes]:
 
 
 def _clock(connection: sa.Connection) -> sa.ColumnElement[float]:
-    """Seconds since 1970 by the database, since the workers' clocks may disagree."""
+    """Return SQL for the seconds since 1970 on the database's clock, since the workers' clocks may
+    disagree.
+    """
     if connection.dialect.name == "sqlite":
         return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
     return sa.literal_column("date_part('epoch', statement_timestamp())", sa.Double)
@@ -201,7 +219,10 @@ def _change_job(connection: sa.Connection, lease: Lease, **changes: Any) -> None
 
 
 def _finish_if_all_ran(connection: sa.Connection, lease: Lease) -> None:
-    """The job's row is locked by now, so exactly one commit finds no chunk left."""
+    """Move the job to its step `finish` if no chunk is left to run.
+
+    The job's row is locked by now, so exactly one commit finds no chunk left.
+    """
     left = sa.select(job_chunks.c.id).filter_by(job_id=lease.job_id, step="run").limit(1)
     if connection.scalar(left) is None:
         _change_job(connection, lease, step="finish")
@@ -209,7 +230,10 @@ def _finish_if_all_ran(connection: sa.Connection, lease: Lease) -> None:
 
 
 def keep_examples(connection: sa.Connection, job_id: str, content: bytes) -> None:
-    """Run in a transaction. It replaces what an earlier attempt at planning kept."""
+    """Store a training's examples, in place of those of an earlier attempt at planning.
+
+    Run in a transaction.
+    """
     if not change_active_job(connection, job_id, status="running"):
         raise LeaseLost
     connection.execute(job_chunks.delete().filter_by(job_id=job_id, step=EXAMPLES))

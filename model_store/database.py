@@ -27,16 +27,20 @@ CONNECTIONS = 8
 
 
 class Database:
-    """Connections commit each statement by itself, which saves Postgres two round trips a request."""
+    """The database, as blocking calls.
+
+    Connections commit each statement by itself, which saves Postgres two round trips for each request.
+    """
 
     def __init__(self, url: str) -> None:
         self.engine = _create_engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
-        # SQLite has one writer at a time and makes the others sleep and retry. A lock wakes them at once.
+        # SQLite has one writer at a time, and makes the others sleep and retry. Waiting on this lock wakes
+        # them at once.
         self.writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
         # The ids of uploads whose parts could not be removed yet.
         self.broken_uploads: set[str] = set()
-        # Whether SQLite's write-ahead log may still hold an erased applicant, as it may after a crash.
+        # True if SQLite's write-ahead log may still hold an erased applicant, as it may after a crash.
         self.log_holds_erased = self.is_sqlite
 
     def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -66,7 +70,11 @@ class Database:
 
 @contextmanager
 def transaction(connection: sa.Connection) -> Iterator[None]:
-    """On SQLite it takes the write lock first, since a reader that turns writer fails without waiting."""
+    """Run the block as one transaction.
+
+    On SQLite it takes the write lock first, since a transaction that reads and then writes fails without
+    waiting.
+    """
     with connection.begin():
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.dialect.name == "sqlite" else "BEGIN")
         yield
@@ -112,7 +120,7 @@ def _create_engine(url: str) -> sa.Engine:
 
 
 def check_url(url: str) -> str:
-    """Give the URL back, or raise a ValueError if it names no database that we support."""
+    """Return the URL, or raise a ValueError if it names no database that we support."""
     try:
         address = sa.make_url(url)
     except (sa.exc.ArgumentError, ValueError):
@@ -134,6 +142,8 @@ def database_name(url: str) -> str | None:
 def matching(
     table: sa.Table, before: str | None = None, **wanted: str | None
 ) -> list[sa.ColumnElement[bool]]:
-    """Conditions for the `wanted` values that are not None, and for an id that is below `before`."""
+    """Return SQL conditions for the `wanted` values that are not None, and for an id that is below
+    `before`.
+    """
     older = [] if before is None else [table.c.id < before]
     return [*older, *(table.c[name] == value for name, value in wanted.items() if value is not None)]

@@ -14,19 +14,19 @@ _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def encode(value: object) -> bytes:
-    """The JSON of plain data or a dataclass. A number that is not finite becomes null."""
+    """Return the JSON of plain data or a dataclass. A number that is not finite becomes null."""
     if isinstance(value, Stored):
         return _adapter(type(value)).dump_json(value, warnings=False)
     return to_json(value, inf_nan_mode="null")
 
 
 def decode(kind: type[T], text: str | bytes | None) -> T:
-    """The inverse of `encode`, for a dataclass or any other annotated type."""
+    """Parse JSON into a dataclass or any other annotated type. This is the inverse of `encode`."""
     return _adapter(kind).validate_json(text or "null")
 
 
 def merged(first: str, second: str) -> str:
-    """One JSON object with the fields of two that are not empty, without parsing them."""
+    """Join the fields of two JSON objects into one, without parsing them. Neither may be empty."""
     return f"{first[:-1]},{second[1:]}"
 
 

@@ -32,7 +32,7 @@ Row = tuple[Any, ...]
 
 
 class BrokenReference(Exception):
-    """A row cites another that does not exist."""
+    """Raised when a row cites another that does not exist."""
 
 
 class InsertIf(NamedTuple):
@@ -72,9 +72,9 @@ class _Insert(NamedTuple):
 
 
 class SqliteFastPath:
-    """Readers never wait in WAL mode, so they run on the event loop.
+    """The fast path on SQLite. Readers never wait in WAL mode, so they run on the event loop.
 
-    A commit waits for the disk, so a thread makes it, and takes along all the rows that came meanwhile.
+    A commit waits for the disk, so a thread makes it, together with all the rows that arrived meanwhile.
     """
 
     def __init__(self, database: Database) -> None:
@@ -124,7 +124,7 @@ class SqliteFastPath:
 
 
 def _attempt(connection: sqlite3.Connection, insert: _Insert) -> bool | Exception:
-    """A broken constraint undoes its own statement, and leaves the others of the transaction."""
+    """Run one insert. A broken constraint undoes only that statement, and not the rest of the transaction."""
     try:
         return bool(connection.execute(insert.text, insert.values).rowcount)
     except sqlite3.IntegrityError:
@@ -146,12 +146,15 @@ class _Session(NamedTuple):
     expires_at: float
 
 
-# After these, another connection may reach a server that works.
+# After one of these errors, another connection may reach a server that works.
 _OUTAGES = (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction, TimeoutError)
 
 
 class PostgresFastPath:
-    """A statement has `SECONDS` in all, and is repeated once if its connection was dropped or read-only."""
+    """The fast path on Postgres.
+
+    A statement has `SECONDS` in all, and is repeated once if its connection was dropped or read-only.
+    """
 
     def __init__(self, database: Database) -> None:
         self._dialect = database.engine.dialect
@@ -206,7 +209,7 @@ class PostgresFastPath:
 
 
 def _hang_up(connection: psycopg.AsyncConnection[Row]) -> None:
-    """Fail the statement at once. Cancelling it would wait for the server to confirm."""
+    """Fail the running statement at once by closing its socket. Cancelling would wait for the server."""
     with (
         suppress(OSError, psycopg.OperationalError),
         socket.socket(fileno=os.dup(connection.fileno())) as ours,

@@ -28,12 +28,12 @@ from core.settings import Settings
 from core.training.recipe import Recipe
 from model_store.encoding import Stored
 
-# The engine of the stored forms that name none.
+# A stored object that names no version of the engine was made by this one.
 FIRST_ENGINE = "1"
 
 NOT_COVERED = "promise_not_covered"
 
-# Who judged a calibration: `retrains` where all judges are the lender's own files.
+# What judged a calibration. It is `retrains` if all judges are the lender's own files, and else `refits`.
 Basis = Literal["retrains", "refits"]
 # What the next retrain is fitted on: `all_loans` are those of the table and the newer ones together.
 RetrainOn = Literal["new_loans", "all_loans"]
@@ -106,7 +106,9 @@ class BatchParams(Stored):
 
 @dataclass(frozen=True)
 class BatchLayout(Stored):
-    """The model's features, and the file's other columns."""
+    """The columns of a batch's file: the model's `features`, and the `extras` that are carried to the
+    output.
+    """
 
     features: list[str]
     extras: list[str]
@@ -227,8 +229,8 @@ class RefitFacts(Stored):
 class KeptPromise(Stored):
     """The last τ of a model's default promise, and how its calibration was made.
 
-    While that is outdated, `job_id` is the job that renews it for the model in the state `attempt`, and
-    `failure` says why that job did not.
+    While that calibration is outdated, `job_id` is the job that renews it, `attempt` identifies the state of
+    the model that the job was started for, and `failure` says why the job did not renew it.
     """
 
     calibration_id: str
@@ -258,7 +260,7 @@ class IdRange(NamedTuple):
 
 @dataclass(frozen=True)
 class AuditParams(Stored):
-    """An audit of the snapshot's live file, against the selected advice."""
+    """The parameters of an audit, which replays the selected advice against the snapshot's live file."""
 
     snapshot: ModelSnapshot
     selection: Selection
@@ -274,9 +276,10 @@ class AuditCounts(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ReportParams(Stored):
-    """`snapshot` has every weighted variant, and `basis` is None where none of them can judge.
+    """The parameters of a report.
 
-    `definition` and `parity` are those of the revision, so that the page outlives its model.
+    `snapshot` has every weighted variant, and `basis` is None where none of them can judge. `definition` and
+    `parity` are copied from the revision, so that the report can still be shown after its model is deleted.
     """
 
     search: SearchParams
@@ -311,7 +314,7 @@ class ReportRow(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingParams(Stored):
-    """The networks with these `numbers`, for the model that has or will get this `fingerprint`.
+    """The parameters of a training: the networks with these `numbers`, for the model with this `fingerprint`.
 
     `live` is None for a new model. `features` are None where they are to be drafted.
     """

@@ -20,15 +20,18 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Step = Literal["plan", "run", "finish"]
 
 ACTIVE = ("queued", "running")
-# Hidden from clients while its rows are being removed.
+# A job with this status is hidden from clients while its rows are being removed.
 DELETED = "deleted"
-# Removed in one statement. More would keep SQLite's other writers waiting.
+# One statement removes at most this many. More would keep SQLite's other writers waiting.
 CHUNKS_AT_ONCE, ROWS_AT_ONCE = 20, 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredJob:
-    """`params`, `facts` and `result` are JSON whose form is up to the job's kind."""
+    """A job as it is stored.
+
+    `params`, `facts` and `result` are JSON, whose form depends on the job's kind.
+    """
 
     id: str = field(default_factory=new_advice_id)
     kind: str
@@ -51,7 +54,7 @@ _JOBS = sa.select(*(jobs.c[f.name].label(f.name) for f in fields(StoredJob))).wh
 
 
 def add_job(connection: sa.Connection, job: StoredJob) -> None:
-    """Run in a transaction."""
+    """Store a job, with the chunk that plans it. Run in a transaction."""
     connection.execute(jobs.insert(), vars(job))
     add_chunk(connection, job.id, "plan")
 
@@ -64,7 +67,7 @@ def add_chunk(
 
 
 def find_job(connection: sa.Connection, job_id: str, kind: str | None = None, field: str = "") -> StoredJob:
-    """`field` is where the request named the job, for the error."""
+    """Return a job. If there is none, the error names `field` as the request's field at fault."""
     row = connection.execute(_JOBS.filter_by(id=job_id)).first()
     if row is None or kind not in (None, row.kind):
         raise NotFound(
@@ -76,26 +79,29 @@ def find_job(connection: sa.Connection, job_id: str, kind: str | None = None, fi
 def list_jobs(
     connection: sa.Connection, kind: str | None, model_id: str | None, after: str | None, limit: int
 ) -> list[StoredJob]:
-    """Newest first."""
+    """Return a page of jobs, newest first."""
     query = _JOBS.where(*matching(jobs, after, kind=kind, model_id=model_id)).order_by(jobs.c.id.desc())
     return [StoredJob(**row._asdict()) for row in connection.execute(query.limit(limit))]
 
 
 def count_jobs(connection: sa.Connection) -> dict[tuple[str, str], int]:
-    """By kind and status."""
+    """Return the number of jobs by kind and status."""
     query = sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).where(jobs.c.status != DELETED)
     counts = connection.execute(query.group_by(jobs.c.kind, jobs.c.status))
     return {(kind, status): count for kind, status, count in counts}
 
 
 def change_active_job(connection: sa.Connection, job_id: str, **changes: Any) -> bool:
-    """Whether the job had not yet ended. Its row then stays locked until the commit."""
+    """Change a job unless it has ended, and return whether it was changed.
+
+    It stays locked until the commit.
+    """
     statement = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE)).values(changes)
     return bool(connection.execute(statement).rowcount)
 
 
 def cancel_job(connection: sa.Connection, job_id: str) -> StoredJob:
-    """No worker can commit anything to the job after this."""
+    """Cancel a job and return it. No worker can commit anything to it after this."""
     change_active_job(connection, job_id, status="cancelled", ended_at=now())
     job = find_job(connection, job_id)
     if job.status != "cancelled":
@@ -169,7 +175,7 @@ def _delete_gradually(
 
 
 class JobRow(NamedTuple):
-    """`number` orders a job's rows and may have gaps. `body` is a JSON object.
+    """A row of a job's output. `number` orders the rows and may have gaps, and `body` is a JSON object.
 
     A row is deleted with the stored advice that it cites, and when its applicant is erased.
     """
@@ -181,7 +187,7 @@ class JobRow(NamedTuple):
 
 
 class ReadRow(NamedTuple):
-    """`advice` is the JSON of the advice that the row cites."""
+    """A job's row as it is read back. `advice` is the JSON of the stored advice that the row cites."""
 
     number: int
     body: str

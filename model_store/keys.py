@@ -18,7 +18,7 @@ Scope = Literal["explain", "manage"]
 
 
 class Key(NamedTuple):
-    """`rate` is in requests a second. Without one, the service's own limit applies."""
+    """An API key. `rate` is in requests a second, and without one the service's own limit applies."""
 
     id: str
     digest: str
@@ -30,12 +30,12 @@ class Key(NamedTuple):
 
 
 def digest(secret: bytes) -> str:
-    """The keys that we make are 256 random bits, so a slow hash would add nothing."""
+    """Return the hash of a key's secret. Our keys are 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret).hexdigest()
 
 
 def new_key(client: str, scope: Scope, rate: int | None = None) -> tuple[Key, str]:
-    """A key to store, and its secret."""
+    """Return a new key to store, and its secret."""
     secret = f"trex_{secrets.token_urlsafe(32)}"
     return Key(secrets.token_hex(6), digest(secret.encode()), client, scope, rate, now()), secret
 

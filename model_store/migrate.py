@@ -29,7 +29,10 @@ def migrate(database: Database) -> None:
 
 
 def _check_encoding(connection: sa.Connection) -> None:
-    """A database that is in use already must still open, so it only gets a warning."""
+    """Refuse a new database that is not UTF8.
+
+    One that is in use already must still open, so it gets a warning.
+    """
     if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) == "UTF8":
         return
     message = (
@@ -42,11 +45,11 @@ def _check_encoding(connection: sa.Connection) -> None:
 
 
 def _migrate_sqlite(connection: sa.Connection) -> None:
-    # SQLite does not wait for its own lock when it changes the journal mode, hence a lock beside it.
+    # SQLite does not wait for its own lock when it changes the journal mode, so a separate file is locked.
     with Path(f"{connection.engine.url.database}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        # A table is altered by copying and dropping it, which must not cascade.
+        # SQLite alters a table by copying and dropping it, and that drop must not cascade to other tables.
         connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
         connection.commit()
         try:
@@ -67,6 +70,6 @@ def _upgrade(connection: sa.Connection) -> None:
 
 
 def _scripts() -> Path:
-    """A wheel carries the migrations inside this package, and a checkout beside it."""
+    """Return the folder of the migrations. A wheel has it inside this package, and a checkout beside it."""
     package = Path(__file__).parent
     return package / "migrations" if (package / "migrations").is_dir() else package.parent / "alembic"

@@ -29,34 +29,44 @@ OPTIONS = {
 
 
 def url_options(engine: sa.Engine) -> dict[str, Any]:
-    """What the engine's URL says, in libpq's words."""
+    """Return the options in the engine's URL, under the names that libpq gives them."""
     _, options = engine.dialect.create_connect_args(engine.url)
     return {name: value for name, value in options.items() if name != "context"}
 
 
 def with_our_options(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Of several hosts, the one that can write is taken."""
+    """Add our connection options to the given ones. Of several hosts, the one that can write is taken."""
     choice = {"target_session_attrs": "read-write"} if "," in str(given.get("host")) else {}
     return {**choice, **given, **OPTIONS}
 
 
 def reconnect_if_read_only(context: sa.engine.ExceptionContext) -> None:
-    """For SQLAlchemy's `handle_error` event. The address may lead to a new primary by now."""
+    """Handle SQLAlchemy's `handle_error` event, by dropping a connection that has become read-only.
+
+    The address may lead to a new primary by now.
+    """
     if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
         context.is_disconnect = True
 
 
 class WatchedConnection(psycopg.Connection[Any]):
-    """A statement may take any time, as long as the server still answers on a new connection meanwhile."""
+    """A connection that notices a frozen server.
 
-    # None on that new connection, which is given up as soon as it is silent.
+    A statement may take any time, as long as the server still answers on a new connection meanwhile.
+    """
+
+    # This opens that new connection. It is None on the new connection itself, which is given up once it is
+    # silent.
     connect_again: "Callable[[], WatchedConnection] | None" = None
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
         return super().wait(self._watch(gen), *args, **kwargs)
 
     def _watch(self, exchange: PQGen[T]) -> PQGen[T]:
-        """psycopg resumes an exchange several times a second, even when nothing has arrived."""
+        """Pass on an exchange with the server, and probe the server whenever it has been silent for too long.
+
+        This works because psycopg resumes an exchange several times a second, even when nothing has arrived.
+        """
         heard_at = time.monotonic()
         try:
             wanted = next(exchange)
@@ -75,7 +85,10 @@ class WatchedConnection(psycopg.Connection[Any]):
             raise psycopg.errors.ConnectionTimeout("The server has stopped answering.")
 
     def _server_answers(self) -> bool:
-        """It takes a statement to tell, since PgBouncer greets a connection even without its server."""
+        """Return whether the server runs a statement.
+
+        Connecting is no proof, since PgBouncer answers without it.
+        """
         if self.connect_again is None:
             return False
         try:
@@ -88,7 +101,7 @@ class WatchedConnection(psycopg.Connection[Any]):
 
 
 def connect(_dialect: object, _record: object, args: list[Any], options: dict[str, Any]) -> WatchedConnection:
-    """For SQLAlchemy's `do_connect` event."""
+    """Handle SQLAlchemy's `do_connect` event, by opening a `WatchedConnection`."""
     open_one = partial(WatchedConnection.connect, *args, **with_our_options(options))
     connection = open_one()
     connection.connect_again = partial(open_one, autocommit=True)

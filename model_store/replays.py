@@ -1,4 +1,6 @@
-"""The first response to each Idempotency-Key, for every route but advice, whose record is its own replay.
+"""Keep the first response to each Idempotency-Key.
+
+Advice is not kept here, since its own record is replayed.
 
 A response is stored in the transaction that makes its change. So a crash leaves both or neither, and of two
 requests with one key, only one can commit.
@@ -17,7 +19,10 @@ KEPT_FOR = timedelta(hours=24)
 
 
 class Replay(NamedTuple):
-    """A response. `fingerprint` stands for its request, and `headers` are those that its route added."""
+    """A stored response.
+
+    `fingerprint` identifies its request, and `headers` are those that its route added.
+    """
 
     fingerprint: str
     status: int

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 
 from model_store.errors import StoreError
 
-# The first with RETURNING.
+# This is the first version of SQLite that has RETURNING.
 OLDEST_VERSION = (3, 35)
 # How long a statement waits for another program's lock.
 BUSY_SECONDS = 30
-# How long writers are held up for a log that somebody still reads.
+# Emptying the log holds writers up for at most this long, if somebody still reads it.
 TRUNCATE_SECONDS = 0.05
 
 
@@ -24,7 +24,7 @@ def require_version() -> None:
 
 
 def configure(connection: sqlite3.Connection, _: object) -> None:
-    """For SQLAlchemy's `connect` event."""
+    """Handle SQLAlchemy's `connect` event, by setting up a new connection."""
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA secure_delete = ON")
@@ -36,7 +36,7 @@ def checkpoint(connection: sa.Connection) -> None:
 
 
 def truncate_log(connection: sa.Connection) -> bool:
-    """Empty the write-ahead log, unless somebody is still reading it. Says whether it is empty."""
+    """Empty the write-ahead log unless somebody is still reading it, and return whether it is empty."""
     connection.exec_driver_sql(f"PRAGMA busy_timeout = {TRUNCATE_SECONDS * 1000:.0f}").close()
     try:
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
@@ -45,7 +45,7 @@ def truncate_log(connection: sa.Connection) -> bool:
 
 
 def free_bytes(connection: sa.Connection) -> int:
-    """The room on the disk, and in the pages that deleted rows left."""
+    """Return the free bytes on the disk, plus those in the pages that deleted rows left."""
     unused = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
     folder = Path(str(connection.engine.url.database)).resolve().parent
     return shutil.disk_usage(folder).free + connection.exec_driver_sql(unused).scalar_one()

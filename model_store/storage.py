@@ -20,7 +20,7 @@ WAIT_SECONDS = 10
 
 
 class Storage:
-    """`read`, `write` and `transact` are those of `Database`."""
+    """The database for asynchronous code. `read`, `write` and `transact` mean what they do in `Database`."""
 
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -34,14 +34,14 @@ class Storage:
         return await _run_on(self._threads, partial(function, *args, **kwargs))
 
     async def require_writable(self) -> None:
-        """Commit a write, or raise `Unavailable`. Calls that come together share one."""
+        """Commit a trial write, or raise `Unavailable`. Calls that arrive together share one write."""
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(self.transact(_write_and_undo))
         await asyncio.shield(self._probe)
 
     @cached_property
     def fast_path(self) -> SqliteFastPath | PostgresFastPath:
-        """Whoever uses it first closes it."""
+        """The fast path, opened on first use. Whoever opens it has to close it."""
         return (SqliteFastPath if self.database.is_sqlite else PostgresFastPath)(self.database)
 
     async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -71,7 +71,7 @@ async def _run_on(threads: ThreadPoolExecutor, function: Callable[[], T]) -> T:
 
 
 def _write_and_undo(connection: Connection) -> None:
-    """Add a row and delete it. Nothing is left, and yet the commit has to reach the disk."""
+    """Add a row and delete it. That leaves nothing, but the commit still has to reach the disk."""
     key = secrets.token_hex(12)
     replays.add_replay(connection, key, replays.Replay(key, 204, b""))
     replays.delete_replay(connection, key)

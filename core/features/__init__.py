@@ -1,1 +1,1 @@
-"""What an applicant is, and may do: features, the schema that lists them, and the rules between them."""
+"""What an applicant is and may do: features, the schema that lists them, and the rules between them."""

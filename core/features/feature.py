@@ -43,19 +43,19 @@ YES_NO_WORDS = {
 
 
 def is_number(value: object) -> bool:
-    """Whether float32 can hold the value. Booleans, NaN and infinities are not numbers here."""
+    """Return whether the value is a number that float32 can hold. Booleans, NaN and infinities are not."""
     is_real = type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
     return is_real and -FLOAT32_MAX <= value <= FLOAT32_MAX  # type: ignore[operator]
 
 
 def require_choice(value: object, choices: Any, field: str) -> None:
-    """Hold a value to the members of a `Literal` type."""
+    """Raise an error unless the value is a member of a `Literal` type."""
     if value not in get_args(choices):
         raise InputError(field, f"Must be one of {', '.join(get_args(choices))}.")
 
 
 def level_key(level: Level) -> str | float:
-    """What makes two spellings one level: `2`, `2.0` and `"2"` share a key."""
+    """Return the key by which levels are compared. The spellings `2`, `2.0` and `"2"` share one."""
     try:
         number = float(level)
     except (ValueError, OverflowError):
@@ -64,7 +64,9 @@ def level_key(level: Level) -> str | float:
 
 
 def yes_or_no(level: Level) -> bool | None:
-    """True for the likes of 1, "Y" and "true", False for their opposites, and None for anything else."""
+    """Return True for the likes of 1, "Y" and "true", False for their opposites, and None for anything
+    else.
+    """
     key = level_key(level)
     return (
         YES_NO_WORDS.get(key.strip().casefold()) if isinstance(key, str) else {0.0: False, 1.0: True}.get(key)
@@ -73,7 +75,7 @@ def yes_or_no(level: Level) -> bool | None:
 
 @dataclass(frozen=True)
 class Derived:
-    """How a feature follows from others. Exactly one field is given."""
+    """How a derived feature is computed from other features. Exactly one field is given."""
 
     ratio: Sequence[str] | None = None
     product: Sequence[str] | None = None
@@ -90,13 +92,13 @@ class Derived:
         return list(self.ratio or self.product or self.linear or ())
 
     def value(self, sources: Sequence[Any]) -> Any:
-        """The feature's value from those of `sources`, as numpy arrays or as tensors."""
+        """Return the feature's value from the values of `sources`, which are numpy arrays or tensors."""
         if self.linear:
             return sum(factor * source for factor, source in zip(self.linear.values(), sources, strict=True))
         return sources[0] / sources[1] if self.ratio else math.prod(sources)
 
     def span(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """The least and the most that `value` is over ranges of the sources, which are on the first axis."""
+        """Return the lowest and highest `value` over ranges of the sources, which are on the first axis."""
         ends = np.stack([low, high], axis=1)
         if self.linear:
             terms = [factor * pair for factor, pair in zip(self.linear.values(), ends, strict=True)]
@@ -104,7 +106,7 @@ class Derived:
         span = ends[0]
         for least, most in ends[1:]:
             if self.ratio:
-                # A denominator that ends at 0 comes to it from one side.
+                # A denominator whose range ends at 0 approaches it from one side, which decides the sign.
                 corners = [
                     span / np.where(least == 0, 1e-300, least),
                     span / np.where(most == 0, -1e-300, most),
@@ -119,7 +121,7 @@ class Derived:
         return span[0], span[1]
 
     def slopes(self, sources: Sequence[Any]) -> list[Any]:
-        """The derivative of `value` by each source."""
+        """Return the derivative of `value` with respect to each source."""
         if self.linear:
             return list(self.linear.values())
         if self.ratio:
@@ -237,7 +239,10 @@ class Feature:
                 self.labelled_position(level)
 
     def labelled_position(self, level: Level) -> float:
-        """The position of a key of `value_labels`. JSON writes a key as text, even a number or true."""
+        """Return the position of a key of `value_labels`.
+
+        JSON writes each key as text, even a number or true.
+        """
         key, answer = level_key(level), yes_or_no(level)
         return self.yes_no[answer] if self.yes_no and answer is not None else self.position(key)
 
@@ -255,7 +260,7 @@ class Feature:
             require(self.nullable, "if_missing", f"'{self.name}' is never missing, since it is not nullable.")
 
     def check_cap(self, field: str, value: float | None) -> None:
-        """Validate a limit on the size of a change. That of an ordinal counts levels."""
+        """Validate a limit on the size of a change. For an ordinal, the limit counts levels."""
         if value is not None:
             require(is_number(value) and value >= 0, field, "Must be a finite number, 0 or more.")
             is_share = field == "max_change_share"
@@ -344,33 +349,39 @@ class Feature:
 
     @cached_property
     def numbers(self) -> list[float] | None:
-        """The levels as numbers, where all of them are."""
+        """The levels as numbers, or None if any of them is not a number."""
         keys = [key for key in self._index if isinstance(key, float) and is_number(key)]
         return keys if len(keys) == len(self.values) else None
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
-        """The positions between which advice may go."""
+        """The lowest and the highest position that advice may ask for."""
         if self.has_levels:
             return 0, len(self.values) - 1
         return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
 
     @cached_property
     def cost_scale(self) -> float:
-        """The change of position that costs `weight`."""
+        """The size of a change that costs the feature's `weight`."""
         width = 1 if self.kind == "category" or self.derived else self.bounds[1] - self.bounds[0]
         return self.scale or width or 1
 
     @cached_property
     def noise_unit(self) -> float:
-        """What σ multiplies. Levels, constants and derived features have no noise of their own."""
+        """The unit of the feature's noise, which σ multiplies.
+
+        It is 0 for levels, constants and derived features.
+        """
         if self.has_levels or self.derived or self.min == self.max:
             return 0
         return self.cost_scale if self.noise is None else self.noise
 
     @cached_property
     def yes_no(self) -> dict[bool, float]:
-        """The positions of no and yes. It is empty unless those are all that the feature can be."""
+        """The positions of no and yes, by False and True.
+
+        It is empty unless the feature has just those values.
+        """
         if not self.has_levels:
             is_flag = (self.kind == "integer" or self.step == 1) and set(self.bounds) <= {0, 1}
             return {False: 0.0, True: 1.0} if is_flag else {}
@@ -384,7 +395,7 @@ class Feature:
         return [self.position(value) for value in self.special_values]
 
     def position(self, value: object) -> float:
-        """A value as a float, or an `InputError` that says what is allowed."""
+        """Return a value's position, or raise an `InputError` that says which values are allowed."""
         if value is None:
             require(self.nullable, "", "Cannot be null: the feature is not nullable.")
             return math.nan
@@ -407,7 +418,7 @@ class Feature:
         return number
 
     def value(self, position: float) -> Value:
-        """The inverse of `position`. A level is typed as it was declared."""
+        """Return the value at a position. A level has the type that it was declared with."""
         if math.isnan(position):
             return None
         if self.has_levels:

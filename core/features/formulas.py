@@ -24,7 +24,7 @@ MAX_DEPTH = 40
 # The highest yearly rate that `apr` finds, and the most steps of Newton's method that it takes.
 MAX_APR, NEWTON_STEPS = 12.0, 30
 
-# Gives the values of the feature with this name.
+# A function that returns the values of the feature with this name.
 Lookup = Callable[[str], Any]
 Term = Callable[[Lookup, Lookup], Any]
 
@@ -76,7 +76,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: np.negative,
     ast.UAdd: np.positive,
 }
-# Each function, with the names of its arguments. One without names takes two or more.
+# Each function that a formula may call, with the names of its arguments. One without names takes two or more.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "min": (lambda *values: reduce(np.minimum, values), ()),
     "max": (lambda *values: reduce(np.maximum, values), ()),
@@ -87,8 +87,10 @@ ALLOWED = f"A formula has only numbers, features, + - * / **, was, {', '.join(FU
 
 
 class Formula:
-    """A parsed formula. `reads` has the features whose values after the plan it uses, and `recalls` those
-    that it uses within `was`. Both give the character at which each name first stands, counted from 1.
+    """A parsed formula.
+
+    `reads` has the features whose values after the plan it uses, and `recalls` has those that it uses within
+    `was`. Both map a name to the character at which it first stands, counted from 1.
     """
 
     def __init__(self, text: object) -> None:
@@ -97,7 +99,7 @@ class Formula:
         require(len(self.text) <= MAX_LENGTH, "", f"Must have at most {MAX_LENGTH:,} characters.")
         self.reads: dict[str, int] = {}
         self.recalls: dict[str, int] = {}
-        # The text on one line, with every character in its place.
+        # Put the text on one line, and keep every character in its place for error messages.
         line = "".join(" " if character.isspace() else character for character in self.text)
         self._source = line.lstrip()
         self._indent = len(line) - len(self._source)
@@ -107,7 +109,10 @@ class Formula:
         return Formula, (self.text,)
 
     def value(self, now: Lookup, was: Lookup) -> Array:
-        """Evaluate on arrays that broadcast. It is NaN where a value is missing or any step is not finite."""
+        """Evaluate the formula on arrays that broadcast.
+
+        A missing value, or a step that is not finite, gives NaN.
+        """
         with np.errstate(all="ignore"):
             return _finite(self._term(now, was))
 

@@ -36,7 +36,7 @@ def check_translated_unit(unit: Any, original: str | None, field: str) -> None:
 
 
 def translated_fields(translations: object, allowed: Collection[str]) -> Iterator[tuple[str, str, Any]]:
-    """The path, name and value of each field that `{language: {name: value}}` gives."""
+    """Yield the path, name and value of each field in `{language: {name: value}}`."""
     require(isinstance(translations, Mapping), "translations", "Give an object with an entry per language.")
     for language, fields in translations.items():  # type: ignore[attr-defined]
         path, choices = f"translations.{language}", f"A translation has only {', '.join(allowed)}."

@@ -41,7 +41,7 @@ class Money:
         self._has_implied_down_payment = has_price and not features[self.loan["price"]].follows
 
     def monthly_income(self, points: Array) -> Array:
-        """Return the income in a month at each point, or NaN where it is not known."""
+        """Return the monthly income at each point, or NaN where it is not known."""
         if self.income is None:
             return np.full(points.shape[:-1], np.nan)
         return self._amounts(points, self.income) / MONTHS_IN[self._features[self.income].per or "month"]

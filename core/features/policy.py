@@ -1,4 +1,4 @@
-"""Read a lender's policy: conditions for approval that stand beside the score."""
+"""Read a lender's policy: the conditions that an applicant must meet for approval, whatever their score."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from core.features.rules import Condition, PolicyRule, conditions_from_json
 
 
 def policy_from_json(entries: Sequence[Mapping[str, Any]], features: FeatureList) -> list[PolicyRule]:
-    """Build from the `policy` of a registration body."""
+    """Return the rules in the `policy` of a registration body."""
     policy: list[PolicyRule] = []
     for number, fields in enumerate(entries):
         with inside(f"policy.{number}"):
@@ -27,7 +27,10 @@ def policy_from_json(entries: Sequence[Mapping[str, Any]], features: FeatureList
 
 
 def _conditions(fields: Mapping[str, Any], side: str, features: FeatureList) -> list[Condition]:
-    """A special value is a code and not an amount, so like a missing value it meets no condition."""
+    """Read one side of a policy rule.
+
+    A special value is a code and not an amount, so like a missing value it meets no condition.
+    """
     return [
         replace(condition, excluded=features.features[condition.column].special_positions)
         for condition in conditions_from_json(fields, side, features)

@@ -17,13 +17,13 @@ from core.arrays import Array, Mask
 from core.errors import InputError, inside, require
 from core.features.feature import BOOLEAN, Feature, FeatureList, is_number
 
-# Room for float64 rounding in a sum, relative to the size of its terms.
+# A sum may miss its limit by this share of the size of its terms, which allows for rounding in float64.
 ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
 class Linear:
-    """`low ≤ Σ coefficient · amount ≤ high`, or the same for the change of that sum from the origin.
+    """The rule `low ≤ Σ coefficient · amount ≤ high`, or the same for that sum's change from the origin.
 
     The amount of a level is its number where the levels are numbers, and else its rank from 0. `amounts`
     holds those by column. A rule over the amounts does not apply while one of them is missing.
@@ -44,7 +44,7 @@ class Linear:
         return values * self.coefficients
 
     def room(self, origin: Array) -> tuple[Array, Array]:
-        """How far the sum may fall (0 or less) and rise (0 or more) from its value at the origin."""
+        """Return how far the sum may fall (0 or less) and rise (0 or more) from its value at the origin."""
         total = np.zeros(origin.shape[:-1]) if self.of_change else self.terms(origin).sum(-1)
         return np.fmax(np.minimum(self.low - total, 0), -np.inf), np.fmin(
             np.maximum(self.high - total, 0), np.inf
@@ -59,7 +59,7 @@ class Linear:
         return (shift >= fall - slack) & (shift <= rise + slack)
 
     def holds_between(self, low: Array, high: Array, origin: Array) -> Mask:
-        """Whether the rule holds at every point between `[n, F]` corners that differ in no level."""
+        """Return whether the rule holds at every point between `[n, F]` corners that differ in no level."""
         rises = np.zeros(low.shape[1], dtype=bool)
         rises[self.columns] = self.coefficients > 0
         return self.holds(np.where(rises, low, high), origin) & self.holds(np.where(rises, high, low), origin)
@@ -67,13 +67,15 @@ class Linear:
 
 @dataclass(frozen=True)
 class Condition:
-    """A feature's position lies in `[low, high]` and, where `positions` are listed, is one of them."""
+    """The condition that a feature's position lies in `[low, high]`, and among `positions` if those are
+    given.
+    """
 
     column: int
     low: float
     high: float
     positions: Sequence[float] | None
-    # Positions that fail it all the same.
+    # These positions fail the condition even if they lie in the interval.
     excluded: Sequence[float] = ()
 
     def holds(self, points: Array) -> Mask:
@@ -86,17 +88,17 @@ class Condition:
         return within if self.positions is None else within & (values[..., None] == self.positions).any(-1)
 
     def admits_all(self, low: Array, high: Array) -> Mask:
-        """Whether every position from `low` to `high` meets the condition."""
+        """Return whether every position from `low` to `high` meets the condition."""
         return self.admits(low) & self.admits(high) & ((low == high) | (self.positions is None))
 
     def admits_some(self, low: Array, high: Array) -> Mask:
-        """Whether some position from `low` to `high` may meet the condition."""
+        """Return whether some position from `low` to `high` may meet the condition."""
         if self.positions is None:
             return np.where(low < high, (low <= self.high) & (high >= self.low), self.admits(low))
         return np.any(self.admits(np.clip(self.positions, low[:, None], high[:, None])), axis=1)
 
     def eased(self, origin: Array) -> "Condition":
-        """The condition that `no_worse` tests, for one applicant whose value is known."""
+        """Return the condition that `no_worse` tests, for one applicant whose value is known."""
         before = float(origin[self.column])
         if self.positions is None:
             return Condition(self.column, min(self.low, before), max(self.high, before), None)
@@ -104,7 +106,7 @@ class Condition:
         return Condition(self.column, -math.inf, math.inf, sorted({*admitted, before}))
 
     def no_worse(self, points: Array, origin: Array) -> Mask:
-        """Whether the points are as near to meeting the condition as the origin is."""
+        """Return whether the points are at least as near to meeting the condition as the origin is."""
         values, before = points[..., self.column], origin[..., self.column]
         if self.positions is not None:
             return self.holds(points) | (values == before) | np.isnan(before)
@@ -113,7 +115,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Implies:
-    """Where all of `when` holds, all of `then` must."""
+    """The rule that where all conditions of `when` hold, all conditions of `then` must hold too."""
 
     when: list[Condition]
     then: list[Condition]
@@ -128,7 +130,10 @@ class Implies:
         return reduce(and_, [condition.holds(points) for condition in self.when], np.array(True))
 
     def excuses(self, origin: Array) -> Mask:
-        """Whether an applicant only has to come no further from `then` than they are."""
+        """Return whether the rule is eased for an applicant, because it already applies to them.
+
+        Their advice then only has to move no further from `then` than they are.
+        """
         return self.applies(origin) & (not self.is_strict)
 
     def holds(self, points: Array, origin: Array) -> Mask:
@@ -139,7 +144,7 @@ class Implies:
         return met | (self.excuses(origin) & no_worse)
 
     def holds_between(self, low: Array, high: Array, origin: Array) -> Mask:
-        """Whether the rule is sure to hold at every point between `[n, F]` corners."""
+        """Return whether the rule is sure to hold at every point between `[n, F]` corners."""
         may_apply, is_met = np.ones((2, len(low)), dtype=bool)
         is_excused, ends = self.excuses(origin), {c: (low[:, c], high[:, c]) for c in self.columns}
         for condition in self.when:

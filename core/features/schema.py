@@ -1,4 +1,4 @@
-"""A model's features and rules, and the passage between rows and points.
+"""A model's features and rules, and the conversion between rows and points.
 
 A *row* maps feature names to values, as a client sends it. A *point* is a float64 vector with the position
 of every feature in order (see `Feature`). Arrays of points have the features on their last axis.
@@ -25,7 +25,8 @@ from core.features.windows import Windows
 
 MAX_FEATURES = 2000
 CAPS = ("max_change", "max_change_share", "per_month")
-# Twelve months at an `ages_by` of 0.083 are meant to make a year.
+# Aging that falls short of a whole step by this share still counts as one. So twelve months at an `ages_by`
+# of 0.083 make a year.
 NEARLY_A_STEP = 0.005
 
 
@@ -36,9 +37,9 @@ class Derivation(NamedTuple):
 
 
 class PositionSet:
-    """Some positions of some of `width` features, among which any points can be looked up at once.
+    """A set of positions for each of `width` features, in which many points can be looked up at once.
 
-    A column's `positions` lie between its entry of `starts` and the next.
+    The `positions` of column `c` run from the index `starts[c]` up to `starts[c + 1]`.
     """
 
     def __init__(self, positions: Mapping[int, Sequence[float]], width: int) -> None:
@@ -47,7 +48,7 @@ class PositionSet:
         self._columns = np.repeat(self._owners, sizes)
         self.starts = np.searchsorted(self._columns, np.arange(width + 1))
         self.positions = np.array([each for column in owners for each in positions[column]], dtype=float)
-        # Of one feature.
+        # The most positions that any one feature has.
         self.most = max(sizes, default=0)
 
     def contains(self, points: Array) -> Mask:
@@ -73,7 +74,8 @@ class Schema(FeatureList):
         require(any(f.model_input for f in features), "features", "No feature is an input of the model.")
         super().__init__(features)
         self.derivations = self._order_derivations()
-        # What each derived feature and each follower reads. A column comes after those that it reads.
+        # For each derived feature and each follower, the columns that it reads. A column is listed after
+        # those.
         self.sources = self._order_sources()
         self.followers = [column for column in self.sources if features[column].formula]
         self.is_follower = np.array([f.follows is not None for f in features])
@@ -88,7 +90,7 @@ class Schema(FeatureList):
         self.has_levels = np.array([f.has_levels for f in features])
         self.is_category = np.array([f.kind == "category" for f in features])
         self.is_derived = np.array([f.derived is not None for f in features])
-        # The features that only result from others.
+        # The features that cannot change by themselves, since they result from others.
         self.is_dependent = self.is_derived | self.is_follower
         self.is_own_number = ~self.has_levels & ~self.is_derived
         self.is_integer = np.array([f.kind == "integer" for f in features])
@@ -99,7 +101,7 @@ class Schema(FeatureList):
         self._has_aging = bool(self.ages_by.any())
         self.step = np.array([f.step or float(f.kind != "real") for f in features])
         self.has_steps = bool(self.step.any())
-        # Steps as fractions, so that three steps of 0.1 are 0.3 and not 0.30000000000000004.
+        # Steps are kept as fractions, so that three steps of 0.1 are 0.3 and not 0.30000000000000004.
         fractions = [Fraction(s).limit_denominator(10**9) if s > 1e-6 else Fraction(s) for s in self.step]
         self.step_ratio = np.array([fraction.as_integer_ratio() for fraction in fractions], dtype=float).T
         self.specials = {c: f.special_positions for c, f in enumerate(features) if f.special_values}
@@ -110,15 +112,16 @@ class Schema(FeatureList):
         self.weight = np.array([f.weight for f in features], dtype=float)
         self.min_change = np.array([f.min_change or 0 for f in features]) * ~self.is_dependent
         self.has_min_changes = bool(self.min_change.any())
-        # Whether the features say what an applicant does, so that advice is a plan of real actions.
+        # True if the features say what an applicant does, so that advice is a plan of real actions.
         self.has_actions = any(f.meaning or f.follows or f.window_months or f.min_change for f in features)
-        # The caps on a change that some feature has, by the name of their field. Others have infinity there.
+        # Each kind of cap on a change that some feature has, by its field's name. A feature without it has
+        # infinity.
         self.caps = {
             name: np.array([np.inf if cap is None else cap for cap in caps], dtype=float)
             for name in CAPS
             if (caps := [None if f.follows else getattr(f, name) for f in features]).count(None) < len(caps)
         }
-        # The types of the values that are their own positions.
+        # For each feature, the Python types of the values that need no conversion to be positions.
         self._plain = [
             () if f.has_levels else (int,) if f.kind == "integer" else (float, int) for f in features
         ]
@@ -133,7 +136,7 @@ class Schema(FeatureList):
         # The features that a rule mentions, and all that they are derived from.
         self.is_ruled = np.zeros(len(features), dtype=bool)
         self.is_ruled[self.underlying([column for rule in self.rules for column in rule.columns])] = True
-        # Those, and all that any feature is derived from.
+        # The ruled features, and those that any derived feature or follower reads.
         self.is_linked = self.is_ruled.copy()
         self.is_linked[[source for sources in self.sources.values() for source in sources]] = True
 
@@ -146,7 +149,7 @@ class Schema(FeatureList):
         currency: str | None = None,
         monthly_budget_share: float | None = None,
     ) -> Self:
-        """Build from the fields of a registration body that have these names."""
+        """Build a schema from the fields of a registration body that have these names."""
         parsed = []
         for number, fields in enumerate(features):
             with inside(f"features.{number}"):
@@ -165,7 +168,7 @@ class Schema(FeatureList):
         return next((column for column, f in enumerate(self.features) if f.meaning == meaning), None)
 
     def monthly_income(self, points: Array) -> Array:
-        """Return the income in a month at each point, or NaN where it is not known."""
+        """Return the monthly income at each point, or NaN where it is not known."""
         return self.money.monthly_income(points)
 
     def _order_sources(self) -> dict[int, list[int]]:
@@ -241,11 +244,14 @@ class Schema(FeatureList):
         return [found[column] for column in order if column in found]
 
     def point(self, row: Row) -> Array:
-        """Validate a row. The error names every feature at fault."""
+        """Validate a row and return its point. An error names every feature at fault."""
         return np.array(self.read(row)[0], dtype=float)
 
     def read(self, row: Row) -> tuple[list[float], dict[str, Value]]:
-        """Like `point`, with the row in full: numbers as they were sent, and levels as they were declared."""
+        """Validate a row, and return its positions together with the row in full.
+
+        The full row has every feature, with numbers as they were sent and levels as the model declared them.
+        """
         positions: list[Any] = list(map(row.get, self.names))
         whole, faults = dict(zip(self.names, positions, strict=True)), []
         if not row.keys() <= whole.keys():
@@ -273,7 +279,10 @@ class Schema(FeatureList):
         return positions, whole
 
     def _fill_derived(self, point: Array, derivation: Derivation) -> None:
-        """A value that the client sent is kept, since lenders round theirs, unless its sources deny it."""
+        """Compute a derived feature that the client left out, or check the value that it sent.
+
+        A sent value is kept if it roughly agrees with its sources, since lenders round theirs.
+        """
         feature, sent = self.features[derivation.column], point[derivation.column]
         value = float(derived_values(derivation, point))
         sources = " and ".join(derivation.formula.sources)
@@ -291,7 +300,9 @@ class Schema(FeatureList):
         return {f.name: f.value(position) for f, position in zip(self.features, point.tolist(), strict=True)}
 
     def derive(self, points: Array, anchor: Array) -> Array:
-        """Bring the derived features of `points` up to date, in place, where their sources left `anchor`."""
+        """Recompute the derived features of `points` in place, wherever their sources differ from
+        `anchor`.
+        """
         for derivation in self.derivations:
             moved = differs(points[..., derivation.sources], anchor[..., derivation.sources]).any(-1)
             kept = anchor[..., derivation.column]
@@ -344,7 +355,7 @@ class Schema(FeatureList):
         return ~varies | span.is_sure | np.isnan(feature.amounts(own[:, column]))
 
     def aged(self, points: Array, months: Array, features: Mask) -> Array:
-        """`[B, F]` points after `[B]` months in which these features only age.
+        """Return `[B, F]` points after `[B]` months in which these features only age.
 
         A feature ages by whole steps, and stops at the end of its range. A missing or special value stays.
         """
@@ -357,7 +368,7 @@ class Schema(FeatureList):
         return self.derive(np.where(self.is_unknown(points) | self.is_unknown(aged), points, aged), points)
 
     def underlying(self, columns: Sequence[int]) -> list[int]:
-        """The columns, and all that they are derived from."""
+        """Return the columns, and all columns that they are derived from."""
         return self._with_sources(columns, self.is_derived)
 
     def driving(self, columns: Sequence[int]) -> list[int]:
@@ -372,13 +383,13 @@ class Schema(FeatureList):
         return sorted(found)
 
     def is_unknown(self, points: Array) -> Mask:
-        """Which values are missing or special."""
+        """Return which values are missing or special."""
         return (
             np.isnan(points) | self.special_positions.contains(points) if self.specials else np.isnan(points)
         )
 
     def examples(self, count: int, seed: int = 0) -> Array:
-        """Synthetic points, uniform over the ranges, for trying a model file."""
+        """Return synthetic points, uniform over the features' ranges, for trying out a model file."""
         random = np.random.default_rng(seed)
         low, high = np.where(self.is_derived, 0, self.low), np.where(self.is_derived, 0, self.high)
         points = random.uniform(
@@ -398,7 +409,7 @@ def _position(feature: Feature, row: Row) -> float:
 
 
 def derived_values(derivation: Derivation, points: Array) -> Array:
-    """A derived feature by its formula, or NaN where that has no finite value."""
+    """Return a derived feature's values by its formula, with NaN where that has no finite value."""
     with np.errstate(all="ignore"):
         values = derivation.formula.value([points[..., source] for source in derivation.sources])
     return np.where(np.abs(values) <= FLOAT32_MAX, values, np.nan)

@@ -38,7 +38,7 @@ class Windows:
         before = np.where(is_unknown, np.nan, points)
         later = before.copy()
         for column, shorter in self._shorter.items():
-            # So many months of the past are still within the window.
+            # This many months of the past are still within the window.
             left = self.months[column] - months
             most, least = np.where(left <= 0, 0, np.inf), max(floor[column], 0)
             for window, others in shorter.items():

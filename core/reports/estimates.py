@@ -57,11 +57,12 @@ class Share:
 
 @dataclass(frozen=True)
 class Validity:
-    """A share of approvals by so many `judges`, whose differences give it the standard error `judges_error`.
+    """The share of advice that the `judges`, which are retrains, approve.
 
-    A few retrains are far harsher than the rest, and the judges may include none of those. So the lower end
-    takes judges to differ by LEAST_SPREAD or more, allows for that on the logarithm of the share declined,
-    and has the ceiling of a calibration's bound.
+    The differences between the judges give it the standard error `judges_error`. A few retrains are far
+    harsher than the rest, and the judges may include none of those. So the interval's lower end assumes that
+    judges differ by LEAST_SPREAD or more, allows for that on the logarithm of the share declined, and has the
+    same ceiling as a calibration's bound.
     """
 
     share: Share
@@ -104,7 +105,10 @@ def weighted_share(hits: Mask, weights: Array) -> Share:
 
 
 def weighted_mean(costs: Array, weights: Array) -> Mean:
-    """Where a few applicants make up most of the variance, it has few degrees of freedom (Satterthwaite)."""
+    """Return the weighted mean of costs, with its standard error.
+
+    Where a few applicants make up most of the variance, it has few degrees of freedom (Satterthwaite).
+    """
     value = float(np.average(costs, weights=weights))
     terms = weights * (costs - value) / weights.sum()
     if not (largest := np.abs(terms).max()):
@@ -115,7 +119,8 @@ def weighted_mean(costs: Array, weights: Array) -> Mean:
 
 
 def judged_share(approved: Mask, judged: Mask, weights: Array, judge_weights: Array) -> Validity:
-    """The share of approvals in an `[applicants, judges]` table with gaps.
+    """Return the share of approvals in an `[applicants, judges]` table, of which only the `judged` cells
+    count.
 
     One harsh retrain declines many applicants at once, so the variance is clustered both by applicant and by
     judge (Cameron, Gelbach and Miller, 2011).
@@ -135,7 +140,7 @@ def judged_share(approved: Mask, judged: Mask, weights: Array, judge_weights: Ar
 
 
 def is_above(first: Estimate, second: Estimate, tail: float) -> bool:
-    """Whether the first is above the second, with a chance of `tail` that this is said in error.
+    """Return whether the first estimate is above the second, with a chance of `tail` of saying so in error.
 
     The interval of the difference is put together from those of the two (Newcombe's method, or MOVER).
     """
@@ -148,5 +153,5 @@ def _variance(terms: Array) -> float:
 
 
 def _trials(share: float, variance: float, most: float) -> float:
-    """How many independent trials would give a share this variance."""
+    """Return how many independent trials would give a share this variance."""
     return min(share * (1 - share) / variance, most) if 0 < share < 1 and variance else most

@@ -1,4 +1,4 @@
-"""Where the promise fails, and which groups fare worse than everyone else."""
+"""Find where the promise fails, and which groups fare worse than everyone else."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ FALSE_ALARMS = 0.05
 
 Code = Literal["promise_fails", "validity_lower", "cost_higher", "advice_rarer", "declined_more"]
 
-# In the order in which findings are listed, with the measure that each is about.
+# The codes of findings in the order in which they are listed, each with the measure that it is about.
 CODES: dict[Code, Measure] = {
     "promise_fails": "validity",
     "validity_lower": "validity",
@@ -33,7 +33,10 @@ SENTENCES: dict[Code, str] = {
 
 @dataclass(frozen=True)
 class ReportFinding:
-    """A group that fares worse than everyone else, or than the promise. All applicants have no `column`."""
+    """A group that fares worse than everyone else or than the promise.
+
+    For all applicants, `column` is null.
+    """
 
     code: Code
     column: str | None
@@ -42,7 +45,7 @@ class ReportFinding:
 
 
 class Contrast(NamedTuple):
-    """A group beside the `others` of its column. All applicants together have none."""
+    """A group, and the `others` of its column to compare it with. For all applicants, `others` is None."""
 
     column: str | None
     value: str | None
@@ -51,7 +54,11 @@ class Contrast(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """`findings` stand after allowing for the number of `comparisons`. The `unconfirmed` only stand alone."""
+    """The result of all comparisons.
+
+    `findings` are significant after allowing for the number of `comparisons`. The `unconfirmed` would be
+    significant only if each were the sole comparison.
+    """
 
     findings: list[ReportFinding]
     unconfirmed: list[ReportFinding]
@@ -59,7 +66,9 @@ class Verdict(NamedTuple):
 
 
 class _Comparison(NamedTuple):
-    """`baseline` is the estimate for everyone else, or the promised validity."""
+    """One estimate of a group against its `baseline`: the estimate for everyone else, or the promised
+    validity.
+    """
 
     code: Code
     contrast: Contrast
@@ -82,7 +91,7 @@ class _Comparison(NamedTuple):
 
 
 def compare(contrasts: Sequence[Contrast], promise: float | None) -> Verdict:
-    """Each comparison gets an equal part of FALSE_ALARMS (Bonferroni's correction)."""
+    """Make every comparison. Each gets an equal part of FALSE_ALARMS, which is Bonferroni's correction."""
     comparisons = [each for code in CODES for each in _comparisons(code, contrasts, promise)]
     verdict = Verdict([], [], len(comparisons))
     for comparison in comparisons:
@@ -94,7 +103,10 @@ def compare(contrasts: Sequence[Contrast], promise: float | None) -> Verdict:
 
 
 def _comparisons(code: Code, contrasts: Sequence[Contrast], promise: float | None) -> Iterator[_Comparison]:
-    """Validity is held against the promise where there is one, and else against everyone else's."""
+    """Yield the comparisons of one kind.
+
+    Validity is compared with the promise if there is one, and else with everyone else's validity.
+    """
     if code == ("validity_lower" if promise else "promise_fails"):
         return
     for contrast in contrasts:
@@ -105,7 +117,10 @@ def _comparisons(code: Code, contrasts: Sequence[Contrast], promise: float | Non
 
 
 def written(measure: Measure, figure: float) -> str:
-    """A cost has three digits. A share is never rounded to all or to nothing, nor a validity up."""
+    """Return a figure as text.
+
+    A cost has three digits. A share is never rounded to 0% or 100%, and a validity is never rounded up.
+    """
     if measure == "cost":
         return f"{figure:,.0f}" if figure >= 99.95 else f"{figure:#.3g}"
     if measure == "validity" and figure >= 0.001:

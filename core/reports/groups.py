@@ -1,4 +1,4 @@
-"""From a column to groups of applicants, none of them so small that it would stand for one person."""
+"""Divide applicants into groups by a column, with no group so small that it could identify one person."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ from core.features.feature import Feature
 # No group has fewer applicants than this, and no figure rests on fewer.
 FEWEST = 10
 MAX_GROUPS = 30
-# A column with more different numbers than FEW_NUMBERS is cut into at most so many BANDS.
+# A column with more than FEW_NUMBERS different numbers is cut into bands, of which there are at most BANDS.
 FEW_NUMBERS, BANDS = 10, 5
 MAX_LABEL = 100
 MISSING, OTHER = "(missing)", "(other)"
@@ -32,13 +32,19 @@ class Grouping(NamedTuple):
 
 
 def group_feature(feature: Feature, positions: Array) -> Grouping:
-    """The groups of one of the model's features. Each special value, such as −9, is a group of its own."""
+    """Group applicants by one of the model's features.
+
+    Each special value, such as −9, is a group of its own.
+    """
     column = Column(feature.name, positions, list(map(str, feature.values)))
     return group_column(column, feature.special_positions)
 
 
 def group_column(column: Column, special: Collection[float] = ()) -> Grouping:
-    """Levels and a few numbers are groups as they are, and many numbers are cut into bands."""
+    """Group applicants by a column.
+
+    Each level, or each of a few numbers, is a group. Many numbers are banded.
+    """
     placeholders = [index for index, level in enumerate(column.levels) if is_placeholder(level)]
     is_unreadable = np.isinf(column.values) | np.isin(column.values, placeholders)
     is_known = ~is_unreadable & ~np.isnan(column.values)
@@ -55,7 +61,7 @@ def group_column(column: Column, special: Collection[float] = ()) -> Grouping:
 
 
 def _pooled(raw: Grouping) -> Grouping:
-    """Rare values are pooled as OTHER. A pool that is itself too small joins the largest group.
+    """Pool the rare values as the group OTHER. A pool that is itself too small joins the largest group.
 
     Leaving those few out would not hide them, since they would be the total less the groups.
     """
@@ -98,7 +104,10 @@ def _number_groups(numbers: Array, special: Collection[float]) -> tuple[Sequence
 
 
 def _edges(numbers: Array) -> list[float]:
-    """Round numbers that cut the values into bands of about equal size. Each is the start of a band."""
+    """Return round numbers that cut the values into bands of about equal size.
+
+    Each is the start of a band.
+    """
     lower, upper = np.quantile(np.unique(numbers), [0.25, 0.75])
     digits = 1 - math.floor(math.log10(upper - lower))
     if not (numbers % 1).any():
@@ -116,7 +125,10 @@ def _edges(numbers: Array) -> list[float]:
 
 
 def _band_labels(edges: Sequence[float], are_whole: bool) -> list[str]:
-    """The outer bands are open, since the least and the greatest value are each one applicant's."""
+    """Return a label for each band.
+
+    The outer bands are open-ended, since the lowest and the highest value would each reveal one applicant's.
+    """
 
     def between(low: float, high: float) -> str:
         if not are_whole:
@@ -130,7 +142,7 @@ def _band_labels(edges: Sequence[float], are_whole: bool) -> list[str]:
 
 
 def _number(number: float) -> str:
-    """Four digits have no separator, since they may be a year."""
+    """Write a number for a label. One of four digits gets no separator, since it may be a year."""
     return f"{number + 0.0:{',' if abs(number) >= 10_000 else ''}.12g}"
 
 

@@ -1,4 +1,4 @@
-"""Which declined applicants are searched, where there are too many to search them all."""
+"""Choose which declined applicants are searched, where there are too many to search them all."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from core.arrays import Array, Indices
 
 
 def draw_sample(groups: Indices, size: int, seed: int) -> tuple[Indices, Array]:
-    """The rows of a stratified sample, and their weights: how many applicants each one stands for.
+    """Return the rows of a stratified sample, and their weights: how many applicants each one stands for.
 
     `groups` is `[applicants, columns]`. An applicant's chance is inverse to the size of their smallest group,
     so every group gets about the same least number of searches, and a smaller one is searched in full. The
@@ -25,7 +25,7 @@ def draw_sample(groups: Indices, size: int, seed: int) -> tuple[Indices, Array]:
 
 
 def _chances(priorities: Array, size: int) -> Array:
-    """Chances in proportion to the priorities, but at most 1, that add up to `size`."""
+    """Return chances that add up to `size`, in proportion to the priorities but at most 1."""
     chances = np.zeros(len(priorities))
     while True:
         is_open = chances < 1

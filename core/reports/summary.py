@@ -1,4 +1,4 @@
-"""A whole report, from the counts of a file and the outcomes of its searches."""
+"""Put a report together from the counts of a file and the outcomes of its searches."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class GroupCount(NamedTuple):
 
 @dataclass(frozen=True)
 class Census:
-    """What needs no search: the counts of all usable rows, and by column those of its groups."""
+    """The counts that need no search: those of all usable rows, and those of each column's groups."""
 
     applicants: int
     declined: int
@@ -32,7 +32,9 @@ class Census:
 
 @dataclass(frozen=True, kw_only=True)
 class ReportResult:
-    """`promise` is the validity that this advice is promised, if any.
+    """The figures and findings of a report.
+
+    `promise` is the validity that this advice is promised, if any.
 
     `findings` hold after allowing for all the `comparisons` that were made: where no group differs and the
     promise holds, at most one report in 20 has any. The `unconfirmed` would hold only as the sole comparison.
@@ -63,7 +65,7 @@ def summarize(
     promise: float | None,
     warnings: Sequence[Notice] = (),
 ) -> ReportResult:
-    """`judges` has the judges' weights. The answers' own warnings are added to the given ones."""
+    """Return the report. `judges` has the judges' weights, and the answers' own warnings join `warnings`."""
     everyone = Cohort(census.applicants, census.declined, outcomes, judges)
     contrasts, groups = [Contrast(None, None, everyone, None)], []
     for place, (column, counts) in enumerate(census.columns.items()):
@@ -84,7 +86,7 @@ def summarize(
 
 
 def _commonest_warnings(outcomes: Sequence[Outcome]) -> list[Notice]:
-    """One for each code."""
+    """Return one warning for each code among the outcomes, with its most common message."""
     messages: dict[str, Counter[str]] = defaultdict(Counter)
     for warning in (warning for outcome in outcomes for warning in outcome.warnings):
         messages[warning.code][warning.message] += 1

@@ -1,1 +1,1 @@
-"""Networks trained from a table: a model, its retrained variants, and counterfactual training."""
+"""Train networks from a table: a model and its retrained variants, by plain or by counterfactual training."""

@@ -1,6 +1,6 @@
-"""How a network's decisions stand up to small changes of its inputs, and which inputs they rest on.
+"""Measure how a network's decisions stand up to small changes of its inputs, and which inputs they rest on.
 
-Each function takes a stack of one, `inputs` of [rows, inputs] and their true classes, one-hot.
+Each function takes a `Stack` of one network, `inputs` of [rows, inputs], and their true classes, one-hot.
 """
 
 import numpy as np
@@ -19,14 +19,16 @@ def accuracy(network: Stack, inputs: Tensor, classes: Tensor) -> float:
 
 
 def fgsm(network: Stack, inputs: Tensor, classes: Tensor, radius: float) -> Tensor:
-    """The inputs after one step of `radius` along the sign of the cross-entropy's gradient."""
+    """Return the inputs after one step of `radius` along the sign of the cross-entropy's gradient (FGSM)."""
     return inputs + radius * _uphill(network, inputs, classes)
 
 
 def pgd(
     network: Stack, inputs: Tensor, classes: Tensor, radius: float, random: np.random.Generator
 ) -> Tensor:
-    """The inputs after projected sign steps from a random start, all within `radius` in each coordinate."""
+    """Return the inputs after projected gradient steps from a random start, within `radius` in each
+    coordinate.
+    """
     offsets = inputs.new_tensor(random.uniform(-radius, radius, inputs.shape))
     for _ in range(PGD_STEPS):
         offsets.add_(_uphill(network, inputs + offsets, classes), alpha=PGD_STEP_SIZE).clamp_(-radius, radius)
@@ -34,14 +36,20 @@ def pgd(
 
 
 def _uphill(network: Stack, inputs: Tensor, classes: Tensor) -> Tensor:
-    """The gradient p − y is (1 − p_y) times the slope below, which no confident score can round to 0."""
+    """Return the sign of the cross-entropy's gradient with respect to the inputs.
+
+    The gradient by the logits, p − y, is (1 − p_y) times the slope below. Leaving that factor out keeps a
+    confident score from rounding the gradient to 0.
+    """
     activations = network.forward(inputs[None])
     others = activations[-1].masked_fill(classes.T.bool(), -torch.inf).softmax(1)
     return network.input_gradient(activations, others - classes.T)[0].sign_()
 
 
 def attributions(network: Stack, inputs: Tensor, classes: Tensor, baselines: Tensor) -> Tensor:
-    """Integrated gradients of each row's own logit less the mean logit, in the shape of `inputs`."""
+    """Return the integrated gradients of each row's own logit less the mean logit, in the shape of
+    `inputs`.
+    """
     slope = (classes - 1 / classes.shape[1]).T[None]
     total = torch.zeros_like(inputs)
     for step in range(PATH_STEPS):

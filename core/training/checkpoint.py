@@ -1,4 +1,4 @@
-"""Everything that a training needs to go on, in any process."""
+"""The state of a training between two chunks, from which any process can continue it."""
 
 import io
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from core.training.network import Floats
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    """Some numbered networks after `epoch` epochs.
+    """The state of the networks with these `numbers` after `epoch` epochs.
 
     `values` is [3, networks, parameters]: the parameters and Adam's two moments. No random state is kept,
     because each draw follows from the seed, the network's number and the epoch.

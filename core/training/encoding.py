@@ -1,4 +1,4 @@
-"""From points to a network's inputs, and the features' limits in those units."""
+"""Scale points into a network's inputs, and express the features' limits in those units."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
@@ -16,14 +16,14 @@ from core.training.network import Floats
 
 Scaling = Literal["range", "standard"]
 
-# How many interquartile ranges beyond the quartiles a value may lie before it is clipped.
+# A value is clipped if it lies more than this many interquartile ranges beyond the quartiles.
 FENCE = 4
 MAX_COLUMNS = 5000
 MAX_CELLS = 50_000_000
 
 
 class _Column(NamedTuple):
-    """A column of the file's input matrix: its feature's place and, where that is one-hot, its level."""
+    """A column of the file's input matrix: the index of its feature and, if that is one-hot, its level."""
 
     place: int
     feature: Feature
@@ -32,10 +32,11 @@ class _Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """`(value − center) · gain` for each column of the file's input matrix, and then the indicators.
+    """How points become inputs: `(value − center) · gain` for each column of the file's input matrix.
 
-    A missing value is first replaced by `fill`, and has an indicator if its column is in `flagged`. With
-    `clips`, values are then held between `floor` and `ceiling`.
+    A missing value is first replaced by `fill`. With `clips`, values are then held between `floor` and
+    `ceiling`. Each column in `flagged` gets a further input at the end, an *indicator* that is 1 where its
+    value was missing.
     """
 
     schema: Schema
@@ -65,7 +66,10 @@ class Encoding:
 
     @classmethod
     def by_ranges(cls, schema: Schema) -> Self:
-        """Each feature's own range becomes [0, 1], as in the entropic risk paper. For numbers only."""
+        """Map each feature's declared range to [0, 1], as the entropic risk paper does.
+
+        All must be numbers.
+        """
         low, high = schema.low, schema.high
         return cls(schema, low, low, low + schema.unit, low, (high > low) / schema.unit, np.arange(0), False)
 
@@ -81,7 +85,10 @@ class Encoding:
         return np.concatenate([frozen, frozen[self.flagged]])
 
     def is_known_number(self, points: Array) -> Mask:
-        """Which of the points' inputs are numbers, and neither missing nor special. Flags are not."""
+        """Return which of the points' inputs are numbers that are neither missing nor special.
+
+        Indicators are not.
+        """
         known = ~self.schema.is_unknown(points)[:, [column.place for column in _columns(self.schema)]]
         return np.pad(known, ((0, 0), (0, len(self.flagged)))) & ~self.is_one_hot
 
@@ -95,7 +102,10 @@ class Encoding:
         return ((values.clip(self.floor, self.ceiling) if self.clips else values) - self.center) * self.gain
 
     def limits(self, points: Array, device: torch.device) -> Limits:
-        """Where advice could take each point. Missing and special values stay, and so do the indicators."""
+        """Return where advice could take each point.
+
+        Missing and special values stay, and so do the indicators.
+        """
         columns = _columns(self.schema)
         ranges = np.array([_range(column) for column in columns]).T
         ranges = np.where(np.isfinite(ranges), ranges, [self.floor, self.ceiling])
@@ -130,7 +140,9 @@ def _fit_level(values: Array) -> tuple[float, ...]:
 
 
 def _fit_column(known: Array, values: Array, scaling: Scaling) -> tuple[float, ...]:
-    """The fill, floor, ceiling, center and gain of a number. Special values take no part in the scale.
+    """Return the fill, floor, ceiling, center and gain of a number.
+
+    Special values do not affect the scale.
 
     The quartiles leave out the values equal to the median, so a count that is mostly 0 keeps its others.
     A column that never varies gets no gain, since nothing would train its weights.
@@ -157,7 +169,7 @@ def _range(column: _Column) -> tuple[float, float]:
 
 
 def _moves(schema: Schema, column: _Column, positions: Array) -> tuple[Mask, Mask]:
-    """Whether the column may fall, and whether it may rise, in each row."""
+    """Return whether the column may fall, and whether it may rise, in each row."""
     feature = column.feature
     can_move = _can_move(schema, feature)
     down, up = (can_move and feature.change in ("any", way) for way in ("decrease", "increase"))

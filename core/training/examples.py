@@ -1,4 +1,4 @@
-"""Past applicants and their outcomes."""
+"""The training data: past applicants and their outcomes."""
 
 import io
 import json
@@ -17,10 +17,11 @@ Features = Sequence[Mapping[str, Any]]
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """`features` are as in a registration body, a label of 1 is favorable, and `notes` are for the user.
+    """The usable rows of a table. A label of 1 is the favorable outcome.
 
-    `skipped` are the numbers of the file's rows that could not be used. `rules` were drafted with the
-    features, and keep one-hot columns valid.
+    `features` are as in a registration body, and `notes` are for the user. `skipped` are the numbers of the
+    file's rows that could not be used. `rules` were drafted with the features, and keep one-hot columns
+    valid.
     """
 
     features: Features
@@ -35,11 +36,11 @@ class Examples:
         return Schema.from_json(self.features)
 
     def row_number(self, index: int) -> int:
-        """Which of the file's rows an example is, from 0."""
+        """Return the number of an example's row in the file, counted from 0."""
         return int(np.delete(np.arange(len(self.labels) + len(self.skipped)), self.skipped)[index])
 
     def to_bytes(self) -> bytes:
-        """A form that is far quicker to read again than the file was."""
+        """Serialize the examples, in a form that is far quicker to read again than the file was."""
         fields = {name: getattr(self, name) for name in ("features", "notes", "skipped", "rules")}
         text = json.dumps(fields).encode()
         buffer = io.BytesIO()

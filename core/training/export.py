@@ -1,4 +1,4 @@
-"""A trained binary network as an ONNX file that takes the features in their own units."""
+"""Export a trained binary network as an ONNX file that takes the features in their own units."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,9 +54,11 @@ class _Graph:
 def export(
     network: Stack, encoding: Encoding, favorable_class: str = "1", output: Output = "probability"
 ) -> bytes:
-    """A stack of one as a file with one float matrix in, and one column out: the score of the label 1.
+    """Return the ONNX file of a `Stack` of one network. It takes one matrix, and gives the score of the label
+    1.
 
-    A variant is read as its model is. For another `favorable_class` the file has two named columns.
+    A variant is read with its model's definition. So for a `favorable_class` other than 1, the file gives two
+    named columns instead.
     """
     layers = [
         (weight[0].T.double().cpu().numpy(), bias[0].T.double().cpu().numpy())
@@ -81,7 +83,10 @@ def export(
 
 
 def _first_layer(graph: _Graph, encoding: Encoding, weight: Array, bias: Array) -> str:
-    """Clip has one pair of bounds, so each column is mapped to [−1, 1] and the weights take up the rest."""
+    """Add the encoding and the first layer to the graph, and return the name of that layer's sums.
+
+    Clip has only one pair of bounds, so each column is first mapped to [−1, 1], and the weights undo that.
+    """
     width = len(encoding.gain)
     middle = ((encoding.ceiling + encoding.floor) / 2).astype(np.float32).astype(float)
     reach = (encoding.ceiling - encoding.floor) / 2

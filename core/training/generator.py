@@ -1,4 +1,6 @@
-"""The counterfactuals that training learns from: generic and ECCo searches, within the features' limits."""
+"""Find the counterfactuals that training learns from, by generic or ECCo searches within the features'
+limits.
+"""
 
 from typing import NamedTuple, Self
 
@@ -10,7 +12,8 @@ from core.training.network import Stack
 from core.training.objective import Tuples
 from core.training.recipe import Search
 
-# Finished searches are set aside once they are this share of those in hand. Copying costs more before then.
+# Finished searches leave the batch once they are this share of it. Before then, copying costs more than it
+# saves.
 _IDLE_SHARE = 0.25
 
 
@@ -26,11 +29,11 @@ class Limits(NamedTuple):
         return self._replace(may_fall=self.may_fall[rows], may_rise=self.may_rise[rows])
 
     def holding(self, columns: Tensor) -> Self:
-        """With the marked columns frozen as well."""
+        """Return the limits with the marked columns frozen as well."""
         return self._replace(may_fall=self.may_fall & ~columns, may_rise=self.may_rise & ~columns)
 
     def reachable(self, points: Tensor, origins: Tensor) -> Tensor:
-        """`points`, with each coordinate moved to the nearest value that its origin could go to.
+        """Return `points`, with each coordinate moved to the nearest value that its origin could go to.
 
         An origin outside the range is not forced into it, and goes no further out.
         """
@@ -48,7 +51,9 @@ class Found(NamedTuple):
 
 
 def energy_weight(search: Search, step: int) -> float:
-    """λ_egy · φ_t, with φ_t = (b/10) · (b + t + 1)^−0.9 and b = round(T/25). The generic search has none."""
+    """Return λ_egy · φ_t, with φ_t = (b/10) · (b + t + 1)^−0.9 and b = round(T/25), or 0 for a generic
+    search.
+    """
     base = round(search.steps / 25)
     return (
         0 if search.generator == "generic" else search.energy_weight * base / 10 * (base + step + 1) ** -0.9
@@ -80,7 +85,7 @@ def find(network: Stack, starts: Tensor, targets: Tensor, limits: Limits, search
 
 
 class _Walk:
-    """The searches still in hand."""
+    """The state of the searches that have not yet been set aside as finished."""
 
     def __init__(self, starts: Tensor, targets: Tensor, limits: Limits) -> None:
         self.rows = torch.arange(len(starts), device=starts.device)
@@ -88,7 +93,8 @@ class _Walk:
         self.starts, self.points, self.nearby = starts, starts.clone(), starts.clone()
         self.low = limits.reachable(limits.low, starts)
         self.high = limits.reachable(limits.high, starts)
-        # 1 where a column may only rise and −1 where it may only fall. Without any such, it has no columns.
+        # This is 1 where a column may only rise and −1 where it may only fall. It is empty if no column is
+        # like that.
         ways = limits.may_rise.float() - limits.may_fall.float()
         self.one_way = ways if ways.any() else ways[:, :0]
         self.offsets = torch.zeros_like(starts)
@@ -113,12 +119,12 @@ class _Walk:
 
 
 def draw_targets(predicted: np.ndarray, classes: int, random: np.random.Generator) -> np.ndarray:
-    """For each row, one of the classes other than the predicted one."""
+    """Return a random class for each row, other than the predicted one."""
     return (predicted + random.integers(1, classes, len(predicted))) % classes
 
 
 def draw_members(labels: np.ndarray, wanted: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """For each wanted class, the index of a random row with that label."""
+    """Return the index of a random row of each wanted class."""
     counts = np.bincount(labels)
     firsts = np.cumsum(counts) - counts
     return np.argsort(labels, kind="stable")[firsts[wanted] + random.integers(counts[wanted])]

@@ -7,12 +7,16 @@ from core.columns import Column, Table, fold
 from core.errors import InputError, require
 from core.features.feature import Feature, Level, level_key
 
-# More classes than this are a wrong column, whose values are the applicants' own.
+# An error lists the label's classes only up to this many. More suggest a wrong column, which holds
+# applicants' values.
 MAX_LISTED_CLASSES = 8
 
 
 def outcome_feature(table: Table, label: str, favorable: Level, field: str = "favorable_class") -> Feature:
-    """The label column as a category whose second level is the favorable one, which `field` gave."""
+    """Return the label column as a category whose second level is `favorable`.
+
+    `field` names that in an error.
+    """
     column = table.column(label, "label")
     if len(lines := table.lines[np.isnan(column.values)]):
         where = f"{len(lines):,} of {len(table.lines):,} rows, first on line {lines[0]}"
@@ -36,12 +40,18 @@ def _classes(column: Column) -> list[Level]:
 
 
 def _key(level: Level) -> str | float:
-    """`0`, `0.0` and `"0"` are one class, and so are `"Paid"` and `"paid"`."""
+    """Return the key by which classes are compared.
+
+    `0`, `0.0` and `"0"` share one, as do `"Paid"` and `"paid"`.
+    """
     return level_key(fold(level) if isinstance(level, str) else level)
 
 
 def hold_out(labels: Indices, share: float, seed: int) -> tuple[Indices, Indices]:
-    """The rows to train on and those to test on. Each class gives `share` of its rows, and some to both."""
+    """Return the rows to train on and those to test on.
+
+    `share` of each class is held out, but never all or none.
+    """
     counts = np.bincount(labels, minlength=2)
     too_few = "Each class needs at least two usable rows: one to learn from and one to test on."
     require(counts.min() >= 2, "label", too_few)

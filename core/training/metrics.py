@@ -9,13 +9,16 @@ from core.arrays import Array, Indices
 from core.decision import Decision
 
 WEAK_AUC = 0.6
-# Real outcomes are never this predictable, though fewer rows may be by chance.
+# An AUC above SUSPECT_AUC suggests a leak, since real outcomes are never that predictable. On fewer than
+# SUSPECT_ROWS rows it may be chance.
 SUSPECT_AUC, SUSPECT_ROWS = 0.999, 50
 
 
 @dataclass(frozen=True)
 class Metrics:
-    """The base model's accuracy and AUC. The last three are None without variants.
+    """How the base model and its variants do on held-out rows.
+
+    The last three fields are None without variants.
 
     `majority_accuracy` is what always giving the commoner outcome would score. `disagreement` is the share
     of rows that a variant decides otherwise than the base model, on average, and `contested_share` the share
@@ -32,7 +35,7 @@ class Metrics:
     score_spread: float | None
 
     def cautions(self) -> list[str]:
-        """What should keep a user from relying on the model as it is."""
+        """Return the reasons, if any, why a user should not rely on the model as it is."""
         is_suspect = self.auc > SUSPECT_AUC and self.test_rows >= SUSPECT_ROWS
         found = {
             "The model approves none of the held-out rows. Lower the cutoff.": self.approved_share == 0,
@@ -46,7 +49,7 @@ class Metrics:
 
 
 def measure(scores: Array, labels: Indices, cutoff: float = 0.5) -> Metrics:
-    """`scores` are favorable probabilities, [models, rows], with the base model's first."""
+    """Return the metrics of `scores`, which are favorable probabilities, [models, rows], base model first."""
     approved = Decision(cutoff).passes(scores)
     differs = approved[1:] != approved[0]
     return Metrics(
@@ -62,7 +65,7 @@ def measure(scores: Array, labels: Indices, cutoff: float = 0.5) -> Metrics:
 
 
 def auc(scores: Array, labels: Indices) -> float:
-    """The chance that a favorable row outscores an unfavorable one. A tie counts as half."""
+    """Return the chance that a favorable row outscores an unfavorable one. A tie counts as half."""
     favorable = int(np.sum(labels))
     wins = rankdata(scores)[labels == 1].sum() - favorable * (favorable + 1) / 2
     return float(wins / (favorable * (len(labels) - favorable)))

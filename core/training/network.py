@@ -15,12 +15,15 @@ from torch import Tensor
 
 Floats = NDArray[np.float32]
 
-# Vector loops round their last few elements differently. Padding keeps every parameter out of that tail.
+# The parameters are padded to a multiple of this. Vectorized loops round their last few elements differently,
+# and padding keeps every parameter out of that tail.
 _PADDING = 64
 
 
 def initial_parameters(widths: Sequence[int], random: np.random.Generator) -> Floats:
-    """One network as a vector: each layer's Glorot-uniform weights, then its zero biases."""
+    """Return a new network as one vector: each layer's Glorot-uniform weights, followed by its zero
+    biases.
+    """
     parts = []
     for inputs, outputs in pairwise(widths):
         bound = (6 / (inputs + outputs)) ** 0.5
@@ -29,10 +32,13 @@ def initial_parameters(widths: Sequence[int], random: np.random.Generator) -> Fl
 
 
 class Stack:
-    """`weights[i]` is [networks, out, in] and `biases[i]` is [networks, out, 1]. All are views of `flat`."""
+    """Several networks of one shape, which are run and trained together.
+
+    `weights[i]` is [networks, out, in] and `biases[i]` is [networks, out, 1]. All are views of `flat`.
+    """
 
     def __init__(self, widths: Sequence[int], vectors: Floats, device: torch.device) -> None:
-        """From one vector of parameters per network. `widths` run from the inputs to the classes."""
+        """Build the stack from one vector of parameters per network. `widths` run from inputs to classes."""
         self.widths = tuple(widths)
         shapes = [
             shape for inputs, outputs in pairwise(widths) for shape in ((outputs, inputs), (outputs, 1))
@@ -49,7 +55,7 @@ class Stack:
         return len(self.weights[0])
 
     def __getitem__(self, index: int) -> Self:
-        """A copy of one network, as a stack of one."""
+        """Return a copy of one network, as a stack of one."""
         vector = torch.cat([block[index].flatten() for block in self._blocks])
         return type(self)(self.widths, vector.cpu().numpy()[None], self.flat.device)
 
@@ -57,7 +63,7 @@ class Stack:
         return torch.cat([block.flatten(1) for block in self._blocks], dim=1).cpu().numpy()
 
     def forward(self, inputs: Tensor) -> list[Tensor]:
-        """What enters each layer, and then the logits."""
+        """Return the input of each layer, followed by the logits."""
         activations = [inputs.mT]
         for weight, bias in zip(self.weights, self.biases, strict=True):
             if len(activations) > 1:
@@ -66,7 +72,9 @@ class Stack:
         return activations
 
     def logits(self, inputs: Tensor) -> Tensor:
-        """[networks, classes, rows], for inputs of [rows, inputs] that all networks share."""
+        """Return the [networks, classes, rows] logits for inputs of [rows, inputs] that all networks
+        share.
+        """
         return self.forward(inputs.expand(len(self), -1, -1))[-1]
 
     def backward(self, activations: Sequence[Tensor], slope: Tensor, into: Self) -> None:
@@ -78,7 +86,7 @@ class Stack:
                 slope = self._through(layer, activations[layer], slope)
 
     def input_gradient(self, activations: Sequence[Tensor], slope: Tensor) -> Tensor:
-        """The gradient by the inputs, in their shape, given the gradient by the logits."""
+        """Return the gradient by the inputs, in their shape, given the gradient by the logits."""
         for layer in reversed(range(1, len(self.weights))):
             slope = self._through(layer, activations[layer], slope)
         return torch.bmm(slope.mT, self.weights[0])

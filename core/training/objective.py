@@ -18,7 +18,10 @@ from core.training.recipe import LossWeights
 
 
 class Tuples(NamedTuple):
-    """Points are [networks, tuples, inputs], and classes are one-hot, [networks, tuples, classes]."""
+    """What the searches contribute to the loss: (x_CE, x⁺, y⁺, x_AE, y_AE) in the module's formula.
+
+    Points are [networks, tuples, inputs], and classes are one-hot, [networks, tuples, classes].
+    """
 
     counterfactual: Tensor
     real: Tensor
@@ -35,7 +38,7 @@ class Batch(NamedTuple):
     tuples: Tuples | None = None
 
     def inputs(self) -> Tensor:
-        """Everything that the loss needs logits for, in the order that `terms` and `slope` expect."""
+        """Return all points that the loss needs logits for, in the order that `terms` and `slope` expect."""
         if self.tuples is None:
             return self.rows
         return torch.cat(
@@ -43,7 +46,7 @@ class Batch(NamedTuple):
         )
 
     def terms(self, logits: Tensor) -> dict[str, Tensor]:
-        """Each term before its weight, per network."""
+        """Return each term of the loss without its weight, for each network."""
         if self.tuples is None:
             return {"cross-entropy": _cross_entropy(logits, self.classes)}
         plain, counterfactual, real, adversarial = self._parts(logits, self.tuples)
@@ -56,7 +59,7 @@ class Batch(NamedTuple):
         }
 
     def slope(self, logits: Tensor, weights: LossWeights) -> Tensor:
-        """The gradient of the weighted sum of the terms by the logits."""
+        """Return the gradient of the whole weighted loss by the logits."""
         if self.tuples is None:
             return _cross_entropy_slope(logits, self.classes)
         plain, counterfactual, real, adversarial = self._parts(logits, self.tuples)

@@ -29,7 +29,7 @@ def _require_amounts(settings: object, *names: str) -> None:
 
 @dataclass(frozen=True)
 class LossWeights:
-    """λ_div, λ_adv and λ_reg of the counterfactual objective. The cross-entropy has weight 1."""
+    """The weights λ_div, λ_adv and λ_reg of the counterfactual objective. The cross-entropy has weight 1."""
 
     divergence: float = 0.5
     adversarial: float = 0.25
@@ -98,7 +98,10 @@ class Recipe:
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`. A field that is None or left out takes its default."""
+        """Read a recipe as `dataclasses.asdict` writes it.
+
+        A field that is None or left out takes its default.
+        """
         given = {name: value for name, value in fields.items() if value is not None}
         for name, kind in (("loss_weights", LossWeights), ("search", Search)):
             with inside(name):
@@ -106,7 +109,7 @@ class Recipe:
         return cls(**given)
 
     def completed(self, rows: int) -> Self:
-        """With the network and protocol of the objective's own paper wherever none was chosen.
+        """Return the recipe with its open fields set as in the paper of its objective.
 
         The counterfactual paper's batches of 1,000 split its largest table into 25. Here the batches follow
         the table's size and their number stays, so that a small table still gets enough steps.

@@ -15,19 +15,21 @@ from core.training.recipe import Search
 ENERGY_WEIGHTS = (0.1, 0.5, 1, 5, 10)
 STEPS = 50
 KERNEL_LENGTH = 5
-# So many real rows of a class stand for it.
+# A class is represented by at most this many of its real rows.
 REAL_ROWS = 1000
-# A search stops at the boundary where its cost is measured, and well inside where its plausibility is.
+# To measure cost, a search stops at the decision boundary. To measure plausibility, it stops well beyond it.
 COST_THRESHOLD = 0.5
 PLAUSIBILITY_THRESHOLD = 0.95
 
 
 @dataclass(frozen=True)
 class Recourse:
-    """`validity` is the share of searches that end in their target class. The rest are over those, or None.
+    """The measures of one network's counterfactuals.
 
-    `cost` is the ℓ1 distance from the start. `implausibility` (IP) is the mean ℓ1 distance to the target
-    class's real rows, and `discrepancy` (IP*) the squared maximum mean discrepancy from them.
+    `validity` is the share of searches that end in their target class. The other fields are means over those
+    searches, or None if there are none. `cost` is the ℓ1 distance from the start. `implausibility` (IP) is
+    the mean ℓ1 distance to the target class's real rows, and `discrepancy` (IP*) the squared maximum mean
+    discrepancy from them.
     """
 
     validity: float
@@ -51,7 +53,7 @@ class Exam:
     target: int | None = None
 
     def recourse(self, network: Stack, threshold: float) -> Recourse:
-        """The mean over the energy weights, for a stack of one."""
+        """Return the measures of a stack of one network, as means over the energy weights."""
         random = np.random.default_rng(0)
         predicted = network.logits(self.inputs)[0].max(0).indices.numpy()
         candidates = np.flatnonzero(predicted != self.target)
@@ -85,7 +87,10 @@ class Exam:
     def _implausibility(
         self, points: Tensor, sources: Indices, targets: Indices
     ) -> tuple[float, float | None]:
-        """IP and IP*. The second is taken for each pair of source and target, and weighted by its count."""
+        """Return IP and IP*.
+
+        IP* is computed for each pair of source and target, and weighted by its count.
+        """
         distance, discrepancies, counts = 0.0, [], []
         for target in np.unique(targets):
             real = self.inputs[np.flatnonzero(self.labels == target)[:REAL_ROWS]]
@@ -99,7 +104,7 @@ class Exam:
 
 
 def squared_discrepancy(first: Tensor, second: Tensor) -> float:
-    """The unbiased estimate of MMD² under a Gaussian kernel, for two sets of at least two rows."""
+    """Return the unbiased estimate of MMD² under a Gaussian kernel, for two sets of at least two rows."""
 
     def kernel(left: Tensor, right: Tensor) -> Tensor:
         return torch.cdist(left, right).square_().div_(-2 * KERNEL_LENGTH**2).exp_()

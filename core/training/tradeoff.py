@@ -14,7 +14,7 @@ from core.training.network import Stack
 from core.training.recourse import COST_THRESHOLD, PLAUSIBILITY_THRESHOLD, Exam
 
 ATTACK_RADIUS = 0.1
-# Attacks and searches use at most so many of the held-out rows.
+# Attacks and searches use at most this many of the held-out rows.
 MAX_ROWS = 2000
 SEARCHES = 500
 
@@ -39,7 +39,10 @@ class Appraisal:
 
 @dataclass(frozen=True)
 class Tradeoff:
-    """`accuracy_given_up` is the twin's accuracy less the model's, and may be negative."""
+    """The model beside its plainly trained twin.
+
+    `accuracy_given_up` is the twin's accuracy less the model's.
+    """
 
     accuracy_given_up: float
     model: Appraisal
@@ -49,13 +52,16 @@ class Tradeoff:
 def compare(
     model: Stack, twin: Stack, encoding: Encoding, points: Array, labels: Indices, cutoff: float
 ) -> Tradeoff:
-    """Both networks are stacks of one, on any device. They are judged on the CPU."""
+    """Compare a model with its twin.
+
+    Both are stacks of one network on any device, and are judged on the CPU.
+    """
     ours, plain = (_appraise(_recentered(net, cutoff), encoding, points, labels) for net in (model, twin))
     return Tradeoff(plain.accuracy - ours.accuracy, ours, plain)
 
 
 def _recentered(network: Stack, cutoff: float) -> Stack:
-    """A copy whose favorable logit is the larger one exactly where the original approves."""
+    """Return a copy whose favorable logit is the larger one exactly where the original approves."""
     copy = Stack(network.widths, network.vectors(), torch.device("cpu"))
     copy.biases[-1][:, 1] -= logit(cutoff)
     return copy

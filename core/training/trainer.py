@@ -1,4 +1,4 @@
-"""Trains many networks at once, a few epochs at a time."""
+"""Train many networks at once, a few epochs at a time."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,18 +20,18 @@ from core.training.network import Floats, Stack, initial_parameters
 from core.training.objective import Batch, Tuples
 from core.training.recipe import Recipe
 
-# How many floats a group of networks may work on in one step: a processor's cache, or a part of a GPU.
+# A group of networks may work on this many floats in one step: a processor's cache, or a part of a GPU.
 _CPU_FLOATS = 1_500_000
 _GPU_FLOATS = 250_000_000
-# A cross-entropy or a gap in energy beyond this is no longer learning. Healthy values are near 1.
+# A cross-entropy or a gap in energy beyond this means that training has diverged. Healthy values are near 1.
 _RUNAWAY = 100
 _PROBE_ROWS = 256
-# What calling into torch for one step costs, in the time of a floating-point operation.
+# Calling torch for one step takes as long as this many floating-point operations.
 _STEP_OVERHEAD = 10_000_000
 
 
 class Trainer:
-    """Numbered networks on one table of encoded `inputs`, [rows, inputs], with `labels` from 0 up.
+    """Trains numbered networks on one table of encoded `inputs`, [rows, inputs], with `labels` from 0 up.
 
     A network depends on the recipe and on its own number, and not on those that it is trained with. Number 0
     is the base model, which sees every row. The counterfactual objective needs `limits`, on `device`.
@@ -75,7 +75,7 @@ class Trainer:
         return max((_CPU_FLOATS if self.device.type == "cpu" else _GPU_FLOATS) // floats, 1)
 
     def operations(self, networks: int) -> float:
-        """Roughly what an epoch of that many networks costs, in the time of one floating-point operation."""
+        """Estimate the time of an epoch of that many networks, counted in floating-point operations."""
         rows = len(self.labels)
         steps = math.ceil(rows / self.batch_size)
         each = self.parameters * (6 * rows + 60 * steps)
@@ -107,7 +107,7 @@ class Trainer:
         return Stack(self.widths, checkpoint.values[0], self.device)
 
     def rows(self, number: int) -> Indices:
-        """The rows that a network learns from. One row of each class is always among them."""
+        """Return the rows that a network learns from. One row of each class is always among them."""
         count = len(self.labels)
         if number == 0 or self.recipe.variation == "weights":
             return np.arange(count)
@@ -125,7 +125,10 @@ class Trainer:
         return torch.as_tensor(indices, dtype=torch.int64, device=self.device)
 
     def _groups(self, checkpoint: Checkpoint) -> Iterator[Indices]:
-        """Networks that are trained together, and so have as many rows as each other."""
+        """Yield the groups of networks to train together.
+
+        All networks of a group learn from equally many rows.
+        """
         fewer_rows = (np.array(checkpoint.numbers) > 0) & (self.recipe.variation == "leave_out")
         for alike in (np.flatnonzero(fewer_rows), np.flatnonzero(~fewer_rows)):
             if len(alike):
@@ -155,7 +158,7 @@ class Trainer:
         return Batch(embedding(rows, self.inputs), embedding(rows, self.classes), tuples)
 
     def _batches(self, order: Tensor, tuples: Tuples | None) -> Iterator[Batch]:
-        """Each batch gets an equal share of the tuples, whatever its own rows are."""
+        """Yield an epoch's batches. Each gets an equal share of the tuples, whichever rows it has."""
         batches = order.split(self.batch_size, dim=1)
         shares = zip(*(part.tensor_split(len(batches), dim=1) for part in tuples or ()), strict=True)
         for rows in batches:
@@ -220,7 +223,10 @@ class _Optimizer:
 
 @contextmanager
 def _denormals_flushed() -> Iterator[None]:
-    """The moments of a dead unit decay into denormal numbers, on which many processors are far slower."""
+    """Treat denormal numbers as 0 within the block.
+
+    Adam's moments of a dead unit decay into such numbers, on which many processors are far slower.
+    """
     was_flushing = bool(torch.tensor(1e-30, device="cpu") * 1e-10 == 0)
     torch.set_flush_denormal(True)
     try:

@@ -1,4 +1,4 @@
-"""From examples to model files and their metrics, in chunks that any process can run, and run again."""
+"""Turn examples into model files and their metrics, in chunks that any process can run and repeat."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -26,16 +26,20 @@ from core.training.trainer import Trainer
 TEST_SHARE = 0.2
 MAX_VARIANTS = 200
 MAX_PARAMETERS = 50_000_000
-# A live model that ranks the rows worse than this was made for the opposite outcome.
+# If the live model's AUC on the examples is below this, it was made for the opposite outcome.
 REVERSED_AUC = 0.35
-# The arithmetic in one chunk: a few seconds of one core, or of a GPU.
+# One chunk has this many floating-point operations, which is a few seconds of one core or of a GPU.
 _CPU_OPERATIONS = 2e11
 _GPU_OPERATIONS = 4e12
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Bring one part's networks up to `epoch`. Parts are independent, and a part's chunks go in order."""
+    """A piece of work: train one part's networks up to `epoch`.
+
+    A *part* is a group of networks that are trained together. Parts are independent of each other, and the
+    chunks of one part run in order.
+    """
 
     part: int
     numbers: Sequence[int]
@@ -45,7 +49,9 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Trained:
-    """`files` are ONNX, by network number. A `tradeoff` comes with a new counterfactual model only.
+    """The result of a training: ONNX `files` by network number.
+
+    Only a new counterfactual model has a `tradeoff`.
 
     `declined_row` numbers the file's held-out row that the live model declines most narrowly, if any.
     """
@@ -57,7 +63,9 @@ class Trained:
 
 
 class Training:
-    """The networks with these `numbers`: 0 is a new model's base, and all others are variants.
+    """The training of the networks with these `numbers`.
+
+    Number 0 is a new model's base, and others are variants.
 
     The split and every network follow from the examples and the recipe, so a `Training` may be made anew for
     each chunk, and variants added later are the ones that a larger first training would have given.
@@ -92,12 +100,14 @@ class Training:
 
     @cached_property
     def _twin_trainer(self) -> Trainer:
-        """The same shape, initial weights and order of rows, under cross-entropy alone."""
+        """The trainer of the twin, which has the same shape, initial weights and rows, but only the
+        cross-entropy.
+        """
         recipe = replace(self.recipe, objective="standard")
         return Trainer(self._inputs, self._trainer.labels, recipe, self.device)
 
     def chunks(self) -> list[Chunk]:
-        """All of the work, in pieces of about the same size."""
+        """Return all of the work, in pieces of about the same size."""
         parts = np.array_split(self.numbers, math.ceil(len(self.numbers) / self._trainer.group_size))
         chunks = [
             Chunk(part, numbers.tolist(), epoch)
@@ -113,13 +123,19 @@ class Training:
         return (trainer.epochs * (stop + 1) // count for stop in range(count))
 
     def run(self, chunk: Chunk, checkpoint: bytes | None) -> bytes:
-        """The part's next checkpoint, given its latest. One that is that far already comes back as it is."""
+        """Run a chunk on its part's latest checkpoint, and return the next.
+
+        A chunk that is done changes nothing.
+        """
         trainer = self._twin_trainer if chunk.twin else self._trainer
         state = Checkpoint.from_bytes(checkpoint) if checkpoint else trainer.start(chunk.numbers)
         return trainer.advance(state, max(chunk.epoch - state.epoch, 0)).to_bytes()
 
     def finish(self, checkpoints: Sequence[bytes], cutoff: float = 0.5) -> Trained:
-        """A new model, from each part's last checkpoint in order. Its `favorable_class` is "1"."""
+        """Return a new model, from the last checkpoint of each part in order.
+
+        Its `favorable_class` is "1".
+        """
         networks, twin = self._networks(checkpoints)
         files = {number: export(network, self._encoding) for number, network in networks.items()}
         scores = [self._scores(Model(file, self.examples.schema, "1", cutoff)) for file in files.values()]
@@ -128,7 +144,9 @@ class Training:
         return self._trained(files, scores, cutoff, tradeoff)
 
     def require_same_outcome(self, live: Model) -> None:
-        """Variants that learn the opposite outcome would turn the live model's advice around."""
+        """Refuse labels that are the opposite of the live model's, since such variants would reverse its
+        advice.
+        """
         ranking = auc(self._scores(live), self.examples.labels[self._test_rows])
         message = (
             f"The live model gives lower scores to the rows of this class (AUC {ranking:.2f}), so these "
@@ -137,7 +155,9 @@ class Training:
         require(ranking >= REVERSED_AUC, "favorable_class", message)
 
     def finish_variants(self, checkpoints: Sequence[bytes], live: Model, favorable_class: str) -> Trained:
-        """Variants for an existing model, in its `favorable_class` and `output`, measured against it."""
+        """Return variants of an existing model, in its `favorable_class` and `output`, and measured against
+        it.
+        """
         files = {
             number: export(network, self._encoding, favorable_class, live.output)
             for number, network in self._networks(checkpoints)[0].items()
@@ -158,7 +178,10 @@ class Training:
         return dict(zip(self.numbers, networks, strict=True)), twin
 
     def _scores(self, model: Model) -> Array:
-        """A row that gets no score is declined."""
+        """Return the model's probabilities on the held-out rows.
+
+        A row that gets no score counts as declined.
+        """
         return np.nan_to_num(model.probability(self.held_out))
 
     def _trained(
