@@ -95,20 +95,37 @@ def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Probl
     is_earned = one.schema.money.is_earned
     tries = [one.barring(False, is_earned), one] if (one.movable[0] & is_earned).any() else [one]
 
-    # 1. Look for a point that passes and, with `soonest`, for the fewest months in which one does.
+    # 1. Look for a point that passes.
     for each in tries:
-        if each.settings.soonest and has_few_levers(each):
-            if (each is tries[0] or LEVERS.has_plan(each)) and (found := LEVERS.soonest(each)):
-                return found
-        elif each.passes(point := solve_robustly(each, start).point()):
-            months, point = _soonest(each, point) if each.settings.soonest else (each.months[0], point)
-            return each.starting_at(each.baseline, np.array([months])), point
+        if found := _passing_plan(each, start, is_likely=each is tries[0]):
+            return found
 
-    # 2. Settle for a plan that asks for a missing value, or whose risk is above τ.
     for each in tries if settles else ():
-        if (point := ask_for_values(each, solve(each, start).point(), solve)) is not None:
-            return _without_needless_wait(each, point) if each.settings.soonest else (each, point)
+        # 2. Ask for missing values, if that brings the risk below τ.
+        asking = ask_for_values(each, None, solve)
+        any_risk = each.with_tau(1).with_clock(each.clock.with_grace())
+        if not each.passes(asking) and (found := _passing_plan(any_risk, start, is_likely=each is tries[0])):
+            # 3. Settle for approval. Nothing is promised then, so nobody is asked to wait for a lower risk.
+            then, closest = found[0].with_tau(each.tau[0]).with_clock(each.clock), found[1]
+            if has_few_levers(then):
+                return then, LEVERS.compromise(then, closest)
+            return then, closest if (point := solve(then, closest[None]).point()) is None else point
+        if asking is not None:
+            return _without_needless_wait(each, asking) if each.settings.soonest else (each, asking)
     return one, None
+
+
+def _passing_plan(one: Problem, start: Array | None, is_likely: bool) -> tuple[Problem, Array] | None:
+    """Return a point that passes, and the problem with its months. With `soonest` they are the fewest.
+
+    Unless a plan `is_likely`, a quick test of the longest wait comes first.
+    """
+    if one.settings.soonest and has_few_levers(one):
+        return LEVERS.soonest(one) if is_likely or LEVERS.has_plan(one) else None
+    if (point := solve_robustly(one, start).point()) is None or not one.passes(point):
+        return None
+    months, soonest = _soonest(one, point) if one.settings.soonest else (one.months[0], point)
+    return one.starting_at(one.baseline, np.array([months])), point if soonest is None else soonest
 
 
 def _plan_declined(
@@ -197,11 +214,8 @@ def _run_solvers(problem: Problem, start: Array | None) -> Iterator[Solution]:
 
     for row in missed:
         if (point := closest(row)) is not None:
-            if not (one := problem.take([row])).passes(point):
-                point = (
-                    LEVERS.compromise(one, point) if solver is LEVERS else compromise(one, point, solve_from)
-                )
-            solution.accept(row, point)
+            one = problem.take([row])
+            solution.accept(row, point if one.passes(point) else compromise(one, point, solve_from))
 
     # 5. Where nothing is approved, try again with changes that are otherwise too small to advise.
     for row in np.flatnonzero(is_open & ~solution.found).tolist():

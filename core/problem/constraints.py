@@ -333,9 +333,10 @@ class Constraints:
         return found
 
     def at_best_fit(self, point: Array) -> Self:
-        """Return the only applicant with the fewest months at which a point breaks the fewest limits.
+        """Return the only applicant with the months at which a point breaks the fewest limits.
 
-        Without `soonest`, a plan takes all of the request's months.
+        They are the fewest that keep every limit, or else the most. Without `soonest`, a plan takes all of
+        the request's months.
         """
         if not self.settings.soonest:
             return self
@@ -343,4 +344,5 @@ class Constraints:
         points = np.tile(point, (len(times), 1))
         checks = chain(single_checks(times, points), joint_checks(times, points), cap_checks(times, points))
         faults = sum(check.fails.reshape(len(times), -1).sum(1) for check in checks)
-        return times.take([int(np.argmin(faults))])
+        best = np.flatnonzero(faults == np.min(faults))
+        return times.take(best[-1:] if np.min(faults) else best[:1])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from core.errors import InputError
-from core.features.formulas import Formula, implied_apr, payment, quoted
+from core.features.formulas import Formula, Span, implied_apr, payment, quoted
 from core.features.schema import Schema
 
 
@@ -76,3 +76,25 @@ def test_formulas_may_not_run_in_a_circle():
 @pytest.mark.parametrize("name", ["debt", "class", "30-59 days", "it's", "ﬁle", "año", "min"])
 def test_any_name_can_be_written(name):
     assert list(Formula(f"2 * {quoted(name)}").reads) == [name]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "was(a) * a / b - max(a, 1, -b)",
+        "(a - 1) ** 2 + b**a",
+        "payment(100 * a, b / 10, 12 * was(b)) / min(a, b)",
+        "apr(1000, 50 * a, 10 * b) + a / (was(a) - 2)",
+    ],
+)
+def test_a_sure_span_encloses_every_value_in_its_box(text):
+    random, formula, own = np.random.default_rng(0), Formula(text), {"a": 3.0, "b": 2.0}
+    low = random.uniform(-1, 4, (2, 300))
+    high = low + random.uniform(0, 1, low.shape)
+    spans = {name: Span(*ends) for name, *ends in zip("ab", low, high, strict=True)}
+    span = formula.span(spans.get, own.get)
+    inside = dict(zip("ab", random.uniform(low, high, (50, *low.shape)).swapaxes(0, 1), strict=True))
+    values = formula.value(inside.get, own.get)
+    is_within = (span.low - 1e-9 <= values) & (values <= span.high + 1e-9)
+    assert np.where(np.isnan(span.low), np.isnan(values), is_within)[:, span.is_sure].all()
+    assert 30 < span.is_sure.sum() < 300

@@ -104,10 +104,9 @@ def other_months(one: Problem) -> list[Problem]:
     if not one.settings.soonest:
         return []
     # From one origin, more time only adds room.
-    times = np.arange(one.months[0] + 1)
-    origins = one.limits.waited(one.baseline.repeat(len(times), 0), times)
-    last_times = times[:-1][differs(origins[:-1], origins[1:]).any(1)]
-    return [one.starting_at(one.baseline, months[None]) for months in last_times[::-1]]
+    times = one.over(np.arange(one.months[0] + 1))
+    last_times = np.flatnonzero(differs(times.origin[:-1], times.origin[1:]).any(1))
+    return [times.take([months]) for months in last_times[::-1]]
 
 
 def _refined(

@@ -53,11 +53,16 @@ class Screen:
                 break
             tried, waiting = waiting[:size], waiting[size:]
             part, points = problem.take(group.times[tried]), group.points[tried]
-            is_passing = part.margin(points) >= 0
-            if is_sampled and not part.evaluator.is_new(points).any():
-                margin = risk_margin(part.evaluator.evaluate(points).risk, part.tau)[0]
-                self._learn(estimates[tried[0]], margin)
-            if is_passing.any():
+            if is_sampled:
+                # The check of the tolerance is as slow as that of the risk, which fails more often.
+                is_hopeful = part.with_settings(tolerance=None).passes(points[0])
+                if not part.evaluator.is_new(points)[0]:
+                    self._learn(
+                        estimates[tried[0]], risk_margin(part.evaluator.evaluate(points).risk, part.tau)[0]
+                    )
+                if not is_hopeful:
+                    continue
+            if (is_passing := part.margin(points) >= 0).any():
                 return int(tried[is_passing.argmax()])
             size *= 1 if is_sampled else GROWTH
         return None

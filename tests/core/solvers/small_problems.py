@@ -28,6 +28,12 @@ FEATURES = [
     {"name": "load", "derived": {"product": ["debt", "income"]}, "model_input": False},
     {"name": "spare", "derived": {"linear": {"income": 5000, "debt": -1}}, "model_input": False},
 ]
+# The same problem, in which the burden follows a formula.
+FOLLOWING = [
+    *FEATURES[:7],
+    {"name": "burden", "follows": "debt / income", "min": 0, "max": 12_000},
+    *FEATURES[8:],
+]
 AXES = [
     [*range(8), np.nan],
     range(0, 1501, 250),
@@ -112,15 +118,15 @@ def trained(kind, seed=0):
     return exporters.export_sklearn(fit, inputs), fields
 
 
-def registered(kind, rules=(), policy=(), seed=0):
-    return _registered(kind, json.dumps([rules, policy]), seed)
+def registered(kind, rules=(), policy=(), seed=0, features=FEATURES):
+    return _registered(kind, json.dumps([features, rules, policy]), seed)
 
 
 @cache
 def _registered(kind, lists, seed):
     content, fields = trained(kind, seed)
     cutoff = 601 if kind == "card" else 0.73
-    return Model(content, Schema.from_json(FEATURES, *json.loads(lists)), cutoff=cutoff, **fields)
+    return Model(content, Schema.from_json(*json.loads(lists)), cutoff=cutoff, **fields)
 
 
 @cache

@@ -12,7 +12,7 @@ import pytest
 from core.risk.closed_forms import TruncatedGaussian, Uniform
 from core.risk.neighborhood import Neighborhood
 from core.risk.variants import Variants
-from core.search import BLACK_BOX, GRADIENT, TREES, solve, solve_robustly, solver_for
+from core.search import BLACK_BOX, GRADIENT, LEVERS, TREES, solve, solve_robustly, solver_for
 from core.solvers.exact.rounding import is_proved
 from core.solvers.exact.solver import ExactSolver
 from core.solvers.stepwise import StepwiseSolver
@@ -27,6 +27,7 @@ SOLVERS = {
     "gradient": (GRADIENT, ["logistic", "mlp"], 1.02),
     "trees": (TREES, ["native_xgboost", "native_lightgbm", "card"], 1.001),
     "black_box": (BLACK_BOX, ["native_lightgbm", "mlp", "card"], 1.01),
+    "levers": (LEVERS, ["native_xgboost", "logistic", "card", "mlp"], 1.01),
     # The exact solver owes the optimum only where its bound proves it.
     "exact": (EXACT, ["card", "logistic", "native_xgboost"], 1.001),
     # The paper's walk ignores cost.
@@ -107,6 +108,26 @@ def test_a_solver_keeps_every_kind_of_rule_and_comes_near_the_optimum(name, sour
             if solver is not EXACT or is_proved(problem, solution.points[0], solution.lower_bounds[0]):
                 ratios.append(problem.cost(solution.points)[0] / best)
     assert not allowed or 1 - 1e-9 <= min(ratios) <= np.mean(ratios) + 1e-9 <= allowed
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("name", ["levers", "black_box"])
+def test_a_solver_that_takes_followers_keeps_their_formulas_and_every_kind_of_rule(name, source):
+    (solver, kinds, allowed), ratios = SOLVERS[name], []
+    for turn, rule_kind in enumerate(RULE_KINDS, list(SOURCES).index(source)):
+        kind = kinds[turn % len(kinds)]
+        _, origin, points = restricted(kind, rule_kind)
+        model = small.registered(kind, **RULE_KINDS[rule_kind], features=small.FOLLOWING)
+        settings = {"tau": TAU, "theta": THETA, "sigma": 0.03, "samples": 40, "spread": 0.1}
+        problem = small.request(model, origin, SOURCES[source](kind, model), **settings)
+        with np.errstate(all="ignore"):
+            point = solver.solve(problem).point()
+        row = model.schema.row(point)
+        assert row["burden"] == pytest.approx(row["debt"] / row["income"])
+        assert_approved_and_allowed(problem, point, rule_kind)
+        assert risks(problem.source, point[None])[0] < TAU
+        ratios.append(problem.cost(point[None])[0] / problem.cost(first_robust(problem, points))[0])
+    assert 1 - 1e-9 <= min(ratios) <= np.mean(ratios) + 1e-9 <= allowed
 
 
 @pytest.mark.parametrize("name", SOLVERS)

@@ -1,0 +1,257 @@
+"""Plans of real actions: followers, windows, one budget, the soonest month and alternatives."""
+
+from dataclasses import asdict, replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+
+from core import Explainer, Model, Schema, Settings
+from core.explainer import robust_plans
+from core.explanation.following import unmet, within_ranges
+from core.explanation.reference import Reference
+from core.search import BLACK_BOX, LEVERS, solver_for
+from core.verification import verify
+from tests.core import networks, real_plans
+from tests.core.solvers.small_problems import request
+
+
+def feature(name, meaning, most, **fields):
+    return {"name": name, "meaning": meaning, "min": 0, "max": most, **fields}
+
+
+PAYMENT = "was(installment) * payment(loan_amnt, int_rate, term) / payment(was(loan_amnt), was(int_rate), was(term))"
+DTI = "max(0, was(dti) * was(annual_inc) - 24 * (was(revol_bal) - revol_bal)) / annual_inc"
+LOAN = [
+    feature("loan_amnt", "loan_amount", 30_000, step=100, max_change_share=0.5, min_change=500),
+    {"name": "term", "meaning": "loan_term", "kind": "ordinal", "values": [36, 60], "encoding": "value"}
+    | {"weight": 0.25},
+    feature("int_rate", "interest_rate", 0.3, change="none"),
+    feature("installment", "loan_payment", 1500, change="none", follows=PAYMENT),
+    feature("annual_inc", "income", 200_000, per="year", step=1000, max_change_share=0.1, nullable=True),
+    feature("dti", "debt_to_income", 40, follows=DTI),
+    feature("revol_bal", "revolving_balance", 50_000, step=100, min_change=300),
+    feature("revol_util", "revolving_utilization", 1, follows="was(revol_util) * revol_bal / was(revol_bal)"),
+    feature("inq_last_6mths", "inquiries", 10, kind="integer", window_months=6),
+]
+ROW = dict(zip([f["name"] for f in LOAN], [10_000, 60, 0.12, 222.44, 48_000, 20, 8000, 0.8, 2], strict=True))
+SOONEST = Settings(tau=1, months=24, soonest=True, max_changes=3, timeout_ms=None)
+
+
+def linear(weights, bias, features=LOAN, budget=0.1, **fields):
+    """A model whose log-odds are the bias and these weights, by name."""
+    content = networks.dense([([[weights.get(each["name"], 0)] for each in features], [bias])])
+    return Model(content, Schema.from_json(features, monthly_budget_share=budget, **fields), "1")
+
+
+def explain(model, row=ROW, **settings):
+    return Explainer(model).explain(row, Settings.from_json(asdict(SOONEST) | settings))
+
+
+def steps(plan):
+    return {each.feature: each.after for each in plan.changes if not (each.by_itself or each.follows)}
+
+
+@cache
+def lender(kind):
+    """A model of synthetic loans, its explainer, and declined applicants."""
+    random, schema = np.random.default_rng(0), Schema.from_json(LOAN, monthly_budget_share=0.1)
+    lows, highs = [20, 0, 0.06, 0, 25, 2, 10, 0.1, 0], [250, 1, 0.2, 1, 120, 30, 300, 1, 4]
+    points = random.uniform(lows, highs, (3000, len(LOAN)))
+    points[:, [0, 1, 4, 6, 8]] = points[:, [0, 1, 4, 6, 8]].round() * [100, 1, 1000, 100, 1]
+    points[:, 3] = real_plans.annuity(points[:, 0], points[:, 2], 36 + 24 * points[:, 1]).round(2)
+    weights = np.array([-4e-5, -0.02, -5, -2e-3, 1e-5, -0.04, 0, -2.5, -0.3])
+    if kind == "linear":
+        model = linear(dict(zip(schema.names, weights, strict=True)), 5)
+    else:
+        inputs = pd.DataFrame(map(schema.row, points)).to_numpy(float)
+        labels = inputs @ weights + 5 > random.logistic(size=len(points))
+        trees = LGBMClassifier(n_estimators=30, num_leaves=8, n_jobs=1, verbose=-1).fit(inputs, labels * 1)
+        model = Model(trees.booster_.model_to_string().encode(), schema, "1", format="lightgbm")
+    declined = [schema.row(point) for point in points[model.predict(points) < 0.35][:8]]
+    return model, Explainer(model, reference=Reference(model, points[:300])), declined
+
+
+def scores(model, rows):
+    return model.predict(rows.assign(term=rows.term == 60).to_numpy(float))
+
+
+@pytest.mark.parametrize("kind", ["linear", "trees"])
+def test_the_plan_is_the_soonest_and_the_cheapest_that_brute_force_finds(kind):
+    model, explainer, declined = lender(kind)
+    settings, waits = replace(SOONEST, include_reasons=True), []
+    for row, plan in zip(declined, explainer.explain_batch(declined, settings), strict=True):
+        brute = real_plans.BruteForce(
+            model.schema.features, row, plan.reasons, lambda rows: scores(model, rows) >= 0.50003
+        )
+        if not plan.changes or "annual_inc" in steps(plan):
+            assert brute.least_cost(24) == np.inf
+            continue
+        assert 1 - 1e-9 <= (plan.cost + 1e-9) / (brute.least_cost(plan.months) + 1e-9) <= 1.05
+        assert not plan.months or brute.least_cost(plan.months - 1) == np.inf
+        done = [np.array([plan.counterfactual[name]]) for name in ("loan_amnt", "term", "revol_bal")]
+        after = real_plans.rows_after(brute.features, row, plan.months, *done)
+        assert plan.counterfactual == pytest.approx(after.iloc[0].to_dict())
+        assert plan == explainer.explain(row, settings)
+        waits.append(plan.months)
+    assert len(waits) >= 6 and min(waits) == 0 < max(waits)
+
+
+@pytest.mark.parametrize("kind", ["linear", "trees"])
+def test_robust_plans_hold_throughout_their_ranges_and_are_those_of_a_calibration(kind):
+    (model, explainer, declined), random = lender(kind), np.random.default_rng(0)
+    settings = replace(SOONEST, tau=0.42, sigma=0.02, samples=100, tolerance=0.1)
+    answers = dict(enumerate(explainer.explain_batch(declined[:5], settings)))
+    plans = {number: plan for number, plan in answers.items() if plan.status == "robust"}
+    calibrated = robust_plans(explainer, declined[:5], settings)
+    assert {n: p.counterfactual for n, p in calibrated.items()} == {
+        n: p.counterfactual for n, p in plans.items()
+    }
+    assert len(plans) >= 3
+    for plan in plans.values():
+        ranges = {each.feature: (each.range.min, each.range.max) for each in plan.changes if each.range}
+        done = [
+            random.uniform(*ranges.get(name, [plan.counterfactual[name]] * 2), 200)
+            for name in ("loan_amnt", "term", "revol_bal")
+        ]
+        rows = real_plans.rows_after({}, plan.input, plan.months, *done)
+        assert plan.ranges_proved and (scores(model, rows) >= 0.5).all()
+        assert all(rows[name].between(low - 1e-6, high + 1e-6).all() for name, (low, high) in ranges.items())
+        assert explainer.assess(plan.counterfactual, settings, plan.input).violations == []
+
+
+def test_followers_are_free_and_a_row_that_does_not_follow_is_no_advice():
+    model = linear({"revol_util": -10}, 5.05)
+    plan = explain(model, max_changes=1)
+    # 3,000 at a tenth of 4,000 a month.
+    assert (steps(plan), plan.months, plan.cost) == ({"revol_bal": 5000}, 8, pytest.approx(0.06))
+    assert {each.feature: each.after for each in plan.changes if each.follows} == {
+        "dti": 18.5,
+        "revol_util": 0.5,
+    }
+    wrong = {**plan.counterfactual, "revol_util": 0.4}
+    problem = request(model, model.schema.point(ROW), months=8)
+    assert verify(problem, [ROW], model.schema.point(plan.counterfactual)[None]) != [None]
+    assert verify(problem, [ROW], model.schema.point(wrong)[None]) == [None]
+    (violation,) = Explainer(model).assess(wrong, SOONEST, ROW).violations
+    assert violation.feature == "revol_util" and "gives 0.5" in violation.message
+
+    returned = model.schema.point({**plan.counterfactual, "revol_util": 0.7})
+    assert unmet(model.schema, asdict(plan), returned) == []
+    assert unmet(model.schema, asdict(plan), model.schema.point(ROW)) == ["revol_bal", "inq_last_6mths"]
+    assert not within_ranges(model.schema, [asdict(explain(model, tolerance=0.1))], returned)
+
+
+def test_a_policy_or_a_constraint_on_a_follower_is_met_by_what_it_follows():
+    model = linear({}, 1, policy=[{"code": "DTI", "require": {"dti": {"max": 19}}}])
+    plan = explain(model, prove=True)
+    assert (steps(plan), plan.months, plan.optimality) == ({"revol_bal": 6000}, 5, None)
+    assert "proof_unavailable" in [notice.code for notice in plan.warnings]
+    assert explain(model, months=1, constraints={"annual_inc": {"change": "none"}}).status != "robust"
+    shorter = linear({"term": -0.1}, 4)
+    assert steps(explain(shorter)) == {"term": 36}
+    capped = explain(shorter, constraints={"installment": {"max": 300}})
+    assert steps(capped) == {"term": 36, "loan_amnt": 9000}
+
+
+def test_a_shorter_term_keeps_the_payment_within_a_fifth_of_income():
+    model, row = linear({"term": -0.1}, 4), {**ROW, "annual_inc": 15_000}
+    # 7,500 at 12% over 36 months costs 249.11, and a fifth of the income is 250.
+    assert steps(explain(model, row)) == {"term": 36, "loan_amnt": 7500}
+    (violation,) = (
+        Explainer(model).assess({**row, "term": 36, "installment": 332.14}, SOONEST, row).violations
+    )
+    assert violation.message == "The monthly payment rises to 332. It may be at most 250."
+
+
+def test_all_steps_share_one_budget_and_none_is_trivial():
+    savings = feature("savings", "savings", 2000, step=100, min_change=500)
+    features, row = [*LOAN, savings], {**ROW, "revol_bal": 1000, "savings": 0}
+    model = linear({"revol_bal": -1e-3, "savings": 1e-3}, -1.35, features)
+    plan = explain(model, row)
+    assert (steps(plan), plan.months) == ({"revol_bal": 0, "savings": 1400}, 6)
+    violations = Explainer(model).assess(
+        plan.counterfactual | {"inq_last_6mths": 2}, replace(SOONEST, months=5), row
+    )
+    assert {each.feature for each in violations.violations} == {"revol_bal", "savings"}
+    assert "take 2,400. In 5 months" in violations.violations[0].message
+    assert steps(explain(linear({"revol_bal": -1}, 7990))) == {"revol_bal": 7700}
+    assert steps(explain(linear({"revol_bal": -1}, 150), {**ROW, "revol_bal": 200})) == {"revol_bal": 0}
+    assert not explain(linear({"revol_bal": -1}, 7990), {**ROW, "annual_inc": None}).changes
+
+
+def test_income_rises_only_where_nothing_else_helps_at_any_wait():
+    model = linear({"annual_inc": 1e-3, "revol_bal": -1e-4}, -48.05)
+    assert steps(explain(model, {**ROW, "revol_bal": 9000, "annual_inc": 48_100})) == {"revol_bal": 400}
+    assert steps(explain(model)) == {"annual_inc": 49_000}
+
+
+WINDOWS = [
+    feature(f"in_{months}", "inquiries", 9, kind="integer", window_months=months) for months in (6, 12)
+]
+WINDOWS.append({"name": "age", "min": 0, "max": 99, "ages_by": 1, "change": "increase", "weight": 1e-3})
+
+
+@pytest.mark.parametrize(("most", "months", "after"), [(1, 6, [0, 1, 36]), (0, 12, [0, 0, 42])])
+@pytest.mark.parametrize("settings", [{}, {"months": None, "soonest": False}])
+def test_nested_counts_fall_only_by_waiting_and_the_plan_says_how_long(most, months, after, settings):
+    model, row = linear({"in_12": -1}, most + 0.5, WINDOWS, None), {"in_6": 1, "in_12": 3, "age": 30}
+    plan = explain(model, row, constraints={"age": {"change": "none"}}, max_changes=0, **settings)
+    assert (list(plan.counterfactual.values()), plan.months, plan.cost) == (after, months, 0)
+    assert "lock_does_not_stop_aging" in [notice.code for notice in plan.warnings]
+    assert not explain(model, row, months=months - 1).changes
+    early = Explainer(model).assess({**row, "in_12": 0}, replace(SOONEST, months=0), row)
+    assert [each.feature for each in early.violations] == ["in_12"]
+
+
+def test_a_count_stays_above_a_shorter_one_that_is_locked():
+    model, row = linear({"in_12": -1}, 1.5, WINDOWS, None), {"in_6": 1, "in_12": 3, "age": 30}
+    plan = explain(model, row, constraints={"in_6": {"change": "none"}}, soonest=False)
+    assert (plan.counterfactual["in_6"], plan.counterfactual["in_12"]) == (1, 1)
+
+
+def test_alternatives_differ_in_kind_and_have_their_own_months():
+    plan = explain(linear({"loan_amnt": -1e-3, "revol_util": -10}, 16.05), alternatives=3, tolerance=0.1)
+    assert [(steps(each), each.months) for each in [plan, *plan.alternatives]] == [
+        ({"loan_amnt": 8000}, 0),
+        ({"revol_bal": 6000}, 5),
+    ]
+
+
+def test_no_step_goes_against_a_meaning_or_a_reason():
+    assert not explain(linear({"loan_amnt": 1e-3}, -11)).changes
+    features = [{"name": "accounts", "min": 0, "max": 10, "step": 1, "min_change": 1}]
+    # Those with 2 accounts or fewer are approved, and so are those with 8 or more.
+    content = networks.dense([([[1, -1]], [-5, 5]), ([[1], [1]], [-2.5])])
+    model = Model(content, Schema.from_json(features), "1")
+    explainer = Explainer(model, reference=Reference(model, np.full((30, 1), 8.0)))
+    assert steps(explain(model, {"accounts": 4})) == {"accounts": 2}
+    assert steps(explainer.explain({"accounts": 4}, SOONEST)) == {"accounts": 8}
+
+
+def test_a_plan_that_is_not_robust_names_no_wait_for_a_lower_risk():
+    plan = explain(linear({"loan_amnt": -1e-3, "revol_util": -1}, 9.05), tau=1e-6, sigma=0)
+    assert (plan.status, plan.months, list(steps(plan))) == ("not_robust", 0, ["loan_amnt"])
+
+
+def test_many_free_features_keep_formulas_policy_and_budget():
+    free = networks.unit_features(12)
+    weights = {each["name"]: 0.1 * number for number, each in enumerate(free)} | {"revol_util": -10}
+    policy = [{"code": "DTI", "require": {"dti": {"max": 19}}}]
+    model, row = linear(weights, 4.95, LOAN + free, policy=policy), ROW | {each["name"]: 0 for each in free}
+    assert solver_for(request(model, model.schema.point(row))) is BLACK_BOX
+    assert solver_for(request(linear({}, 0), model.schema.point(row)[: len(LOAN)])) is LEVERS
+    # In 7 months the budget pays 2,800, which leaves 0.25 to gain from the strongest of the free features.
+    plan = explain(model, row, months=7, soonest=False, max_changes=None)
+    assert steps(plan) == {"revol_bal": 5200, "x11": pytest.approx(0.25 / 1.1, abs=0.005)}
+    soonest = explain(model, row, max_changes=None)
+    assert (soonest.months, soonest.counterfactual["revol_bal"]) == (5, 6000)
+
+
+def test_the_search_stops_at_its_deadline():
+    _, explainer, declined = lender("trees")
+    problem = request(explainer._model, explainer._model.schema.point(declined[0]), months=24, soonest=True)
+    late = problem.with_clock(problem.clock.until(0))
+    assert LEVERS.soonest(problem) and LEVERS.soonest(late) is None and late.clock.timed_out[0]
