@@ -22,7 +22,10 @@ def feature(name, meaning, most, **fields):
     return {"name": name, "meaning": meaning, "min": 0, "max": most, **fields}
 
 
-PAYMENT = "was(installment) * payment(loan_amnt, int_rate, term) / payment(was(loan_amnt), was(int_rate), was(term))"
+PAYMENT = (
+    "was(installment) * payment(loan_amnt, int_rate, term)"
+    " / payment(was(loan_amnt), was(int_rate), was(term))"
+)
 DTI = "max(0, was(dti) * was(annual_inc) - 24 * (was(revol_bal) - revol_bal)) / annual_inc"
 LOAN = [
     feature("loan_amnt", "loan_amount", 30_000, step=100, max_change_share=0.5, min_change=500),
@@ -179,7 +182,7 @@ def test_all_steps_share_one_budget_and_none_is_trivial():
     assert "take 2,400. In 5 months" in violations.violations[0].message
     assert steps(explain(linear({"revol_bal": -1}, 7990))) == {"revol_bal": 7700}
     assert steps(explain(linear({"revol_bal": -1}, 150), {**ROW, "revol_bal": 200})) == {"revol_bal": 0}
-    assert not explain(linear({"revol_bal": -1}, 7990), {**ROW, "annual_inc": None}).changes
+    assert not explain(linear({"revol_bal": -1}, 7990), {**ROW, "annual_inc": 0}).changes
 
 
 def test_income_rises_only_where_nothing_else_helps_at_any_wait():

@@ -76,8 +76,24 @@ class Grid:
         """Return whether this size leaves out no value."""
         return bool((self._sizes(size) == self._most).all())
 
-    def candidates(self, size: int) -> Candidates:
-        """Return the points of the grid.
+    def lines(self) -> Candidates:
+        """Return the points in which a single lever moves, with all of its values."""
+        return _combined(
+            self._problem, self._levers, self._values(SIZES[-1]), min(self._changes, 1), self._cost
+        )
+
+    def candidates(self, size: int, also: Array | None = None) -> Candidates:
+        """Return the points of the grid. With one month, it can `also` take the values of other points."""
+        values = self._values(size)
+        if also is not None:
+            values = [
+                np.append(own, np.setdiff1d(more, own))[None]
+                for own, more in zip(values, also[:, self._levers].T, strict=True)
+            ]
+        return _combined(self._problem, self._levers, values, self._changes, self._cost)
+
+    def _values(self, size: int) -> list[Array]:
+        """Return each lever's values.
 
         A side's values divide its whole room evenly, so that those of several debts can add up to the budget.
         """
@@ -87,7 +103,7 @@ class Grid:
             for side in np.flatnonzero(sizes[:, lever]).tolist():
                 own.append(self._spaced(side, lever, sizes[side, lever]))
             values.append(np.concatenate(own, axis=1))
-        return _combined(self._problem, self._levers, values, self._changes, self._cost)
+        return values
 
     def _spaced(self, side: int, lever: int, size: int) -> Array:
         sign, order = 2 * side - 1, np.arange(size)

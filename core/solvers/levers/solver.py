@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.arrays import Array, differs
+from core.arrays import Array, Mask, differs
 from core.features.rules import Linear
 from core.problem.problem import Problem
 from core.solvers.compromise import risk_and_price
@@ -40,8 +40,7 @@ class LeverSolver(Solver):
         grid, (_, price) = Grid(one), risk_and_price(one, closest)
         points, _ = grid.candidates(grid.size_for(OPTIONS.fine_points, OPTIONS.least_values))
         # Only an approved point whose score is better than that of every cheaper point is worth a try.
-        margins = np.fmax(live_margins(one, points), 0)
-        points = points[np.diff(np.maximum.accumulate(margins), prepend=0) > 0]
+        points = points[_is_record(live_margins(one, points), 0)]
         count = one.clock.affordable(
             min(len(points), OPTIONS.compromises), one.source.estimate_runs(OPTIONS.samples)
         )
@@ -88,9 +87,27 @@ def _on_fine_grid(one: Problem, screen: Screen, cost: float = np.inf) -> tuple[A
     grid = Grid(one, cost)
     # Most combinations of steps that are each below the cost are above it together.
     size = grid.size_for(OPTIONS.fine_points * (1 if cost == np.inf else 2), OPTIONS.least_values)
-    candidates = grid.candidates(size)
+    # Trees can approve a narrow band that a grid steps over. It is of use only where any risk will do.
+    is_complete = grid.is_complete(size)
+    seeks_bands = one.settings.tau == 1 and one.model.rounding.has_steps and not is_complete
+    candidates = grid.candidates(size, _best_moves(one, grid, size) if seeks_bands else None)
     found = screen.first(one, candidates)
-    return None if found is None else candidates.points[found], grid.is_complete(size)
+    return None if found is None else candidates.points[found], is_complete
+
+
+def _best_moves(one: Problem, grid: Grid, count: int) -> Array:
+    """Return up to `count` moves of each single lever that score better than every cheaper move of it."""
+    points, _ = grid.lines()
+    margins, is_changed, best = live_margins(one, points), one.changed(points), [one.origin]
+    for lever in np.flatnonzero(is_changed.any(0)):
+        rows = np.flatnonzero(is_changed[:, lever])
+        best.append(points[rows[_is_record(margins[rows], -np.inf)][-count:]])
+    return np.concatenate(best)
+
+
+def _is_record(values: Array, least: float) -> Mask:
+    """Return which values are above `least` and above all that come before them."""
+    return values > np.maximum.accumulate(np.append(least, values))[:-1]
 
 
 def _on_coarse_grids(times: Problem, screen: Screen) -> tuple[int, Array | None]:
