@@ -1,4 +1,4 @@
-"""The HTTP application: its routes, its middleware, and what no route declares of the OpenAPI document."""
+"""Assemble the HTTP application from its routes and middleware, and complete its OpenAPI document."""
 
 from importlib.metadata import version
 from typing import Any
@@ -28,7 +28,7 @@ An operation's `x-scope` is the scope that its key needs. `manage` includes `exp
 
 
 def create_api() -> FastAPI:
-    """Requests need `services` and `keyring` in the application's state."""
+    """Return the application. The caller has to put `services` and `keyring` in its state."""
     api = Api(
         title="Entropic T-Rex",
         version=version("entropic-trex"),
@@ -37,7 +37,7 @@ def create_api() -> FastAPI:
         docs_url=None,
         redoc_url=None,
         swagger_ui_oauth2_redirect_url=None,
-        # Its records of failures would hold applicants' values.
+        # FastAPI's telemetry is off, since its records of failures would hold applicants' values.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     for router in routers():
@@ -52,7 +52,10 @@ def create_api() -> FastAPI:
 
 class Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Applying this to a document that it has already completed changes nothing."""
+        """Return the OpenAPI document with the parts that no route declares.
+
+        Repeating this changes nothing.
+        """
         document = super().openapi()
         _complete_components(document["components"])
         for context in iter_route_contexts(self.routes):

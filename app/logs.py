@@ -1,4 +1,4 @@
-"""Logs, as one JSON object a line, that keep applicants' values out."""
+"""Write logs as one JSON object a line, and keep applicants' values out of them."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class Formatter(logging.Formatter):
-    """Gives an exception's type and place but not its message, in which libraries quote their input."""
+    """Formats a record as JSON. It omits an exception's message, in which libraries quote their input."""
 
     def format(self, record: logging.LogRecord) -> str:
         entry = {
@@ -45,7 +45,7 @@ def _trace(error: BaseException | None) -> str:
 
 
 class Spool(logging.Handler):
-    """Writes from a thread, so that a log that nobody reads loses its oldest lines and stalls no request."""
+    """Writes the log from a thread. If nobody reads it, the oldest lines are lost and no request stalls."""
 
     def __init__(self, descriptor: int) -> None:
         super().__init__()
@@ -73,12 +73,15 @@ class Spool(logging.Handler):
 
 
 def configure_logging() -> None:
-    """Warnings and errors, written at once."""
+    """Log warnings and errors, and write each at once. Commands and worker processes use this."""
     _log_to(logging.StreamHandler())
 
 
 def configure_service_logging(level: str) -> None:
-    """`level` is for our own loggers alone, since libraries log URLs and statements below a warning."""
+    """Set up the service's log.
+
+    `level` applies only to our loggers, since libraries log URLs and SQL at info.
+    """
     logging.root.handlers.clear()
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     _log_to(Spool(sys.stderr.fileno()))

@@ -1,4 +1,4 @@
-"""What this replica counts. No label holds a model's, a client's or an applicant's name."""
+"""This replica's metrics. No label holds the name of a model, a client or an applicant."""
 
 from collections.abc import Mapping
 
@@ -32,7 +32,7 @@ class Metrics:
         series[1].observe(seconds)
 
     def render(self, jobs: Mapping[tuple[str, str], int]) -> bytes:
-        """`jobs` are counts by kind and status."""
+        """Return the metrics as text for Prometheus. `jobs` has the number of jobs by kind and status."""
         self._jobs.clear()
         for labels, count in jobs.items():
             self._jobs.labels(*labels).set(count)

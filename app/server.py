@@ -32,9 +32,10 @@ from model_store.migrate import migrate
 from model_store.storage import Storage
 
 DRAIN_SECONDS = 25
-# For the requests that are cut off then to clean up and send their 503.
+# Requests that are cut off after the drain get this long to clean up and send their 503.
 REFUSE_SECONDS = 2
-# Longer than the idle timeouts of common load balancers, which otherwise reuse a connection as it closes.
+# This is longer than the idle timeouts of common load balancers, which would otherwise reuse a connection as
+# it closes.
 KEEP_ALIVE_SECONDS = 75
 
 
@@ -58,14 +59,14 @@ class _Server(uvicorn.Server):
         super().__init__(config)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """uvicorn cancels the requests that outlast the drain, and does not wait for them to answer."""
+        """Shut down, and wait for the cancelled requests to send their 503, which uvicorn does not do."""
         await super().shutdown(sockets)
         if cancelled := self.server_state.tasks:
             await asyncio.wait(cancelled, timeout=REFUSE_SECONDS)
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are left to the caller, which has more to close than the server."""
+        """Leave signals to the caller, which has more to close than the server."""
         yield
 
 
@@ -82,7 +83,8 @@ async def run_service(
             on_loopback = ipaddress.ip_address(address).is_loopback
             api.state.keyring = await load_keyring(services.storage, config, on_loopback)
             server = _Server(api)
-            # A full collection over all that has been imported would stall every request in flight.
+            # Freeze what exists now. A full collection over all that was imported would stall every request
+            # in flight.
             gc.collect()
             gc.freeze()
             listener.listen()
@@ -111,7 +113,7 @@ def _bind(host: str, port: int) -> Iterator[socket.socket]:
 
 @asynccontextmanager
 async def open_services(config: Config, with_trees: bool = True) -> AsyncIterator[Services]:
-    """Migrate the database and warm the workers, for trees too unless only the demo's network will come."""
+    """Migrate the database and start the workers. Without `with_trees`, they skip loading the tree solver."""
     url = config.prepare_database_url()
     config.share_cache_folder()
     broker = Broker(config) if config.broker_url else None

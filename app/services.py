@@ -23,7 +23,7 @@ class Catalog:
         self._models: LRUCache[str, StoredModel] = LRUCache(MODELS_KEPT)
 
     async def get(self, model_id: str) -> StoredModel:
-        """The model as it is now, whichever replica changed it last."""
+        """Return the model as it is now, whichever replica changed it last."""
         model = self._models.get(model_id)
         if model is None or not await is_current(self._storage, model):
             model = self._models[model_id] = await self._storage.read(find_model, model_id, "model_id")
@@ -40,7 +40,7 @@ class Services:
     gpu_pool: Pool | None
     sandbox: Sandbox
     metrics: Metrics
-    # Set to say that a job has a free chunk.
+    # Setting this event tells the job workers that a chunk is free.
     job_waiting: asyncio.Event
 
     @property
@@ -48,5 +48,5 @@ class Services:
         return [self.pool, self.gpu_pool] if self.gpu_pool else [self.pool]
 
     def pool_for(self, model: StoredModel) -> Pool:
-        """Only a model that runs in torch gains from a GPU."""
+        """Return the pool for a model's requests. Only a model that runs in torch gains from a GPU."""
         return self.gpu_pool if self.gpu_pool and model.live.search == "gradient" else self.pool

@@ -5,7 +5,10 @@ import signal
 
 
 async def until_stopped(announcement: str) -> None:
-    """Wait for Ctrl-C or SIGTERM. Either ends the command gently once the announcement is out."""
+    """Print the announcement, and wait for Ctrl-C or SIGTERM.
+
+    From then on, either ends the command cleanly.
+    """
     stopped = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)

@@ -37,7 +37,11 @@ async def run_worker(config: Config) -> None:
 
 
 def choose_devices(config: Config, broker: Broker) -> list[str]:
-    """Workers on one host, each in its container, see the same GPUs and must not all begin with the first."""
+    """Return the devices of this worker's processes.
+
+    Workers in containers on one host see the same GPUs, so a shared counter keeps them from all beginning
+    with the first.
+    """
     gpus = usable_gpus(config)
     first = broker.count(gpus[0].uuid, config.workers) if len(gpus) > 1 else 0
     return job_devices(config, gpus, first)

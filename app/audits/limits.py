@@ -1,4 +1,4 @@
-"""Whether the counts of an audit pass. The promotion gate and `trex audit` both ask here."""
+"""Decide whether the counts of an audit pass. The promotion gate and `trex audit` both ask here."""
 
 from core.errors import Fault
 
@@ -8,7 +8,7 @@ USUAL_MIN_VALIDITY = 0.95
 def broken_limit(
     checked: int, broken: int, unscorable: int, min_validity: float | None, max_unscorable: float | None
 ) -> Fault | None:
-    """The limit that the counts miss, and by how much. There must be at least one record.
+    """Return the limit that the counts miss, or None if they pass. There must be at least one record.
 
     Advice that the variant cannot score counts as broken, unless `max_unscorable` allows a share of it.
     """

@@ -24,7 +24,7 @@ async def create_audit(request: AuditRequest, services: ServicesDep) -> Audit:
 
 @router.get("/{audit_id}", responses=problems(404))
 async def get_audit(audit_id: Text, services: ServicesDep) -> Audit:
-    """An audit's progress, and at its end the counts, the validity and whether they are still up to date."""
+    """Get an audit's progress. Once it has ended, this has its counts, and says if they are out of date."""
     job = await services.storage.read(find_job, audit_id, KIND)
     return Audit.of(job).model_copy(update={"warnings": await services.storage.read(audit_warnings, job)})
 
@@ -33,7 +33,7 @@ async def get_audit(audit_id: Text, services: ServicesDep) -> Audit:
 async def stream_audit_rows(
     audit_id: Text, services: ServicesDep, format: RowFormat = "jsonl"
 ) -> StreamingResponse:
-    """The advice that the variant would break, oldest first: each stored record, with its `audit_score`."""
+    """Get the stored advice that the variant would break, oldest first. Each record has its `audit_score`."""
     job = await services.storage.read(find_job, audit_id, KIND)
     return stream_rows(services.storage, job, format, _line, [*COLUMNS, "advice"], _cells)
 

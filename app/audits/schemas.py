@@ -27,7 +27,8 @@ class Cause:
 class AuditResult:
     """The variant scored `checked` counterfactuals, and declined `broken` of them.
 
-    `validity` is `1 − broken / checked`, or null where nothing was checked. `unscorable` ones come on top.
+    `validity` is `1 − broken / checked`, or null if nothing was checked. `unscorable` counts further ones,
+    which the variant could not score.
     """
 
     variant: str
@@ -40,7 +41,7 @@ class AuditResult:
 
 
 def _require_date(since: object) -> object:
-    """`2026` and `20260301` would be taken for seconds since 1970, and select all advice."""
+    """Refuse the likes of `2026` and `20260301`, which would be read as seconds since 1970."""
     if not re.match(r"\d{4}-\d\d-\d\d", str(since)):
         raise ValueError("Write a date or time such as 2026-03-01 or 2026-03-01T09:00:00+01:00")
     return since
@@ -70,7 +71,7 @@ class AuditRequest(Body):
 
 
 class Audit(Job):
-    """`done` and `total` count records."""
+    """An audit job. `done` and `total` count stored records."""
 
     result: AuditResult | None
     warnings: list[Notice] = Field(

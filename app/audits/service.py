@@ -15,7 +15,7 @@ from model_store.variants import snapshot_of
 
 
 async def start_audit(services: Services, request: AuditRequest) -> StoredJob:
-    """The variant's file is fixed here."""
+    """Check the request and start the job. It audits the file that the variant has now."""
     model = await services.storage.read(find_model, request.model_id, "model_id")
     adviser = await services.storage.read(find_model, request.advice_model_id or model.id, "advice_model_id")
     snapshot = snapshot_of(model, hedged=False, variant=request.variant)
@@ -27,7 +27,11 @@ async def start_audit(services: Services, request: AuditRequest) -> StoredJob:
 
 
 def _check_fill(fill: Row, model: StoredModel, adviser: StoredModel, first: Revision) -> None:
-    """`first` is the adviser's first revision. Its advice lacks the features that later ones added."""
+    """Check that `fill` gives valid values, and only for features that the advice may lack.
+
+    `first` is the first revision of the model that gave the advice. Its advice lacks the features that later
+    revisions added.
+    """
     schema = schema_of(model.definition)
     then, now = (
         {feature["name"] for feature in each.fields["features"]} for each in (first, adviser.revision)

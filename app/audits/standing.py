@@ -1,4 +1,4 @@
-"""Whether an audit still speaks for its variant: the file, the decision and the advice may have moved on."""
+"""Tell whether an audit's result still holds, since the file, the decision and the advice can change."""
 
 import json
 
@@ -17,7 +17,7 @@ MISMATCH = "audit_mismatch"
 
 
 def audit_warnings(connection: Connection, audit: StoredJob) -> list[Notice]:
-    """Why the audit's result no longer speaks for its variant."""
+    """Return warnings that say why the audit's result no longer holds for its variant, if it does not."""
     if audit.status != "succeeded":
         return []
     result = decode(AuditResult, audit.result)
@@ -31,7 +31,7 @@ def audit_warnings(connection: Connection, audit: StoredJob) -> list[Notice]:
 
 
 def why_it_mismatches(connection: Connection, audit: StoredJob, model: StoredModel, name: str) -> str | None:
-    """Why the audit says nothing about the model's variant of this name, or None if it does."""
+    """Return why the audit says nothing about the model's variant of this name, or None if it does."""
     audited, variant = decode(AuditParams, audit.params).snapshot, model.variants.get(name)
     if variant is None or (audited.fingerprint, audited.file_id) != (model.fingerprint, variant.file_id):
         return f"That audit is of another file or model. Audit the variant {name}."
@@ -41,7 +41,7 @@ def why_it_mismatches(connection: Connection, audit: StoredJob, model: StoredMod
 
 
 def _outdated_warnings(connection: Connection, audit: StoredJob) -> list[Notice]:
-    """Count the newer advice of the promoted model, and of the one whose advice the audit replayed."""
+    """Warn if advice was stored after the audit, by the audited model or the one whose advice it replayed."""
     model_ids = {audit.model_id, decode(AuditParams, audit.params).selection.model_id}
     # Ids sort by time. An audit that waited for a worker has also replayed advice that is newer than itself.
     last_id = max(audit.id, json.loads(audit.facts or "null") or "")

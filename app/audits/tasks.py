@@ -32,7 +32,7 @@ def range_size(features: int) -> int:
 
 
 def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
-    """The job's `facts` are the id of the newest record that it replays, or null."""
+    """Split the advice into ranges. The job's `facts` are the id of its newest record, or null."""
     params = decode(AuditParams, job.params)
     size = range_size(len(workspace.model(params.snapshot).schema))
     found = list(id_ranges(workspace.database, params.selection, size))
@@ -46,18 +46,18 @@ def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
 def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
     params, (place, ids) = decode(AuditParams, job.params), decode(tuple[int, IdRange], chunk)
     counts, broken = _replay(workspace, params, ids)
-    # Advice that is committed late can lengthen a range, so each has ample numbers of its own.
+    # Advice that is committed late can lengthen a range, so each range gets 2³² row numbers of its own.
     rows = [row._replace(number=(place << 32) + row.number) for row in broken]
     return ChunkResult(counts.checked + counts.unscorable, encode(counts), rows=rows)
 
 
 def count(workspace: Workspace, params: AuditParams, ids: IdRange) -> AuditCounts:
-    """Replay a range outside a job, for the promotion gate."""
+    """Replay a range outside any job, and return its counts. The promotion gate uses this."""
     return _replay(workspace, params, ids)[0]
 
 
 def _replay(workspace: Workspace, params: AuditParams, ids: IdRange) -> tuple[AuditCounts, list[JobRow]]:
-    """The counts of a range, and a row for each broken record, numbered within the range."""
+    """Return the counts of a range, and a row for each broken record, numbered within the range."""
     model = workspace.model(params.snapshot)
     records = workspace.database.read(read_id_range, params.selection, ids)
     answers = [from_json(record.body) for record in records]
@@ -93,7 +93,10 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
 
 
 def _points(model: "Model", answers: Sequence[Any], fill: Row) -> tuple[dict[int, Array], Counter[Fault]]:
-    """By index, the counterfactuals that fit the model, derived anew, and why the others do not."""
+    """Return the points of the counterfactuals that fit the model, by index, and count why the others do not.
+
+    Derived features are computed anew, by the audited model's formulas.
+    """
     names = [feature.name for feature in model.schema.features if not feature.derived]
     points, faults = {}, Counter[Fault]()
     for index, answer in enumerate(answers):
@@ -107,12 +110,13 @@ def _points(model: "Model", answers: Sequence[Any], fill: Row) -> tuple[dict[int
 
 
 def _judge(model: "Model", points: Mapping[int, Array], tiers: Sequence[str | None]) -> tuple[Array, Mask]:
-    """Each record's score or NaN, and whether it is approved at the tier that its advice aimed for."""
+    """Return each record's score or NaN, and whether it is approved at the tier that its advice aimed for."""
     scores, approved = np.full(len(tiers), np.nan), np.zeros(len(tiers), dtype=bool)
     for tier in {tiers[index] for index in points}:
         rows, decision = [index for index in points if tiers[index] == tier], model.decision.for_advice(tier)
         found = model.predict(part := np.array([points[index] for index in rows]))
-        # A batch can differ in the last bits, so a score at the cutoff is taken alone, as a request's is.
+        # A score can differ in its last bits within a batch. So one near the cutoff is computed alone, as in
+        # a request.
         is_close = np.abs(decision.margin(found)) < 1e-3
         found[is_close] = model.score(part[is_close])
         scores[rows], approved[rows] = found, decision.approves(found, part)

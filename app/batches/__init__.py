@@ -1,1 +1,1 @@
-"""Advice for every row of a file, as a job."""
+"""Batches: jobs that give advice for every row of a file."""

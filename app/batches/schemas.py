@@ -12,7 +12,10 @@ KIND = "batch"
 
 
 class BatchRequest(AdviceSettings):
-    """A file of applicants, and any settings. `timeout_ms` has no effect: jobs bound steps, not time."""
+    """A file of applicants, and any settings.
+
+    `timeout_ms` has no effect, since a job's searches run to their end.
+    """
 
     model_id: Name
     file_id: Text = Field(description="An uploaded CSV file with a column for each feature.")
@@ -31,7 +34,7 @@ class Counts(BaseModel):
 
 
 class Batch(Job):
-    """`done` and `total` count rows."""
+    """A batch job. `done` and `total` count rows."""
 
     result: Counts | None
     held: int = Field(0, description="At the end, how many rows have advice that must not go out.")

@@ -1,4 +1,4 @@
-"""The steps of a batch. A chunk is a JSON list of entries, so that no step reads the file again."""
+"""The steps of a batch. A chunk holds its rows as JSON, so that only the plan reads the file."""
 
 import logging
 import re
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 # A small file still makes enough chunks for several workers. A wide one makes chunks of fewer rows.
 FEWEST_CHUNKS, FEWEST_ROWS, MOST_CELLS = 32, 16, 16_000
-# What a single request takes as its `reference`.
+# A row's reference has to be what a single request accepts as its `reference`.
 REFERENCE = re.compile(r"[^\x00-\x1f\x7f]{0,256}")
 SEARCH_FAILED = "The search failed on this row, by a fault of the service. The workers' logs say where."
 
@@ -60,7 +60,7 @@ def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
 
 def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
     params = decode(BatchParams, job.params).search
-    # Loading the model is no part of the time of a step.
+    # Load the model first, so that loading does not count against the time of the step.
     workspace.explainer(params.snapshot)
     entries = [BatchRow(*fields) for fields in from_json(chunk)]
     results = compute_for_one_step(partial(_explain, workspace, params), entries)
@@ -104,7 +104,10 @@ def _explain(workspace: Workspace, params: SearchParams, entries: Sequence[Batch
 
 
 def _answers(explainer: "Explainer", rows: Sequence[Row], params: SearchParams) -> list[Answer | InputError]:
-    """A row that breaks the search fails alone. Where each of several does, the worker is at fault."""
+    """Return each row's answer. If the search crashes, retry the rows singly, so that only the cause fails.
+
+    If each of several rows crashes it, the worker is at fault, and the error is raised.
+    """
     try:
         return explain_rows(explainer, params, rows)
     except InputError:
@@ -120,7 +123,7 @@ def _answers(explainer: "Explainer", rows: Sequence[Row], params: SearchParams) 
 
 
 def _answered(workspace: Workspace, entry: BatchRow, params: SearchParams, answer: Answer) -> Result:
-    """Stored advice is cited by its row, and any other is kept in it."""
+    """Return the job's row for an answer. The row cites advice that is stored, and otherwise contains it."""
     advice = make_record(workspace, params, answer, entry.reference)
     is_held = bool(from_json(advice.body)["holds"])
     body = encode({"row": entry.number, "columns": entry.extras}).decode()

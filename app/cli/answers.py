@@ -18,7 +18,7 @@ KINDS = {
 
 
 def show_answer(answer: Json, model: Json) -> None:
-    """`model` is the model's definition, which says what its scores are."""
+    """Print an answer. `model` is the model's definition, which says what its scores mean."""
     _show_applicant(answer, model)
     say(f"{answer['status']}: {answer['message']}", "bold")
     if answer["counterfactual"]:
@@ -47,7 +47,7 @@ def show_answer(answer: Json, model: Json) -> None:
 
 
 def show_warnings(answer: Json) -> None:
-    """Print the warnings that no hold repeats."""
+    """Print the answer's warnings, except those that are shown as holds."""
     held = {hold["code"] for hold in answer["holds"]}
     for warning in answer["warnings"]:
         if warning["code"] not in held:

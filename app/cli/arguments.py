@@ -1,4 +1,4 @@
-"""What several commands take: JSON files, and settings."""
+"""The arguments that several commands share, and how JSON files and settings are read."""
 
 import json
 import os
@@ -19,7 +19,10 @@ Assignments = Annotated[
 
 
 def parse_settings(assignments: Sequence[str] | None, **named: object) -> dict[str, Any]:
-    """A value is JSON, or else text. `named` are the options of their own, with None for those not given."""
+    """Return the settings from `--set NAME=VALUE` options. A value is read as JSON, or else as text.
+
+    `named` are the settings that have options of their own, with None for those that were not given.
+    """
     settings = {name: value for name, value in named.items() if value is not None}
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")
@@ -43,11 +46,14 @@ def parse_object(content: bytes, name: object) -> dict[str, Any]:
 
 
 def name_from(file: Path) -> str:
-    """A file's name as the id of a model or the name of a variant."""
+    """Turn a file's name into a valid id of a model, or name of a variant."""
     return re.sub(r"[^A-Za-z0-9._]+", "-", file.stem).strip("-._") or "model"
 
 
 def check_output(output: Path) -> None:
-    """Before the work, so that a slip does not cost a night's run."""
+    """Check that the output can be written.
+
+    Call this before the work, so that a typo does not waste a run.
+    """
     if not os.access(output if output.exists() else output.parent, os.W_OK):
         raise CommandFailed(f"{output} cannot be written. Check that its folder exists, and is yours.")

@@ -1,4 +1,4 @@
-"""`trex audit`."""
+"""The command `trex audit`, which replays stored advice against a variant."""
 
 import math
 import shlex

@@ -1,4 +1,4 @@
-"""`trex batch`."""
+"""The command `trex batch`, which gets advice for a file of applicants."""
 
 from collections.abc import Mapping
 from pathlib import Path

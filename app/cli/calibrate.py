@@ -1,4 +1,4 @@
-"""`trex calibrate`."""
+"""The command `trex calibrate`, which measures what a model's advice can promise."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,7 +29,7 @@ def calibrate(
     settings: Assignments = None,
     url: Url = DEFAULT_URL,
 ) -> None:
-    """Measure cost and validity per τ, so that requests can give target_validity."""
+    """Measure the cost and the validity of advice at each τ, so that requests can give a target_validity."""
     if plot:
         check_plot(plot)
     client, given = (

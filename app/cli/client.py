@@ -1,4 +1,4 @@
-"""The command line's end of the HTTP API."""
+"""The HTTP client through which commands reach the service."""
 
 import ipaddress
 import json
@@ -23,12 +23,12 @@ Url = Annotated[str, typer.Option(envvar="TREX_URL", help="The service. Its key 
 
 
 def url_option(url: str) -> list[str]:
-    """What a suggested command needs to reach the same service."""
+    """Return the `--url` option that a suggested command needs to reach the same service, if any."""
     return [] if url == DEFAULT_URL else ["--url", url]
 
 
 def is_this_machine(host: str) -> bool:
-    """Whether a host is loopback in any spelling, or is 0.0.0.0 or ::, through which loopback is reached."""
+    """Return whether a host is loopback in any spelling, or is 0.0.0.0 or ::, which also reach loopback."""
     if host.rstrip(".").rpartition(".")[2] == "localhost":
         return True
     try:
@@ -40,11 +40,14 @@ def is_this_machine(host: str) -> bool:
 
 
 class NoAnswer(CommandFailed):
-    """The service is away or busy, and may be back soon."""
+    """Raised when the service is down or busy, and may be back soon."""
 
 
 class Client:
-    """Returns what the service answered as JSON data, and raises `CommandFailed` for a problem."""
+    """Sends requests to the service.
+
+    It returns answers as JSON data, and raises `CommandFailed` for errors.
+    """
 
     def __init__(self, url: str) -> None:
         key = os.environ.get("TREX_API_KEY", "").strip()
@@ -67,7 +70,10 @@ class Client:
 
     @cached_property
     def _bypasses_proxy(self) -> bool:
-        """A proxy would see the key and the applicant, and could not reach this machine's service anyway."""
+        """True if a proxy is set and the service runs on this machine.
+
+        The proxy would see the key and the applicant, and could not reach that service anyway.
+        """
         return bool(getproxies()) and is_this_machine(httpx.URL(self._url).host)
 
     def _send(self, method: str, path: str, media_type: str, content: Any) -> Any:

@@ -1,4 +1,4 @@
-"""`trex keys`. It works on the database itself, so it needs no key and no running service."""
+"""The command `trex keys`. It works on the database itself, so it needs no key and no running service."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`trex refit` and `trex promise`, and the words for what a model promises."""
+"""The commands `trex refit` and `trex promise`, and the sentences that describe a model's promise."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -147,7 +147,7 @@ def promise(
     off: Annotated[bool, Option("--off", help="Switch the default promise off, and keep its τ.")] = False,
     url: Url = DEFAULT_URL,
 ) -> None:
-    """Make a calibration's promise the model's default, and keep it after changes. Or switch it off."""
+    """Make a calibrated promise the model's default and have it renewed after changes, or switch it off."""
     if off == (validity is not None):
         raise CommandFailed("Give either a validity, such as 0.95, or --off.")
     client = Client(url)

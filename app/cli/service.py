@@ -106,7 +106,7 @@ def backup(file: Annotated[Path, Argument(help="Where to write the copy. It must
 
 @contextmanager
 def operating() -> Iterator["Config"]:
-    """Gives the operator's settings, and turns a failure to start into a plain message."""
+    """Yield the operator's settings, and turn any failure to start into a plain message."""
     from pydantic import ValidationError
 
     from app.config import Config

@@ -1,4 +1,4 @@
-"""`trex train`."""
+"""The command `trex train`, which trains a model and its variants from a table."""
 
 import math
 import re
@@ -16,9 +16,9 @@ from app.cli.jobs import follow_job
 from app.cli.output import CommandFailed, console, percent, say, warn
 from app.cli.promise import warn_of_lost_promise
 
-# Hedging against the retrains themselves buys the same validity for the least cost.
+# Of the sources of risk, the retrains themselves give the same validity at the least cost.
 SOURCE = "variants"
-# What the user typed, for the fields of the API that an error names.
+# For each field of the API that an error can name, the option that the user typed.
 OPTIONS = {
     "model_id": "--id",
     "favorable_class": "--favorable",
@@ -108,12 +108,15 @@ def train(
 
 
 def _as_typed(message: str) -> str:
-    """Only where a field is blamed or advised, since `leave_out` is also a variation."""
+    """Replace the API's field names in an error with the options that the user typed.
+
+    Only a name that is blamed or advised is replaced, since `leave_out` is also a value of `variation`.
+    """
     return re.sub(rf"(?:^|(?<=give ))({'|'.join(OPTIONS)})\b", lambda found: OPTIONS[found[1]], message)
 
 
 def _read_spec(spec: Path) -> dict[str, Any]:
-    """A registration body will do, and so will a model as the API gives it."""
+    """Return the fields that a training takes from a spec. A model as the API gives it is accepted too."""
     fields = parse_object(spec.read_bytes(), spec)
     if "features" not in fields:
         raise CommandFailed(f"{spec} has no `features`.")
@@ -151,7 +154,10 @@ def _show_tradeoff(tradeoff: Mapping[str, Any], cutoff: float) -> None:
 
 
 def _calibrate(client: Client, model_id: str, result: Mapping[str, Any]) -> float:
-    """A target_validity that can be asked for, or 0. The model stays registered whatever happens here."""
+    """Calibrate the model, and return the highest target_validity to ask for.
+
+    A failure only warns, and gives 0.
+    """
     body = {"model_id": model_id, "file_id": result["held_out_file_id"], "source": SOURCE}
     try:
         findings = follow_job(client, client.request("POST", "/v1/calibrations", body))["result"]

@@ -37,5 +37,5 @@ def add_console(api: FastAPI) -> None:
 
 
 async def _to_the_folder(_: Request) -> Response:
-    """Relative, so that it holds behind a proxy with another scheme or a prefix."""
+    """Redirect to the console's folder. The address is relative, so that it works behind a proxy."""
     return RedirectResponse("console/")

@@ -29,7 +29,7 @@ LETTER_RESPONSES = {200: {"content": _LETTERS}, **problems(404, 409)}
 
 
 def _erased(table: str) -> str:
-    """The header that counts what a table lost, such as `Erased-Job-Rows`."""
+    """Return the name of the header that counts a table's erased rows, such as `Erased-Job-Rows`."""
     return f"Erased-{table.replace('_', '-').title()}"
 
 
@@ -48,7 +48,7 @@ ERASED_HEADERS = {
 @for_explain
 async def create_counterfactual(body: CounterfactualRequest, request: Request) -> Response:
     """Find the cheapest change that gets an applicant approved with a risk below τ."""
-    # The busiest route takes no dependencies, since FastAPI solves each anew for every request.
+    # This is the busiest route. It takes no dependencies, since FastAPI resolves each anew for every request.
     origin = await origin_of(request)
     answer = await advise(request.app.state.services, body, origin)
     return replayed(answer, origin.fingerprint) if isinstance(answer, Replay) else json_response(answer.body)
@@ -64,7 +64,7 @@ async def list_counterfactuals(
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> Response:
-    """Stored advice, newest first."""
+    """List stored advice, newest first."""
     found = await services.storage.read(
         advice.list_advice, model_id, reference, cursor, limit + 1, caller.confined_to
     )
@@ -92,7 +92,7 @@ async def erase_applicant(
 @router.get("/{counterfactual_id}", response_model=Counterfactual, responses=problems(404))
 @for_explain
 async def get_counterfactual(counterfactual_id: Text, services: ServicesDep, caller: CallerDep) -> Response:
-    """A record, exactly as it was first sent."""
+    """Get one stored answer, exactly as it was first sent."""
     record = await services.storage.read(advice.find_advice, counterfactual_id, caller.confined_to)
     return json_response(record.body)
 
@@ -100,7 +100,7 @@ async def get_counterfactual(counterfactual_id: Text, services: ServicesDep, cal
 @router.delete("/{counterfactual_id}", status_code=204, responses=problems(404))
 @for_explain
 async def delete_counterfactual(counterfactual_id: Text, services: ServicesDep, caller: CallerDep) -> None:
-    """Delete one record."""
+    """Delete one stored answer."""
     await commit(
         services.storage,
         lambda connection: advice.delete_advice(connection, counterfactual_id, caller.confined_to),
@@ -118,7 +118,9 @@ async def get_letter(
     ] = None,
     format: letters.LetterFormat = "text",
 ) -> Response:
-    """A letter to the applicant, from the record and the revision of the model that gave it."""
+    """Get the letter to the applicant, written from the stored answer and the model's revision at that
+    time.
+    """
     letter = await letters.find_letter(services, counterfactual_id, language, caller.confined_to)
     content = letters.as_html(letter) if format == "html" else letters.as_text(letter)
     headers = {"Content-Language": letter.language, "Content-Security-Policy": letters.PAGE.policy}
@@ -130,5 +132,5 @@ async def get_letter(
 async def check_counterfactual(
     counterfactual_id: Text, body: ReturnRequest, services: ServicesDep, caller: CallerDep
 ) -> ReturnCheck:
-    """The applicant is back. Did they follow the advice, and who approves them? Nothing is stored."""
+    """Check whether a returning applicant followed the advice, and is approved. Nothing is stored."""
     return await check_return(services, counterfactual_id, body.input, caller.confined_to)

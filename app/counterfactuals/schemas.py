@@ -22,7 +22,10 @@ class CounterfactualRequest(AdviceSettings):
 
 
 class ResolvedSettings(AdviceSettings):
-    """The settings that the search ran with. After a `target_validity`, `tau` is what it stood for."""
+    """The settings that the search ran with.
+
+    If a `target_validity` was given, `tau` is the τ that it led to.
+    """
 
     start: Row | None
 
@@ -84,7 +87,9 @@ class ReturnRequest(Body):
 
 
 class ReturnCheck(BaseModel):
-    """The input as judged `then`, by the file and revision that gave the advice, and `now`."""
+    """How the input is judged `then`, by the file and revision that gave the advice, and `now`, by the live
+    ones.
+    """
 
     followed: bool = Field(description="Whether every change of the advice, or of an alternative, was made.")
     unmet: list[str] = Field(description="The features that fall short, in the plan that is nearest to done.")

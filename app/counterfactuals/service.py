@@ -24,14 +24,18 @@ SECONDS = 20
 
 
 async def advise(services: Services, request: CounterfactualRequest, origin: Origin) -> Advice | Replay:
-    """New advice, committed if it is to be stored, or else the first answer to this Idempotency-Key."""
+    """Return new advice, and store it if asked to.
+
+    A repeated Idempotency-Key gets its first answer instead.
+    """
     if first := await find_first_answer(services.storage, origin):
         return first
     model = await services.catalog.get(request.model_id)
     params, applicant = search_params(model, request.given()), (request.input, request.reference)
     check_applicant(model, request.input, params.settings)
     pool, seconds = services.pool_for(model), (params.settings.timeout_ms or 0) / 1000 + GRACE_SECONDS
-    # Only the gradient search is faster on several applicants at once. A proof needs all of its own time.
+    # Waiting requests are merged only for the gradient search, which is faster on several applicants at once.
+    # A request with `prove` needs all of its time for itself.
     if model.live.search == "gradient" and not params.settings.prove:
         record = await pool.run_merged(tasks.explain_together, params, applicant, seconds)
     else:

@@ -57,7 +57,7 @@ def explain_together(
 def explain_rows(
     explainer: "Explainer", params: SearchParams, rows: Sequence[Row]
 ) -> list[Answer | InputError]:
-    """Each row's answer or error.
+    """Return each row's answer or error.
 
     A calibration measures whole searches without alternatives. So where its promise applies, no alternative
     takes the place of the main plan, and a robust answer whose search was cut short gets a warning.
@@ -72,7 +72,7 @@ def explain_rows(
 
 
 def make_record(workspace: Workspace, params: SearchParams, answer: Answer, reference: str | None) -> Advice:
-    """The record's `body` has the form of `schemas.Counterfactual`."""
+    """Return the record of an answer. Its `body` is JSON in the form of `schemas.Counterfactual`."""
     advice_id, created_at, snapshot = new_advice_id(), now(), params.snapshot
     body = {
         "id": advice_id if params.store else None,
@@ -121,7 +121,10 @@ def check_return(
     row: Row,
     tier: str | None,
 ) -> dict[str, Any]:
-    """The fields of `schemas.ReturnCheck`. `then` has the file and the revision that gave the advice."""
+    """Return the fields of `schemas.ReturnCheck`.
+
+    `then` has the file and the revision that gave the advice.
+    """
     from core.applicant import scored_point
 
     adviser, model = workspace.model(then), workspace.model(live)

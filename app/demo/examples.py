@@ -1,4 +1,4 @@
-"""The examples of the OpenAPI document. They speak of the synthetic lender that `trex serve --demo` holds."""
+"""The examples in the OpenAPI document. They use the synthetic lender of `trex serve --demo`."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _JOB = {"id": _ID, **_DEMO, "error": None, "error_code": None, "created_at": _TI
 
 PARAMETERS = {**_DEMO, "name": "base", "reference": "A-1042"}
 
-# By the schema's name. Every request body has one.
+# An example for each schema, by its name. Every request body has one.
 SCHEMAS: dict[str, dict[str, Any]] = {
     "Registration": {"id": "cards", "file_id": _FILE, **lender.DEFINITION},
     "NewRevision": {"revision": 1, **lender.DEFINITION, "cutoff": 0.75},

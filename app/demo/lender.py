@@ -74,7 +74,10 @@ def reference_csv(rows: int = 2000) -> bytes:
 
 
 def train(seed: int = 0, rows: int = 6000) -> bytes:
-    """An ONNX file with a random hidden layer and a fitted output layer. Another seed gives a retrain."""
+    """Return an ONNX network with a random hidden layer and a fitted output layer.
+
+    Another seed gives a retrain.
+    """
     random = np.random.default_rng([seed, 1])
     points = applicants(rows, seed)
     repaid = random.logistic(size=rows) < _repayment_logit(points)
@@ -93,7 +96,7 @@ def _repayment_logit(points: Array) -> Array:
 
 
 def _fit_logistic(columns: Array, labels: Array) -> Array:
-    """Newton's method on the log loss, with a ridge."""
+    """Return the weights of a logistic regression with a ridge penalty, fitted by Newton's method."""
     ridge, weights = 10 * np.eye(columns.shape[1]), np.zeros(columns.shape[1])
     for _ in range(8):
         scores = 1 / (1 + np.exp(-columns @ weights))

@@ -24,7 +24,8 @@ ADDITIONS: dict[str, dict[str, Any]] = {
         "max_change": 10_000,
         "nullable": True,
         "if_missing": "ask",
-        # Supplying a value costs `weight`, and is easy. A dollar saved costs as at a weight of 1.
+        # Supplying a value is easy and costs `weight`, so that is low. `scale` is lowered to match, so that
+        # saving a dollar costs the same as it would at a weight of 1.
         "weight": 0.25,
         "scale": 3_000,
         "noise": 12_000,
@@ -41,7 +42,7 @@ ADDITIONS: dict[str, dict[str, Any]] = {
         **_translated("importe solicitado", "Kreditbetrag"),
     },
     "late_payments": _translated("pagos atrasados en dos años", "verspätete Zahlungen in zwei Jahren"),
-    # This lender takes it for a proxy of the applicant's age.
+    # This lender treats years of employment as a proxy for the applicant's age.
     "years_employed": {
         "unit": "years",
         "protected": True,
@@ -76,7 +77,7 @@ LETTER = {
     },
 }
 
-# A registration body, less its id and its files.
+# The demo's registration body, without its id and its files.
 BODY = lender.DEFINITION | {
     "features": [feature | ADDITIONS[feature["name"]] for feature in lender.FEATURES],
     "policy": POLICY,

@@ -12,7 +12,10 @@ SECONDS = 120
 
 
 async def install_demo(services: Services, *, calibrated: bool) -> None:
-    """A model that already has the demo's id is left as it is."""
+    """Register the demo's model, and calibrate it if asked to.
+
+    A model that has its id already is left alone.
+    """
     storage = services.storage
     if await storage.read(find_etag, lender.MODEL_ID):
         return

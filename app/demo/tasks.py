@@ -20,15 +20,16 @@ from model_store.variants import add_variant, snapshot_of
 
 logger = logging.getLogger(__name__)
 
-# Compiled code that is on disk loads within this.
+# Compiled code that is on disk loads within this time. A longer wait means compiling, and is announced.
 QUIET_SECONDS = 3
 RETRAINS, APPLICANTS = 9, 60
-# From approval alone to the most that so few applicants can promise. A job would try twenty or more.
+# These τ run from approval alone to the most that so few applicants can promise. A real calibration tries
+# twenty or more.
 TAUS = (1.0, 0.45, 0.36, 0.3)
 
 
 def retrain_and_calibrate(workspace: Workspace, model: StoredModel) -> None:
-    """A task for a worker. The files are our own, so they need no sandbox."""
+    """Add retrains to the demo's model and calibrate it. The files are our own, so they need no sandbox."""
     from app.calibrations import tasks
     from app.calibrations.schemas import KIND
     from core.calibration.study import Study

@@ -14,7 +14,7 @@ router = resource_router("drafts")
 async def create_draft(request: DraftRequest, services: ServicesDep) -> Response:
     """Draft a model's features, rules and defaults, as `trex register` does. Nothing is stored."""
     require(request.file_id or request.model_file_id, "file_id", "Give a table, a model_file_id, or both.")
-    # To `core` and the sandbox, `file_id` is the model and `inputs` the table.
+    # Errors from `core` and the sandbox call the model `file_id` and the table `inputs`, so they are renamed.
     model = "model_file_id" if request.model_file_id else "file_id"
     with renamed({"": "file_id", "inputs": "file_id", "file_id": model}):
         return json_response(await services.sandbox.run(tasks.draft, request))

@@ -1,1 +1,1 @@
-"""Uploaded ONNX and CSV files."""
+"""Uploaded files: models and tables."""

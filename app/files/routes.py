@@ -53,7 +53,7 @@ async def upload_file(request: Request, services: ServicesDep, name: FileName = 
     "/{file_id}", response_class=StreamingResponse, responses={200: {"content": BYTES}, **problems(404)}
 )
 async def download_file(file_id: Text, services: ServicesDep) -> StreamingResponse:
-    """The file's bytes."""
+    """Download a file's bytes."""
     storage = services.storage
     size = (await storage.read(files.find_file, file_id)).size
     stream = await storage.call(files.open_file, storage.database, file_id)
@@ -63,7 +63,7 @@ async def download_file(file_id: Text, services: ServicesDep) -> StreamingRespon
 
 @router.get("/{file_id}/columns", responses=problems(404))
 async def get_columns(file_id: Text, services: ServicesDep) -> Columns:
-    """The names in a table's header."""
+    """Get the names of a table's columns."""
     await services.storage.read(files.find_file, file_id)
     return Columns(names=await services.sandbox.run(column_names, file_id))
 

@@ -1,4 +1,4 @@
-"""A look at the top of a file, in the sandbox, for its columns and to refuse a bad label at once."""
+"""Read the top of an uploaded table in the sandbox, to list its columns or to refuse a bad label at once."""
 
 from contextlib import closing
 from itertools import islice

@@ -1,1 +1,1 @@
-"""Liveness and readiness."""
+"""The routes for probes of liveness and readiness, and for metrics."""

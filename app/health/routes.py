@@ -18,13 +18,13 @@ DATABASE_SECONDS = 2
 
 @router.get("/health/live", operation_id="get_liveness")
 async def get_liveness() -> Health:
-    """The process answers. This depends on nothing else."""
+    """Check that the process answers. This depends on nothing else."""
     return Health(status="ok")
 
 
 @router.get("/health/ready", operation_id="get_readiness", responses=problems(503))
 async def get_readiness(services: ServicesDep) -> Health:
-    """The database takes a write and a worker is warm. Redis is not needed."""
+    """Check that the database accepts a write and that a worker is ready. Redis is not needed."""
     try:
         await asyncio.wait_for(services.storage.require_writable(), DATABASE_SECONDS)
     except TimeoutError:
@@ -36,7 +36,7 @@ async def get_readiness(services: ServicesDep) -> Health:
 
 @router.get("/metrics", operation_id="get_metrics", response_class=PlainTextResponse)
 async def get_metrics(services: ServicesDep) -> PlainTextResponse:
-    """This replica's figures, for Prometheus. Those of jobs are left out while the database is down."""
+    """Get this replica's metrics for Prometheus. Those of jobs are left out while the database is down."""
     jobs = {}
     with suppress(TimeoutError, Unavailable):
         jobs = await asyncio.wait_for(services.storage.read(count_jobs), DATABASE_SECONDS)

@@ -1,4 +1,4 @@
-"""Who may use the service. A route under /v1 needs the scope `manage` unless it is marked `@for_explain`."""
+"""Decide who may use a route. One under /v1 needs the scope `manage`, unless it is marked `@for_explain`."""
 
 import re
 import time
@@ -39,7 +39,10 @@ CallerDep = Annotated[Caller, Depends(_caller)]
 
 
 class AccessMiddleware:
-    """Middleware, so that no route can forget it and no body is read before it."""
+    """Checks the key, rate and scope.
+
+    As middleware, it covers every route and runs before any body is read.
+    """
 
     def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
         self._app, self._rate_limiter = app, RateLimiter()
@@ -76,7 +79,7 @@ class AccessMiddleware:
         return None
 
     def _is_for_explain(self, method: str, path: str) -> bool:
-        """The first route that matches decides, as it does in the router."""
+        """Return whether the route is open to `explain` keys. The first match decides, as in the router."""
         found = (marked for methods, regex, marked in self._routes if method in methods and regex.match(path))
         return next(found, False)
 
@@ -95,13 +98,13 @@ def _is_local(headers: Headers) -> bool:
 
 
 class RateLimiter:
-    """A token bucket for each key, which holds one second's requests."""
+    """Limits each key's rate with a token bucket, which holds one second's worth of requests."""
 
     def __init__(self) -> None:
         self._buckets: dict[str | None, tuple[float, float]] = {}
 
     def spend(self, key_id: str | None, rate: int) -> bool:
-        """Take one request from the key's allowance, if one is left."""
+        """Take one request from the key's allowance, and return whether one was left."""
         now = time.monotonic()
         tokens, counted_at = self._buckets.get(key_id, (rate, now))
         tokens = min(rate, tokens + (now - counted_at) * rate)

@@ -1,4 +1,4 @@
-"""Request bodies, bounded in size, in depth and in time."""
+"""Read request bodies within limits on their size, their depth and their time."""
 
 import asyncio
 import hashlib
@@ -19,7 +19,10 @@ SILENCE_SECONDS = 30
 
 
 class BoundedRequest(Request):
-    """Bounds the body with a problem as its answer, where FastAPI's `max_body_size` gives plain text."""
+    """A request whose body is limited.
+
+    It refuses with a JSON problem, where FastAPI's own limit gives plain text.
+    """
 
     max_bytes = MAX_JSON_BYTES
 
@@ -51,9 +54,12 @@ class BoundedRequest(Request):
         return body
 
     async def json(self) -> Any:
-        """This parser bounds nesting and refuses broken Unicode. It lets NaN by, so its field is named."""
+        """Parse the body with a parser that limits nesting and refuses broken Unicode.
+
+        It accepts NaN, so that validation can name the field that holds it.
+        """
         body = await self.body()
-        # Validation runs on the event loop, at a cost for each value.
+        # Validation runs on the event loop and takes time for each value, so their number is limited.
         if body.count(b",") >= MAX_JSON_VALUES:
             raise Refusal(413, "body_too_large", f"A body has at most {MAX_JSON_VALUES:,} values.")
         try:
@@ -65,7 +71,10 @@ class BoundedRequest(Request):
         return data
 
     async def content(self) -> Any:
-        """JSON data that is equal for equal bodies."""
+        """Return data that is equal for equal bodies, whatever their spacing.
+
+        It is used to recognize a retry.
+        """
         return await self.json() if await self.body() else None
 
 
@@ -92,7 +101,10 @@ class RawRequest(BoundedRequest):
 
 
 def _path_to_nul(data: Any) -> list[str] | None:
-    """Where JSON data first holds a NUL, which Postgres cannot store as text, and which ends a text in C."""
+    """Return the path of the first NUL in JSON data, if any.
+
+    Postgres cannot store one, and C ends a text at it.
+    """
     if not isinstance(data, dict | list):
         return [] if isinstance(data, str) and "\0" in data else None
     for key, value in data.items() if isinstance(data, dict) else enumerate(data):

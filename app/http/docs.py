@@ -1,4 +1,4 @@
-"""The API's pages. All addresses are relative, to work behind a proxy that ends TLS or adds a prefix."""
+"""Serve the API's documentation. All addresses are relative, so that it works behind a proxy."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
@@ -31,5 +31,8 @@ async def _page(request: Request) -> Response:
 
 
 async def _document(request: Request) -> Response:
-    """The OpenAPI document with a relative server, which generated clients would take for their address."""
+    """Return the OpenAPI document for the page, with a relative server.
+
+    The public document lacks that entry, since generated clients would take it for their address.
+    """
     return JSONResponse({**request.app.openapi(), "servers": [{"url": "."}]})

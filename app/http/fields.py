@@ -23,21 +23,21 @@ from core.features.schema import MAX_FEATURES
 T = TypeVar("T")
 
 MAX_LEVELS = 1000
-# As for a cell of a CSV file, from which a level may be drafted.
+# This is the limit of a cell in a CSV file, from which a level may be drafted.
 MAX_LEVEL_LENGTH = 131_072
 MAX_LANGUAGES = 100
 MAX_UNKNOWN_FIELDS = 5
 
 
 class Body(BaseModel):
-    """No unknown fields, and no guessing: `"1"` and `true` are not numbers."""
+    """The base of request bodies. It refuses unknown fields, and does not read `"1"` or `true` as numbers."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
     def _with_few_unknown_fields(cls, data: Any) -> Any:
-        """The first few unknown fields are enough to refuse the body with."""
+        """Drop all but the first few unknown fields, which are enough to refuse the body with."""
         if not isinstance(data, dict) or len(data) <= MAX_UNKNOWN_FIELDS:
             return data
         known = cls.model_fields
@@ -75,10 +75,10 @@ ByLanguage = Annotated[dict[Language, T], Field(max_length=MAX_LANGUAGES, fail_f
 # True and false are for yes/no features. The model's features refuse them for any other.
 Level = Annotated[Any, PlainValidator(_level), _one_of("number", "string", "boolean")]
 Levels = Annotated[list[Level], Field(max_length=MAX_LEVELS, fail_fast=True)]
-# The model's features judge the names in these two.
+# The names in these two types are checked later, against the model's features.
 FeatureNames = Annotated[
     list[Annotated[str, Field(max_length=MAX_LEVEL_LENGTH)]], Field(max_length=MAX_FEATURES, fail_fast=True)
 ]
 ByFeature = Annotated[dict[str, T], Field(max_length=MAX_FEATURES, fail_fast=True)]
-# The model's features judge a row's values, since only they can say what is allowed.
+# A row's values are checked later, since only the model's features can say what is allowed.
 Row = ByFeature[Annotated[Any, _one_of("number", "string", "boolean", "null")]]

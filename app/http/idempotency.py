@@ -1,4 +1,4 @@
-"""Idempotency-Key: a retry gets the first response, and another request under the same key an error."""
+"""Handle the Idempotency-Key. A retry gets the first response, and another request with its key an error."""
 
 import hashlib
 import json
@@ -25,7 +25,10 @@ IDEMPOTENCY_KEY = {
 
 
 def key_of(request: Request) -> str | None:
-    """A key counts for one client and one route. It is hashed, since it may be an applicant's reference."""
+    """Return the request's key as it is stored, or None if it has none.
+
+    A key counts for one client and one route. It is hashed, since it may be an applicant's reference.
+    """
     if (key := request.headers.get(HEADER)) is None:
         return None
     require(0 < len(key) <= MAX_KEY_LENGTH, HEADER, f"Must have from 1 to {MAX_KEY_LENGTH} characters.")
@@ -33,12 +36,15 @@ def key_of(request: Request) -> str | None:
 
 
 async def fingerprint_of(request: BoundedRequest) -> str:
-    """It stands for the query and the body. The spacing of JSON and the order of its fields do not count."""
+    """Return a hash of the query and the body.
+
+    The spacing of JSON and the order of its fields do not count.
+    """
     return _hash([request.scope["query_string"].hex(), await request.content()])
 
 
 async def origin_of(request: Request) -> Origin:
-    """For advice, which is stored under its key. Every other change goes through `app.http.commits`."""
+    """Return the client and key to store with advice. Every other change goes through `app.http.commits`."""
     key = key_of(request)
     return Origin(
         request.state.caller.client, key, key and await fingerprint_of(cast(BoundedRequest, request))

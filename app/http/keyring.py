@@ -1,4 +1,4 @@
-"""This replica's copy of the keys."""
+"""This replica's copy of the API keys, which it refreshes from the database."""
 
 import asyncio
 import time
@@ -10,13 +10,14 @@ from model_store.storage import Storage
 
 # A key that is revoked stops working within this time.
 FRESH_SECONDS = 1.0
-# An unknown key may be a new one, but a flood of wrong keys must not become a flood of reads.
+# An unknown key may be a new one, so it causes a refresh. That happens at most this often, or wrong keys
+# would flood the database.
 RECHECK_SECONDS = 0.1
 OPERATOR = "operator"
 
 
 class Caller(NamedTuple):
-    """`key_id` and `rate` are None on an open service."""
+    """Who sent a request. `key_id` and `rate` are None on an open service, which has no keys."""
 
     client: str
     key_id: str | None
@@ -33,7 +34,10 @@ ANYONE = Caller("local", None, "manage", None)
 
 
 class Keyring:
-    """The service is open only while no key has ever been made, so revoking the last one never opens it."""
+    """Identifies callers.
+
+    The service is open only until its first key is made, and revoking keys never reopens it.
+    """
 
     def __init__(self, storage: Storage, config: Config) -> None:
         self._storage, self._rate = storage, config.rate_limit
@@ -53,7 +57,7 @@ class Keyring:
         return ANYONE if self.is_open else self._callers.get(presented)
 
     async def refresh(self) -> None:
-        """Requests that come together share one read."""
+        """Read the keys from the database. Requests that arrive together share one read."""
         if self._reading is None or self._reading.done():
             self._reading = asyncio.create_task(self._read())
         await asyncio.shield(self._reading)
@@ -68,12 +72,12 @@ class Keyring:
 
 
 async def load_keyring(storage: Storage, config: Config, on_loopback: bool) -> Keyring:
-    """A service that others can reach is never open: without a key it makes one, and prints it once."""
+    """Return the keyring. If others can reach the service and it has no key, make one and print it once."""
     keyring = Keyring(storage, config)
     await keyring.refresh()
     if keyring.is_open and not on_loopback:
         key, secret = new_key(OPERATOR, "manage")
-        # Of replicas that start together, one gets this id.
+        # The id is fixed, so that only one of several replicas that start together makes a key.
         if await storage.transact(issue_key, key._replace(id="first")):
             print(f"Made the first API key. It is shown only this once: {secret}", flush=True)
         await keyring.refresh()

@@ -1,4 +1,4 @@
-"""Lists, a page at a time."""
+"""The parameters and the cursor of routes that list things a page at a time."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -13,5 +13,8 @@ Cursor = Annotated[Text | None, Query(description="The `next_cursor` of the page
 
 
 def next_cursor(found: Sequence[Any], limit: int) -> str | None:
-    """`found` was read with `limit + 1`, and the extra item shows that there is another page."""
+    """Return the next page's cursor.
+
+    `found` was read with `limit + 1`, so an extra item means there is one.
+    """
     return found[limit - 1].id if len(found) > limit else None

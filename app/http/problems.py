@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problems. This is the one place where a failure gets its HTTP status."""
+"""Turn errors into RFC 9457 problems. This is the one place where a failure gets its HTTP status."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from http import HTTPStatus
@@ -18,7 +18,7 @@ from model_store.errors import Conflict, NotFound, StoreError
 MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 100
 FAULTS_IN_DETAIL = 3
-# A fault can repeat a name from the request, or list all of a model's levels.
+# A fault is cut to this length, since it can repeat a name from the request or list all of a model's levels.
 MAX_FAULT_LENGTH = 4000
 MEANINGS = {
     400: "The connection closed before the body ended.",
@@ -34,7 +34,7 @@ MEANINGS = {
     500: "A fault of the service. Its log says where, under the X-Request-Id.",
     503: "The service is overloaded, or lost its database or a worker. Try again after Retry-After seconds.",
 }
-# After any of these, the request has changed nothing.
+# A request that fails with one of these errors has changed nothing.
 REFUSALS = (
     InputError,
     RequestValidationError,
@@ -73,7 +73,7 @@ class Refusal(HTTPException):
 
 
 class LetterHeld(Refusal):
-    """The advice must not go to the applicant."""
+    """Raised when a letter is asked for, and its advice must not go to the applicant."""
 
     def __init__(self, holds: Sequence[Hold]) -> None:
         super().__init__(409, "letter_held", " ".join(["The letter is held.", *(h.message for h in holds)]))
@@ -89,7 +89,7 @@ class InvalidBody(HTTPException):
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """The `responses` of a route that can fail in these ways."""
+    """Return the OpenAPI `responses` of a route that can fail with these statuses."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     retry = {"headers": {"Retry-After": {"description": "In seconds.", "schema": {"type": "integer"}}}}
     return {
@@ -155,7 +155,7 @@ async def _respond(_: Request, error: Exception) -> Response:
 
 
 def _invalid(faults: Sequence[Fault], count: int) -> Response:
-    """The first of `count` faults."""
+    """Return the 422 response for `count` faults, of which only the first are shown."""
     shown = [Fault(*map(_shortened, fault)) for fault in faults[:MAX_FAULTS]]
     first, *others = shown[:FAULTS_IN_DETAIL]
     more = f" And {count - FAULTS_IN_DETAIL} more." if count > FAULTS_IN_DETAIL else ""
@@ -167,7 +167,10 @@ def _shortened(text: str) -> str:
 
 
 def _fault(error: Mapping[str, Any]) -> Fault:
-    """Take pydantic's place and message, and leave its copy of the value."""
+    """Convert pydantic's error to a fault.
+
+    Its copy of the value is dropped, since that may be an applicant's.
+    """
     field = ".".join(map(str, error["loc"][1:] or error["loc"]))
     if error["type"] == "extra_forbidden":
         return Fault(field, "Unknown field. /docs lists those of this route.")

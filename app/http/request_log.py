@@ -1,4 +1,4 @@
-"""Each request gets an id, a line in the log, and a place in the metrics."""
+"""Give each request an id, write it to the log, and count it in the metrics."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosnif
 
 
 class RequestLogMiddleware:
-    """A request is named by its operation and never by its URL, which can hold an applicant's reference."""
+    """Logs each request by its operation, and never by its URL, which can hold an applicant's reference."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -59,7 +59,7 @@ def _note(scope: Scope, status: int, seconds: float) -> None:
     operation = getattr(scope.get("route"), "name", "none")
     metrics: Metrics = scope["app"].state.services.metrics
     metrics.count_request(operation, status, seconds)
-    # Probes and scrapes come every few seconds, and would bury the rest.
+    # Health probes and metric scrapes are not logged unless they fail, since they would bury the rest.
     if scope["path"].startswith("/v1") or status >= 400:
         fields = {"method": scope["method"], "operation": operation, "status": status}
         if caller := scope["state"].get("caller"):

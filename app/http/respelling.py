@@ -1,4 +1,4 @@
-"""Respell parts of the OpenAPI document from which generators make poor clients. No meaning changes."""
+"""Rewrite the parts of the OpenAPI document from which generators make poor clients. No meaning changes."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ from app.http.fields import MAX_LEVEL_LENGTH
 Schema = dict[str, Any]
 
 _LEVEL = [{"type": "number"}, {"type": "string", "maxLength": MAX_LEVEL_LENGTH}, {"type": "boolean"}]
-# A generator makes a class of each union, and names one without a name after the first place that has it.
+# These unions get names. A generator makes a class of each union, and names an unnamed one after the first
+# place that uses it.
 UNIONS: dict[str, Schema] = {
     "Level": {"anyOf": _LEVEL, "description": "A number or a category."},
     "Value": {
@@ -19,7 +20,8 @@ UNIONS: dict[str, Schema] = {
         "description": "A feature's value in an answer. Null is a missing one.",
     },
 }
-# Where these are left out the model's file decides them, and a generated client would send a stated default.
+# These fields lose their defaults in the document. If they are left out the model's file decides them, but a
+# generated client would send the default.
 DECIDED_BY_FILE = {"Registration": ("cutoff", "output"), "NewRevision": ("cutoff", "output")}
 INT32_MAX = 2**31 - 1
 

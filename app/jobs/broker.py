@@ -1,4 +1,7 @@
-"""Jobs through Celery. A message only says that a chunk is free, so losing or repeating one does no harm."""
+"""Wake job workers through Celery.
+
+A message only says that a chunk is free, so it may be lost or repeated.
+"""
 
 import asyncio
 import logging
@@ -23,14 +26,17 @@ logger = logging.getLogger(__name__)
 TASK = "trex.chunk_is_free"
 SOCKET_SECONDS = 5
 TIMEOUTS = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS}
-# A message is only a signal, so Redis need not keep it until it is acknowledged. With that, an
-# acknowledgement that an outage cuts off would make its worker deaf for good.
+# A message is only a signal, so Redis need not keep it until it is acknowledged. If it did, an outage during
+# an acknowledgement would stop that worker from ever receiving another message.
 TRANSPORT = TIMEOUTS | {"ack_emulation": False}
 RECONNECT_SECONDS = 2
 
 
 class Broker:
-    """The queue is named after the database, so that several deployments can share one Redis."""
+    """The queue of messages.
+
+    It is named after the database, so that several deployments can share one Redis.
+    """
 
     def __init__(self, config: Config) -> None:
         self._queue = f"trex-{database_name(config.prepare_database_url())}"
@@ -52,18 +58,21 @@ class Broker:
             raise StartFailed(f"TREX_BROKER_URL cannot be used: {error}.") from None
 
     def notify(self) -> None:
-        """Queue a message unless one waits. Each call connects anew, and so follows a failover."""
+        """Queue a message unless one is waiting. Each call connects anew, and so follows a failover."""
         try:
             with self._celery.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
                 if not self._is_waiting(connection.default_channel):
                     self._celery.send_task(TASK, connection=connection)
         except (KombuError, RedisError, OSError) as error:
-            # The text names the cause, such as a refused certificate. The broker never sees an applicant.
+            # The error's text is logged for its cause, such as a refused certificate. It cannot hold an
+            # applicant's values, since the broker never sees any.
             logger.warning("The broker failed (%s). Workers find jobs a little later without it.", error)
 
     def count(self, name: str, amount: int) -> int:
-        """Add to a counter that all workers share, and return what it was. With no broker it is random."""
+        """Add to a counter that all workers share, and return its old value, or a random one if Redis
+        fails.
+        """
         try:
             with self._celery.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
@@ -93,7 +102,10 @@ class Broker:
         threading.Thread(target=self._keep_consuming, name="celery", daemon=True).start()
 
     def _keep_consuming(self) -> None:
-        """Celery reconnects by itself, and ends on other errors, such as a master that became a replica."""
+        """Run Celery's consumer, and restart it whenever it ends.
+
+        It reconnects by itself, but ends on other errors, such as a master that became a replica.
+        """
         self._celery.set_current()
         while True:
             alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
@@ -102,7 +114,7 @@ class Broker:
 
 
 def _settings_for(url: str) -> dict[str, Any]:
-    """Celery's settings for a URL in redis-py's form, or for Sentinels' URLs with `;` between them."""
+    """Return Celery's settings for a URL in redis-py's form, or for Sentinels' URLs with `;` between them."""
     if not url.startswith("sentinel://"):
         return {"broker_url": _celery_url(url), "broker_transport_options": TRANSPORT}
     sentinels, _, query = url.partition("?")
@@ -117,7 +129,10 @@ def _settings_for(url: str) -> dict[str, Any]:
 
 
 def _celery_url(url: str) -> str:
-    """Celery has another name for unix://, and takes neither the database nor the user from the query."""
+    """Translate a URL from redis-py's form to Celery's.
+
+    Celery has another name for unix://, and takes neither the database nor the user from the query.
+    """
     address = urlsplit(url)
     options, (user, _, host) = dict(parse_qsl(address.query)), address.netloc.rpartition("@")
     given = [quote(options.pop(name, ""), safe="") for name in ("username", "password")]

@@ -1,4 +1,4 @@
-"""The processes that run jobs, in the service or in `trex worker`. They yield the CPU to requests."""
+"""The processes that run jobs, in the service or in `trex worker`. Requests get the CPU before they do."""
 
 import asyncio
 import logging
@@ -18,12 +18,12 @@ logger = logging.getLogger(__name__)
 
 NICENESS = 10
 IDLE_SECONDS = 600
-# A process that shows no life for so long is killed.
+# A process that sends no report for this long, beyond its lease, is killed.
 SILENT_SECONDS = 60
 
 
 class JobProcesses:
-    """One process for each device. They run `task` for each step."""
+    """A pool of job processes, one for each entry of `devices`. They call `task` to run each step."""
 
     def __init__(self, config: Config, devices: Sequence[str], task: Callable[..., bool]) -> None:
         url = config.prepare_database_url()
@@ -33,7 +33,7 @@ class JobProcesses:
         self._stopping, self._worked_at = False, 0.0
 
     async def dispatch(self, waiting: asyncio.Event) -> None:
-        """For the service: start the processes once `waiting` is set, and end them when they are idle."""
+        """Run jobs inside the service: start the processes once `waiting` is set, and end them when idle."""
         while await waiting.wait():
             try:
                 async with self.working(waiting):
@@ -45,7 +45,10 @@ class JobProcesses:
 
     @asynccontextmanager
     async def working(self, waiting: asyncio.Event) -> AsyncIterator[None]:
-        """Run steps whenever `waiting` is set. The block's end waits for those in hand, unless it raises."""
+        """Run steps whenever `waiting` is set.
+
+        Leaving the block waits for running steps, unless it raised.
+        """
         async with Pool(self._setups) as pool, asyncio.TaskGroup() as group:
             self._stopping, self._worked_at = False, time.monotonic()
             waking = group.create_task(self._wake(pool, group, waiting))

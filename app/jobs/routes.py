@@ -17,14 +17,14 @@ async def list_jobs(
     cursor: Cursor = None,
     limit: Limit = PAGE_SIZE,
 ) -> JobPage:
-    """Jobs of every kind, newest first."""
+    """List jobs of every kind, newest first."""
     found = await services.storage.read(jobs.list_jobs, kind, model_id, cursor, limit + 1)
     return JobPage(items=list(map(Job.of, found[:limit])), next_cursor=next_cursor(found, limit))
 
 
 @router.get("/{job_id}", responses=problems(404))
 async def get_job(job_id: Text, services: ServicesDep) -> Job:
-    """A job's progress, and at its end the result or the error."""
+    """Get a job's progress. Once it has ended, this has its result or its error."""
     return Job.of(await services.storage.read(jobs.find_job, job_id))
 
 

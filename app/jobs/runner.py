@@ -37,7 +37,7 @@ def run_next_step(workspace: Workspace, steps_of: Callable[[str], JobSteps], lea
     database = workspace.database
     if (lease := database.write(chunks.claim_chunk, lease_seconds)) is None:
         return False
-    # `NotFound` here is the job itself, which was deleted.
+    # `NotFound` here means that the job itself was deleted.
     with suppress(LeaseLost, NotFound), _released_after_outage(database, lease):
         job = database.read(find_job, lease.job_id)
         try:
@@ -63,7 +63,7 @@ def _perform(workspace: Workspace, kind: JobSteps, job: StoredJob, lease: Lease)
     match lease.step:
         case "plan":
             plan = kind.plan(workspace, job)
-            # One transaction for each chunk, so that a large plan keeps no other writer waiting.
+            # Each chunk has its own transaction, so that a large plan keeps no other writer waiting.
             database.transact(chunks.forget_planned_chunks, lease)
             for position, content in enumerate(plan.chunks):
                 database.transact(chunks.add_planned_chunk, lease, position, content)
@@ -77,9 +77,10 @@ def _perform(workspace: Workspace, kind: JobSteps, job: StoredJob, lease: Lease)
 
 @contextmanager
 def _released_after_outage(database: Database, lease: Lease) -> Iterator[None]:
-    """Free the chunk as soon as the database is back. An outage is not counted as an attempt.
+    """If the database fails within the block, free the chunk as soon as the database is back.
 
-    Where the database takes this write at once, the step's own statement may be at fault, and that counts.
+    An outage is not counted as an attempt. But if the database accepts this write at once, the step's own
+    statement may be at fault, and then the attempt counts.
     """
     try:
         yield

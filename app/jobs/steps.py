@@ -8,7 +8,8 @@ from app.pool.workspace import Workspace
 from model_store.chunks import ChunkResult, Commit
 from model_store.jobs import StoredJob
 
-# Long enough that a commit costs little, and short enough that jobs share a worker and a crash loses little.
+# A step aims to take this long. A commit then costs little, jobs can share a worker, and a crash loses
+# little.
 STEP_SECONDS = 1.0
 
 T = TypeVar("T")
@@ -19,9 +20,10 @@ GROWTH = 8
 
 
 class JobPlan(NamedTuple):
-    """`total` counts the work in the kind's own unit. `chunks` is stored as it is read, so it can be lazy.
+    """What `plan` returns. `total` counts the job's work in its own unit, such as rows.
 
-    `facts` is plain data or a dataclass. Later steps and routes find its JSON in `job.facts`.
+    `chunks` are stored as they are read, so they can come from a generator. `facts` is plain data or a
+    dataclass, whose JSON later steps and routes find in `job.facts`.
     """
 
     total: int
@@ -30,25 +32,34 @@ class JobPlan(NamedTuple):
 
 
 class JobResult(NamedTuple):
-    """`result` is plain data or a dataclass. `commit` takes effect if and only if the job succeeds."""
+    """What `finish` returns.
+
+    `result` is plain data or a dataclass, and `commit` runs only if the job succeeds.
+    """
 
     result: object
     commit: Commit | None = None
 
 
 class JobSteps(Protocol):
-    """A module with these functions. Chunks and outputs outlive the process, so they are never pickles."""
+    """The functions of a job's `tasks` module.
+
+    Chunks and outputs outlive the process, so they are never pickles.
+    """
 
     def plan(self, workspace: Workspace, job: StoredJob) -> JobPlan: ...
 
     def run(self, workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult: ...
 
     def finish(self, workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> JobResult:
-        """`outputs` come in the order of the plan's chunks, and within a chunk in the order of its steps."""
+        """Return the job's result.
+
+        `outputs` come in the order of the chunks, and of the steps within each.
+        """
 
 
 def compute_for_one_step(compute: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
-    """The results for as many of the first items as fit in a step, which is never none.
+    """Return the results for as many of the first items as fit in one step, and for at least one.
 
     `compute` gets slices that grow while there is time, since it is faster on many items at once.
     """

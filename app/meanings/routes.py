@@ -10,7 +10,7 @@ router = resource_router("meanings")
 @router.get("")
 @for_explain
 async def list_meanings() -> MeaningList:
-    """The whole catalogue, from which a feature takes its `meaning`."""
+    """List the whole catalogue, from which a feature takes its `meaning`."""
     items = [
         Meaning(
             **vars(meaning),

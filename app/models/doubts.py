@@ -7,7 +7,8 @@ from core.errors import InputError
 Warnings = Iterable[Mapping[str, str]]
 
 MISSING_MISREAD = "missing_values_misread"
-# The warnings which say that a file's scores are probably not those of the lender's model.
+# A *doubt* is one of these warnings, which say that a file's scores are probably not those of the lender's
+# model.
 DOUBTS = frozenset(
     {
         "forest_not_averaged",

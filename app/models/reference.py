@@ -1,4 +1,4 @@
-"""Hold a file to the rows, the scores and the outcomes of its model's reference table, in the sandbox."""
+"""Check a file against the rows, scores and outcomes of its model's reference table, in the sandbox."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +17,7 @@ from core.models.outcomes import check_outcomes, is_outcome_name
 from core.models.scoring_search import find_scoring
 from core.models.table_checks import describe_found, unscored_error, unscored_features
 
-# The search for a scoring looks at the rows that have a score, up to about so many cells.
+# The search for a scoring reads the rows that have a score, up to about this many cells.
 SEARCHED_CELLS = 5_000_000
 MAX_OUTCOME_COLUMNS = 5
 
@@ -48,7 +48,8 @@ def require_scores(records: Records, file: ModelFile | None, model: Model, field
         if is_unscored.any() and not names:
             names = unscored_features(model, part.points, is_unscored)
     if file and valid < len(records):
-        # Features that were drafted from the file turn such rows away before the model sees them.
+        # Features that were drafted from the file reject such rows before the model sees them, so those count
+        # too.
         refusals = _refusals_of_file(file, model)
         for record in records:
             faults = record.error.faults if record.error else ()
@@ -59,7 +60,10 @@ def require_scores(records: Records, file: ModelFile | None, model: Model, field
 
 
 def _refusals_of_file(file: ModelFile, model: Model) -> dict[str, tuple[str, ...]]:
-    """Return, by feature, how the faults begin of the cells for which the file has no bin either."""
+    """Return, for each feature, the beginnings of the fault messages that mean a gap in the file.
+
+    A row with such a fault has a value for which the file has no bin either.
+    """
     found = {}
     sources = match_by_name([own.name for own in file.fields], model.schema, allow_unused=True)
     for own, source in zip(file.fields, sources, strict=True):
@@ -73,7 +77,8 @@ def _refusals_of_file(file: ModelFile, model: Model) -> dict[str, tuple[str, ...
 def require_right_class(
     records: Records, sample: Sample, model: Model, definition: Mapping[str, Any], is_stored: bool
 ) -> None:
-    """Hold the model to its `label` or, without one, to the columns whose names say that they are outcomes.
+    """Check the model against its `label` or, without one, the columns whose names say that they are
+    outcomes.
 
     A model that `is_stored` keeps its label when it is given a table that lacks that column.
     """
@@ -84,7 +89,8 @@ def require_right_class(
     scores, value = model.predict(sample.points), definition.get("favorable_value") if label else None
     for name in [records.extra_name(label, "label")] if label else outcomes[:MAX_OUTCOME_COLUMNS]:
         column = records.extra_column(name)
-        # The sample may lack a rare value, so the rows outside it stay, without a score.
+        # The sample may lack a rare outcome, so the whole column is used, with no score for the rows outside
+        # the sample.
         padded = np.full(len(column.values), np.nan)
         padded[sample.numbers] = scores
         check_outcomes(model, padded, column, value, is_label=bool(label))

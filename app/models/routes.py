@@ -36,7 +36,7 @@ async def register_model(body: Registration, services: ServicesDep) -> Model:
 @router.get("", response_model_exclude_unset=True)
 @for_explain
 async def list_models(services: ServicesDep, cursor: Cursor = None, limit: Limit = PAGE_SIZE) -> ModelPage:
-    """The models, in the order of their ids."""
+    """List the models, in the order of their ids."""
     found = await services.storage.read(models.list_models, cursor, limit + 1)
     return ModelPage(
         items=[Model.of(model) for model in found[:limit]], next_cursor=next_cursor(found, limit)
@@ -46,7 +46,7 @@ async def list_models(services: ServicesDep, cursor: Cursor = None, limit: Limit
 @router.get("/{model_id}", response_model_exclude_unset=True, responses=problems(404))
 @for_explain
 async def get_model(model_id: Text, services: ServicesDep) -> Model:
-    """A model's features, rules and defaults, and which search it gets."""
+    """Get a model's features, rules and defaults, and the kind of search that it gets."""
     return Model.of(await services.storage.read(models.find_model, model_id))
 
 
@@ -64,7 +64,7 @@ async def revise_model(model_id: Text, body: NewRevision, services: ServicesDep)
 async def list_revisions(
     model_id: Text, services: ServicesDep, cursor: Cursor = None, limit: Limit = PAGE_SIZE
 ) -> RevisionPage:
-    """Every definition that the model has had, newest first."""
+    """List every definition that the model has had, newest first."""
     await services.storage.read(models.find_model, model_id)
     require(
         cursor is None or re.fullmatch("[0-9]{1,9}", cursor), "cursor", "Give the last page's next_cursor."
@@ -96,5 +96,5 @@ Seed = Annotated[int, Query(ge=0, le=2**31, description="Another seed gives anot
 @router.get("/{model_id}/example", responses=problems(404))
 @for_explain
 async def get_example(model_id: Text, services: ServicesDep, caller: CallerDep, seed: Seed = 0) -> Example:
-    """An applicant to try the model with, and a declined one where there is any."""
+    """Get an applicant to try the model with. It is a declined one, if the model declines any."""
     return await find_example(services, model_id, seed, may_be_real=caller.scope == "manage")

@@ -1,4 +1,4 @@
-"""Which device each process gets."""
+"""Decide which device each worker and job process gets."""
 
 import logging
 import multiprocessing
@@ -17,7 +17,7 @@ JOB_PROCESSES_PER_GPU = 8
 
 
 class Gpu(NamedTuple):
-    """`uuid` is the same in every container that sees this GPU. `fault` says why it cannot compute."""
+    """A GPU. `uuid` is the same in every container that sees it, and `fault` says why it cannot compute."""
 
     device: str
     uuid: str = ""
@@ -25,7 +25,7 @@ class Gpu(NamedTuple):
 
 
 def usable_gpus(config: Config) -> list[Gpu]:
-    """The GPUs that TREX_DEVICE allows and that can compute. Having none is an error if it asks for CUDA."""
+    """Return the working GPUs that TREX_DEVICE allows. If it asks for CUDA and there are none, raise."""
     # Asking torch takes seconds, so it is not asked where there is no driver.
     if config.device == "cpu" or (config.device == "auto" and not shutil.which("nvidia-smi")):
         return []
@@ -42,13 +42,13 @@ def usable_gpus(config: Config) -> list[Gpu]:
 
 
 def gpu_workers(config: Config, gpus: Sequence[Gpu]) -> list[str]:
-    """The devices of the workers for networks: one for each GPU, unless TREX_WORKERS gives their number."""
+    """Return the device of each worker for networks. There is one per GPU, unless TREX_WORKERS is set."""
     count = config.workers if gpus and "workers" in config.model_fields_set else len(gpus)
     return [gpus[number % len(gpus)].device for number in range(count)]
 
 
 def job_devices(config: Config, gpus: Sequence[Gpu], first: int = 0) -> list[str]:
-    """The devices of the job processes, which take the GPUs in turn, beginning with number `first`.
+    """Return the device of each job process. They take the GPUs in turn, beginning with number `first`.
 
     There is one for each core even with GPUs, since trees are searched on the CPU.
     """
@@ -59,7 +59,10 @@ def job_devices(config: Config, gpus: Sequence[Gpu], first: int = 0) -> list[str
 
 
 def _try_gpus_in_child() -> list[Gpu]:
-    """This process stays free of torch and CUDA, so that it can fork."""
+    """Run `try_gpus` in a child process.
+
+    This process has to stay free of torch and CUDA, so that it can fork.
+    """
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             return process.submit(try_gpus).result()
@@ -68,7 +71,7 @@ def _try_gpus_in_child() -> list[Gpu]:
 
 
 def try_gpus() -> list[Gpu]:
-    """Compute on each GPU. torch also counts those whose driver is too old, or that it has no kernels for."""
+    """Try each GPU. torch also lists those whose driver is too old, or that it has no kernels for."""
     import torch
 
     gpus = []

@@ -1,4 +1,4 @@
-"""How computing can fail, apart from bad input."""
+"""The errors of the worker pool, which are those that bad input does not cause."""
 
 
 class PoolError(Exception):
@@ -27,8 +27,8 @@ class WorkerTimedOut(PoolError):
 
 
 class TaskFailed(RuntimeError):
-    """A fault of ours. The worker has logged where it happened."""
+    """Raised when a task fails by a fault of ours. The worker has logged where it happened."""
 
 
 class StartFailed(RuntimeError):
-    """The workers cannot start. The message is for the operator."""
+    """Raised when the workers cannot start. The message is for the operator."""

@@ -1,4 +1,4 @@
-"""Limits on a process: its memory, and no core dumps, which would hold applicants' values."""
+"""Limit a process's memory, and forbid core dumps, which would hold applicants' values."""
 
 import ctypes
 import re
@@ -23,7 +23,7 @@ def forbid_core_dumps() -> None:
 
 
 def limit_memory(extra_bytes: int) -> None:
-    """Allow this much beyond what the process has now. Only Linux enforces such a limit."""
+    """Allow the process this much memory beyond what it has now. Only Linux enforces such a limit."""
     if sys.platform == "linux":
         [taken] = re.findall(r"VmData:\s*(\d+) kB", Path("/proc/self/status").read_text())
         _, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
@@ -33,6 +33,9 @@ def limit_memory(extra_bytes: int) -> None:
 
 
 def limit_worker(device: str, cache_bytes: int) -> None:
-    """CUDA reserves far more address space than it uses, so its workers cannot be limited in this way."""
+    """Limit a CPU worker's memory.
+
+    A GPU's worker gets no limit, since CUDA reserves far more than it uses.
+    """
     if device == "cpu":
         limit_memory(WORKER_BYTES + cache_bytes)

@@ -9,12 +9,17 @@ from typing import Any, Literal, NamedTuple, Self
 
 HEADER = struct.Struct("!Q")
 
-# Larger groups gain little on the CPU, and leave the worker idle while the service sends their answers.
+# The most requests that are merged into one call. Larger groups gain little on the CPU, and leave the worker
+# idle while the service sends their answers.
 GROUP_SIZES = {"cpu": 16, "cuda": 128}
 
 
 class Report(NamedTuple):
-    """A worker's word: it is warm, its task ended, it is loading a model, or the task's clock restarts."""
+    """A message from a worker.
+
+    `ready` says that it has warmed up, and `result` or `error` that its task has ended. `loading` says that
+    it is loading a model, and `alive` restarts the task's clock.
+    """
 
     kind: Literal["ready", "result", "error", "loading", "alive"]
     value: Any = None
@@ -27,7 +32,7 @@ def frame(message: object) -> bytes:
 
 @dataclass(frozen=True)
 class GroupMember:
-    """One item's part in `task(workspace, common, items)`.
+    """One item of a call `task(workspace, common, items)`, which may be merged with others in the queue.
 
     The task gives a list with each item's result or exception, or None for one that is to run again alone.
     """
@@ -38,7 +43,7 @@ class GroupMember:
 
     @cached_property
     def key(self) -> bytes:
-        """Equal for shares that can merge. `==` on `common` would take `True` for 1."""
+        """Members with equal keys can be merged. It is a pickle, since `==` would take `True` for 1."""
         return pickle.dumps((self.task, self.common))
 
     def payload(self, group: Sequence[Self]) -> bytes:

@@ -1,4 +1,4 @@
-"""A fixed number of warm workers, with a bounded line in front of them."""
+"""A fixed number of warmed-up workers, with a bounded queue of calls in front of them."""
 
 import asyncio
 import logging
@@ -22,12 +22,13 @@ QUEUE_PER_WORKER = 128
 WAIT_SECONDS = 30
 RESTART_PAUSE_SECONDS = 1
 
-# Waits until the client of the present request has gone. A call that is then still in line is dropped.
+# This function waits until the current request's client has disconnected. A call that is then still queued is
+# dropped.
 until_abandoned: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("abandoned", default=None)
 
 
 class Pool:
-    """One worker for each setup. A worker that dies is replaced, and only its own call fails."""
+    """A pool with one worker for each setup. A worker that dies is replaced, and only its own call fails."""
 
     def __init__(self, setups: Sequence[Setup], queue_per_worker: int = QUEUE_PER_WORKER) -> None:
         self._setups = setups
@@ -38,7 +39,7 @@ class Pool:
         self._idle: list[Worker] = []
 
     async def __aenter__(self) -> Self:
-        """Returns when every worker is warm."""
+        """Start the workers, and return once all of them are warm."""
         prepare_environment()
         self._started: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._keepers = [asyncio.create_task(self._keep_worker(setup)) for setup in self._setups]
@@ -65,7 +66,10 @@ class Pool:
         return len(self._queue)
 
     async def run(self, task: Callable[..., T], *args: object, seconds: float) -> T:
-        """Run `task(workspace, *args)`. Its worker is killed after `seconds`, loads of models apart."""
+        """Run `task(workspace, *args)`.
+
+        Its worker is killed after `seconds`, not counting loads of models.
+        """
         return await self._wait_in_queue(frame((task, args)), seconds)
 
     async def run_merged(
@@ -75,7 +79,7 @@ class Pool:
         item: object,
         seconds: float,
     ) -> T:
-        """One item's result, from a task that may take other waiting items too. See `GroupMember`."""
+        """Return one item's result, from a task that may take other waiting items too. See `GroupMember`."""
         share = GroupMember(task, common, item)
         [result] = await self._wait_in_queue(share.payload([share]), seconds, share)
         if isinstance(result, Exception):
@@ -89,7 +93,8 @@ class Pool:
         self._queue.append(call)
         call.expire_in(WAIT_SECONDS, partial(self._reject, call))
         self._dispatch()
-        # Most calls find an idle worker, and are spared the cost of watching.
+        # Only a call that has to wait watches for a disconnect. Most find an idle worker, and are spared that
+        # cost.
         watch = asyncio.create_task(self._drop_if_abandoned(call)) if self._queue else None
         try:
             return await call.outcome
@@ -106,12 +111,18 @@ class Pool:
             self._drop(call)
 
     def _drop(self, call: Call) -> None:
-        """A call that has begun is left to end, which costs less than to replace its worker."""
+        """Drop a queued call.
+
+        One that has begun is left to end, which costs less than replacing its worker.
+        """
         if call in self._queue:
             self._reject(call)
 
     def _dispatch(self) -> None:
-        """Hand out calls that are still wanted. The worker that finished last has the warmest caches."""
+        """Give queued calls to idle workers.
+
+        The one that finished last goes first, since its caches are warmest.
+        """
         while self._queue and self._idle:
             if self._queue[0].outcome.done():
                 self._queue.popleft().settle(Report("result"))
@@ -119,7 +130,7 @@ class Pool:
                 worker.begin(self._take_next())
 
     def _take_next(self) -> Call:
-        """The first call, with as many of its kind as leave the other workers their part of the line."""
+        """Take the first call, merged with like ones up to this worker's fair share of the queue."""
         first = self._queue[0]
         size = min(self._group_size, math.ceil(len(self._queue) / len(self._setups)))
         if first.share is None or size == 1:
@@ -139,7 +150,10 @@ class Pool:
         return group
 
     def _split(self, members: Sequence[Call], outcome: asyncio.Future[Sequence[object]]) -> None:
-        """Any member may be the cause of a group's failure, so each then runs alone."""
+        """Hand a group's results to its members.
+
+        If it failed, any may be the cause, so each is queued alone.
+        """
         results = [None] * len(members) if outcome.exception() else outcome.result()
         unanswered = []
         for member, result in zip(members, results, strict=True):

@@ -36,12 +36,15 @@ def prepare_environment() -> None:
     """Set what child processes inherit. Numeric libraries read their thread counts when they are imported."""
     for library in ("OMP", "MKL", "OPENBLAS"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
-    # Or a folder named `app` or `core` in the working directory would be imported in place of ours.
+    # Without this, a folder named `app` or `core` in the working directory would be imported in place of
+    # ours.
     os.environ["PYTHONSAFEPATH"] = "1"
 
 
 def become_child() -> None:
-    """Leave signals to the service, which first finishes its requests, and never outlive it."""
+    """Set up a child process: it ignores signals, so that the service can finish its requests, and dies with
+    it.
+    """
     forbid_core_dumps()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -70,7 +73,10 @@ def run_task(task: Callable[..., Any], workspace: Workspace, *args: Any) -> Repo
 
 
 def exit_after_cuda_error(error: Exception) -> None:
-    """Such an error can leave the process's CUDA context dead for good, so a fresh process takes over."""
+    """End the process after a CUDA error, which can leave its context unusable.
+
+    A fresh process takes over.
+    """
     if isinstance(error, RuntimeError) and re.search(r"CUDA (driver )?error", str(error)):
         logger.error("This worker ends after a CUDA error.")
         os._exit(1)
@@ -89,7 +95,8 @@ def work(channel: socket.socket, setup: Setup) -> None:
     setup.warm_up(workspace)
     gc.set_threshold(*thresholds)
     limit_worker(setup.device, setup.cache_bytes)
-    # A full collection over all that torch imports would stall a request for a tenth of a second.
+    # Freeze what exists now. A full collection over all that torch imports would stall a request for a tenth
+    # of a second.
     gc.collect()
     gc.freeze()
     send(Report("ready"))

@@ -41,7 +41,10 @@ class Sandbox:
         multiprocessing.forkserver.ensure_running()
 
     async def run(self, task: Callable[..., T], *args: object) -> T:
-        """Run `task(workspace, *args)` in a process of its own. A broken limit is blamed on `file_id`."""
+        """Run `task(workspace, *args)` in its own process.
+
+        Exceeding a limit is an error of the field `file_id`.
+        """
         if self._callers >= LINE:
             raise Overloaded
         self._callers += 1

@@ -1,4 +1,4 @@
-"""The service's end of one worker process."""
+"""The service's side of the connection to one worker process."""
 
 import asyncio
 import multiprocessing
@@ -18,7 +18,9 @@ LOAD_SECONDS = 300
 
 @dataclass(eq=False)
 class Call:
-    """A task on its way. It has one clock at a time: first for its wait in line, then for its run.
+    """A task that is queued or running.
+
+    One clock at a time limits it: first for its wait, and then for its run.
 
     With a `share`, it may merge with others in the line.
     """
@@ -48,7 +50,7 @@ class Call:
 
 
 class Worker(asyncio.Protocol):
-    """`on_free` is called when the worker can take a call, and `on_gone` when it has died.
+    """One worker process. `on_free` is called when it can take a call, and `on_gone` when it has died.
 
     `on_gone` gets the call that the worker never began, if there is one, so that another can take it.
     """
@@ -103,7 +105,8 @@ class Worker(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         call, self._call = self._call, None
-        # The kernel resets a socket that is closed with unread data, so an error means an unread call.
+        # The kernel resets a socket that is closed with unread data. So an error here means that the worker
+        # never read the call.
         if call and error is None:
             call.settle(Report("error", WorkerLost()))
         self._gone.set()

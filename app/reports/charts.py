@@ -1,4 +1,4 @@
-"""The scales of the page's charts. One scale serves a measure throughout, so that charts can be compared."""
+"""The axes of a report's charts. A measure has one axis throughout, so that its charts can be compared."""
 
 import math
 from collections.abc import Sequence
@@ -12,12 +12,18 @@ class Axis(NamedTuple):
     high: float
 
     def place(self, value: float) -> str:
-        """Where a value lies in a chart, as an SVG length. One beyond an end lies at that end."""
+        """Return where a value lies in a chart, as an SVG length.
+
+        A value beyond an end is put at that end.
+        """
         return f"{min(max((value - self.low) / (self.high - self.low), 0), 1):.1%}"
 
 
 def axes_for(figures: Sequence[Figures], promise: float | None) -> dict[Measure, Axis]:
-    """Cost and validity get round ends that hold every estimate, and every interval but very wide ones."""
+    """Return each measure's axis.
+
+    It has round ends that hold every estimate, and all but very wide intervals.
+    """
     costs = [
         min(each.cost_interval.max, 2 * each.cost) for each in figures if each.cost and each.cost_interval
     ]

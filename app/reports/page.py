@@ -1,4 +1,4 @@
-"""A finished report as a page. The templates hold the words, and this module what they are filled with."""
+"""Render a finished report as a page. The templates hold the words, and this module fills them in."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -21,12 +21,15 @@ from model_store.jobs import StoredJob
 from model_store.models import schema_of
 
 PAGE = PrintablePage("app.reports", "report")
-# So many levers or reasons fit across a printed page.
+# This many levers or reasons fit across a printed page.
 TABLE_COLUMNS = 6
 
 
 class ShareTable(NamedTuple):
-    """The commonest levers or reasons, with each group's share of them. A group without figures has none."""
+    """The most common levers or reasons, with each group's share of them.
+
+    A group without figures has no row.
+    """
 
     names: list[str]
     rows: list[tuple[GroupFigures, list[float]]]
@@ -78,7 +81,10 @@ def _sections(result: ReportResult, schema: Schema) -> list[Section]:
 
 
 def _share_table(groups: Sequence[GroupFigures], shares: Sequence[Mapping[str, float]]) -> ShareTable:
-    """Names are ranked by their largest share in any group, so that what only one group meets is shown."""
+    """Build the table.
+
+    Names rank by their largest share in any group, so that one group's problem is shown.
+    """
     names = sorted({name for own in shares for name in own})
     names = sorted(names, key=lambda name: -max(own.get(name, 0) for own in shares))[:TABLE_COLUMNS]
     rows = zip(groups, shares, strict=True)
@@ -86,7 +92,7 @@ def _share_table(groups: Sequence[GroupFigures], shares: Sequence[Mapping[str, f
 
 
 def _marks(result: ReportResult) -> dict[tuple[str | None, str | None, str], str]:
-    """The class of each figure that a finding is about, by column, value and measure."""
+    """Return the CSS class of each figure that a finding is about, by column, value and measure."""
     return {
         (finding.column, finding.value, CODES[finding.code]): mark
         for mark, findings in (("finding", result.findings), ("unconfirmed", result.unconfirmed))
@@ -95,7 +101,7 @@ def _marks(result: ReportResult) -> dict[tuple[str | None, str | None, str], str
 
 
 def _request(params: ReportParams) -> dict[str, Any]:
-    """A body for POST /v1/reports that gives every setting, so that it leans on no default."""
+    """Return a body for POST /v1/reports that repeats this report. It states every setting."""
     settings, target = asdict(params.search.settings), params.search.target
     for name in ("start", "timeout_ms", *(["tau"] if target else [])):
         del settings[name]

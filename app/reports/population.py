@@ -1,4 +1,4 @@
-"""A report's file: who is declined, who is in which group, and the rows of the sample."""
+"""Read a report's file: who is declined, who is in which group, and the rows of the sample."""
 
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple

@@ -22,12 +22,12 @@ async def create_report(request: ReportRequest, services: ServicesDep) -> Report
 
 @router.get("/{report_id}", responses=problems(404))
 async def get_report(report_id: Text, services: ServicesDep) -> Report:
-    """A report's progress, and at its end the figures and the findings."""
+    """Get a report's progress. Once it has ended, this has its figures and findings."""
     return Report.of(await services.storage.read(find_job, report_id, KIND))
 
 
 @router.get("/{report_id}/html", response_class=Response, responses=PAGE_RESPONSES)
 async def get_report_page(report_id: Text, services: ServicesDep) -> Response:
-    """A report that has succeeded, as one printable page. It holds no applicant's row."""
+    """Get a finished report as one printable page. It holds no applicant's row."""
     page = await asyncio.to_thread(render_page, await find_finished(services, report_id))
     return Response(page, media_type="text/html", headers={"Content-Security-Policy": PAGE.policy})

@@ -30,6 +30,6 @@ class ReportRequest(AdviceSettings):
 
 
 class Report(Job):
-    """`done` and `total` count the declined applicants who are searched."""
+    """A report job. `done` and `total` count the declined applicants who are searched."""
 
     result: ReportResult | None

@@ -19,7 +19,10 @@ from model_store.variants import snapshot_of
 
 
 async def start_report(services: Services, request: ReportRequest) -> StoredJob:
-    """The settings, the promise and the judges are fixed here. The file is first read by a worker."""
+    """Start the job with the settings, the promise and the judges as they are now.
+
+    Only a worker reads the file.
+    """
     model = await services.storage.read(find_model, request.model_id, "model_id")
     file = await services.storage.read(find_file, request.file_id, "file_id")
     search = search_params(model, {"include_reasons": True, **request.given(), "store": False})

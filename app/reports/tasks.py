@@ -86,7 +86,7 @@ def _validation(workspace: Workspace, params: ReportParams) -> Validation | None
 def _search(
     workspace: Workspace, params: ReportParams, validation: Validation | None, rows: Sequence[ReportRow]
 ) -> list[Outcome]:
-    """The answers are those that requests get."""
+    """Return the rows' outcomes. They come from the very answers that requests would get."""
     search, answers = params.search, dict[int, Answer]()
     found = explain_rows(workspace.explainer(search.snapshot), search, [row.values for row in rows])
     for row, answer in zip(rows, found, strict=True):

@@ -1,4 +1,4 @@
-"""The risk of a counterfactual, from the cache or else from a worker."""
+"""Get the risk of a counterfactual from the cache, or else compute it in a worker."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ SECONDS = 60
 
 
 async def score(services: Services, request: RiskRequest, client: str) -> dict[str, Any]:
-    """JSON data in the form of `schemas.Risk`."""
+    """Return the risk as JSON data in the form of `schemas.Risk`."""
     model = await services.catalog.get(request.model_id)
     settings, target = resolve(model, request_fields(model, request.given()), request.variant)
     check_row(model, "counterfactual", request.counterfactual)
@@ -33,14 +33,14 @@ async def score(services: Services, request: RiskRequest, client: str) -> dict[s
     if not cached:
         await services.cache.set(key, assessment)
     risk = json.loads(assessment)
-    # A risk carries no promise, so it says only why its τ may be out of date.
+    # A risk carries no promise, so the only caveat passed on is one that says its τ may be out of date.
     if target and target.caveat and target.caveat.code != NOT_COVERED:
         risk["warnings"].append(vars(target.caveat))
     return {**risk, "cached": bool(cached)}
 
 
 def _cache_key(client: str, question: tuple[object, ...]) -> str:
-    """A key that covers every argument of the task, so nothing that the value depends on can be left out.
+    """Return a key that covers every argument of the task, and so everything that the value depends on.
 
     Each client has its own entries. A shared hit would tell one that another had asked about the applicant.
     """

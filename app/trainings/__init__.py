@@ -1,1 +1,1 @@
-"""A model and its retrained variants from a table of past loans, as a job."""
+"""Trainings: jobs that make a model and its retrained variants from a table of past loans."""

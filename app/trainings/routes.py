@@ -16,5 +16,5 @@ async def create_training(request: TrainingRequest, services: ServicesDep) -> Tr
 
 @router.get("/{training_id}", responses=problems(404))
 async def get_training(training_id: Text, services: ServicesDep) -> Training:
-    """A training's progress, and at its end the metrics on the held-out rows."""
+    """Get a training's progress. Once it has ended, this has its metrics on the held-out rows."""
     return Training.of(await services.storage.read(find_job, training_id, KIND))

@@ -28,7 +28,7 @@ Width = Annotated[int, Field(ge=1, le=MAX_WIDTH), WHOLE]
 
 
 class LossWeights(Body):
-    """The terms of the counterfactual objective. The cross-entropy has weight 1."""
+    """The weights of the terms of the counterfactual objective. The cross-entropy has weight 1."""
 
     divergence: float | None = Field(None, ge=0, description="0.5 by default.")
     adversarial: float | None = Field(None, ge=0, description="0.25 by default.")
@@ -69,7 +69,10 @@ class TrainingRequest(TrainingSettings):
 
 
 class Metrics(BaseModel):
-    """The live model on the held-out rows, at its cutoff. The last three are null without variants."""
+    """How the live model does on the held-out rows, at its cutoff.
+
+    The last three are null without variants.
+    """
 
     test_rows: int
     accuracy: float
@@ -115,7 +118,7 @@ class TrainingResult(BaseModel):
 
 
 class Training(Job):
-    """`done` and `total` count epochs, over all networks."""
+    """A training job. `done` and `total` count epochs, over all networks."""
 
     result: TrainingResult | None
 
@@ -125,6 +128,6 @@ def variant_name(number: int) -> str:
 
 
 def last_number(names: Iterable[str]) -> int:
-    """The highest number among the variants that are named as a training names them, or 0."""
+    """Return the highest number among the variants that are named as a training names them, or 0."""
     matches = (re.fullmatch(r"retrain-([0-9]+)", name) for name in names)
     return max((int(match[1]) for match in matches if match), default=0)

@@ -1,4 +1,4 @@
-"""Start a training. What is cheap to check is refused here, and the rest by the job."""
+"""Start a training. Faults that are cheap to find are refused here, and the rest fail the job."""
 
 import asyncio
 import secrets
@@ -20,7 +20,7 @@ from model_store.jobs import ACTIVE, StoredJob, list_jobs
 from model_store.models import StoredModel, find_etag, find_model
 from model_store.variants import MAX_VARIANTS, snapshot_of
 
-# What a registered model has already.
+# A registered model has these already, so a request that adds variants must leave them out.
 DEFINING_FIELDS = ("features", "leave_out", "rules", "cutoff")
 RECENT_TRAININGS = 20
 
@@ -46,7 +46,7 @@ async def start_training(services: Services, request: TrainingRequest) -> Stored
 
 
 def _model_params(request: TrainingRequest, usual: Recipe) -> TrainingParams:
-    """`usual` has the settings that the request leaves out."""
+    """Return the parameters for a new model. `usual` has the settings that the request leaves out."""
     fields = request.model_dump(exclude_none=True)
     settings = {name: fields[name] for name in TrainingSettings.model_fields if name in fields}
     settings["loss_weights"] = asdict(usual.loss_weights) | settings.get("loss_weights", {})
@@ -91,6 +91,8 @@ def _variants_params(
 
 
 def _last_recipe(model: StoredModel, earlier: Sequence[StoredJob]) -> Recipe:
-    """Variants should be of their model's kind, and hold out the same rows."""
+    """Return the recipe that trained the model, so that new variants are of its kind and hold out the same
+    rows.
+    """
     all_params = (decode(TrainingParams, job.params) for job in earlier if job.status == "succeeded")
     return next((params.recipe for params in all_params if params.fingerprint == model.fingerprint), Recipe())

@@ -25,14 +25,14 @@ from model_store.models import StoredModel, find_model
 from model_store.variants import promote_variant, variant_of
 
 NOT_PASSED = "audit_not_passed"
-# How often the gate catches up with advice that was stored while it replayed.
+# The gate catches up at most this often with advice that was stored while it replayed.
 ROUNDS = 5
 SECONDS_FOR_A_RANGE = 120
 
 
 @dataclass
 class Progress:
-    """The counts for one model's advice, up to the record `last_id`."""
+    """The gate's counts for one model's advice so far, up to the record `last_id`."""
 
     params: AuditParams
     last_id: str = ""
@@ -42,7 +42,7 @@ class Progress:
 
 
 class FellBehind(Exception):
-    """Advice that was stored during the replay could change the verdict."""
+    """Raised when advice that was stored during the replay could change the verdict."""
 
 
 async def promote(services: Services, model_id: str, name: str, gate: Promotion) -> Variant:
@@ -84,7 +84,7 @@ def _require_usable(connection: Connection, audit: StoredJob, model: StoredModel
 
 
 def _progress_of(connection: Connection, audit: StoredJob, gate: Promotion) -> list[Progress]:
-    """Where to start for the promoted model's advice, and for that of the model which the audit replayed.
+    """Return where the replay starts, for the promoted model's advice and for that which the audit replayed.
 
     The audit's counts are taken over only if they are of the very records that the gate asks about.
     """
@@ -117,7 +117,7 @@ def _count_unseen(connection: Connection, part: Progress) -> int:
 
 
 def _require_pass(parts: list[Progress], gate: Promotion, unseen: int) -> None:
-    """The variant must pass even if it broke all of the `unseen` records, or could score none of them."""
+    """Raise unless the variant passes, even if it broke all `unseen` records or could score none of them."""
     checked, broken = sum(part.checked for part in parts), sum(part.broken for part in parts)
     unscorable = sum(part.unscorable for part in parts)
     limits = gate.min_validity, gate.max_unscorable

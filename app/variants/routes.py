@@ -23,7 +23,7 @@ async def add_variant(model_id: Text, body: NewVariant, services: ServicesDep) -
 async def list_variants(
     model_id: Text, services: ServicesDep, cursor: Cursor = None, limit: Limit = variants.MAX_VARIANTS
 ) -> VariantPage:
-    """A model's variants, in the order of their names."""
+    """List a model's variants, in the order of their names."""
     model = await services.storage.read(find_model, model_id)
     names = [name for name in model.variants if name > (cursor or "")]
     return VariantPage(
@@ -34,7 +34,7 @@ async def list_variants(
 
 @router.get("/{model_id}/variants/{name}", responses=problems(404))
 async def get_variant(model_id: Text, name: Text, services: ServicesDep) -> Variant:
-    """One variant."""
+    """Get one variant."""
     model = await services.storage.read(find_model, model_id)
     return Variant.of(model, variants.variant_of(model, name).name)
 
@@ -60,5 +60,8 @@ async def delete_variant(model_id: Text, name: Text, services: ServicesDep) -> N
 async def promote_variant(
     model_id: Text, name: Text, services: ServicesDep, gate: Promotion | None = None
 ) -> Variant:
-    """Make a variant live, on every replica at once. Weights stay, and a live weight of 0 counts as 1."""
+    """Make a variant live, on every replica at once.
+
+    No weight changes, but a live variant's 0 counts as 1.
+    """
     return await promote(services, model_id, name, gate or Promotion())
