@@ -15,6 +15,8 @@ ENGINE_VERSION = "3"
 # The warning that keeps a letter from being written.
 UNREVIEWED_FEATURE = "unreviewed_feature"
 FILE_NO_LONGER_ACCEPTED = "file_no_longer_accepted"
+# The warning that says why a declined applicant has no counteroffer.
+NO_COUNTEROFFER = "no_counteroffer"
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,30 @@ class Plan:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Counteroffer:
+    """A loan that the live model and the policy approve today. `input` is the whole row that was approved.
+
+    An `apr` of 0.12 is 12% a year, of which a twelfth is charged each month. `down_payment` is None where the
+    model knows of none.
+    """
+
+    amount: float
+    term_months: int
+    down_payment: float | None
+    apr: float
+    monthly_payment: float
+    total_repayment: float
+    score: float
+    tier: str | None
+    input: Row
+
+
+@dataclass(frozen=True, kw_only=True)
 class Answer:
-    """The outcome for one applicant. `message` says what it means and what to try next."""
+    """The outcome for one applicant. `message` says what it means and what to try next.
+
+    The largest of the `counteroffers` comes first. A letter keeps them open for `offer_valid_days`.
+    """
 
     status: Status
     message: str
@@ -127,6 +151,8 @@ class Answer:
     months: int | None = None
     ranges_proved: bool | None = None
     optimality: Optimality | None = None
+    counteroffers: Sequence[Counteroffer] = ()
+    offer_valid_days: int | None = None
     timed_out: bool = False
     warnings: Sequence[Notice] = ()
 

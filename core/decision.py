@@ -1,7 +1,7 @@
 """The lender's decision: which scores pass, on what scale, and the policy that must hold beside them."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -72,8 +72,13 @@ class Decision:
         """Return the strictest tier whose cutoff the score passes. A point that fails the policy has none."""
         if not self.tiers or self.failed_policy(point):
             return None
-        reached = [name for name, cutoff in self.tiers.items() if self._sign * (score - cutoff) >= 0]
-        return max(reached, key=lambda name: self._sign * self.tiers[name], default=None)
+        reached = [name for name, is_reached in self.tiers_reached(score) if is_reached]
+        return reached[-1] if reached else None
+
+    def tiers_reached(self, scores: Any) -> Iterator[tuple[str, Any]]:
+        """Yield each tier, the strictest last, with whether the scores pass its cutoff."""
+        for name in sorted(self.tiers, key=lambda name: self._sign * self.tiers[name]):
+            yield name, self._sign * (scores - self.tiers[name]) >= 0
 
     def passes(self, scores: Any) -> Any:
         """Whether a score, or each of an array of scores, passes the cutoff. NaN does not."""

@@ -91,9 +91,10 @@ def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Probl
 
     A search that `settles` takes a plan that is not robust where there is no other.
     """
+    tries = [one.barring(kept, kept) for kept in _kept_loans(one)] + [one]
     # A rise in income is the last resort, so each step below first does without it, at any wait.
-    is_earned = one.schema.money.is_earned
-    tries = [one.barring(False, is_earned), one] if (one.movable[0] & is_earned).any() else [one]
+    if (one.movable[0] & (is_earned := one.schema.money.is_earned)).any():
+        tries = [each for loan in tries for each in (loan.barring(False, is_earned), loan)]
 
     # 1. Look for a point that passes.
     for each in tries:
@@ -113,6 +114,28 @@ def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Probl
         if asking is not None:
             return _without_needless_wait(each, asking) if each.settings.soonest else (each, asking)
     return one, None
+
+
+def _kept_loans(problem: Problem) -> list[Mask]:
+    """Return the sets of features that a plan leaves alone if it can, the larger first.
+
+    Counteroffers already say which other loan is approved. So beside them a plan is for the very loan that
+    was asked for, or else for its full amount.
+    """
+    schema = problem.schema
+    if not (
+        problem.settings.counteroffers and (levers := problem.movable.any(0) & schema.money.is_loan).any()
+    ):
+        return []
+    is_amount = np.zeros(len(schema), dtype=bool)
+    sizes = [
+        column for part, column in schema.money.loan.items() if part in ("amount", "price", "down_payment")
+    ]
+    is_amount[schema.driving([schema.money.loan["amount"]]) if "amount" in schema.money.loan else sizes] = (
+        True
+    )
+    is_amount &= levers
+    return [levers, is_amount] if is_amount.any() and (levers & ~is_amount).any() else [levers]
 
 
 def _passing_plan(one: Problem, start: Array | None, is_likely: bool) -> tuple[Problem, Array] | None:
@@ -139,7 +162,7 @@ def _plan_declined(
         then, point = search_plan(one, None if start is None else one.project(start[[row]]), settles)
         months[row] = then.months[0]
         solution.accept(row, point)
-        if len(problem) == 1:
+        if len(problem) == 1 and not problem.settings.counteroffers:
             return then, solution
     return problem.starting_at(problem.baseline, months), solution
 
@@ -330,6 +353,10 @@ def _solve_exactly(problem: Problem, solution: Solution, keep_first: bool) -> Ma
         is_earned = problem.schema.money.is_earned
         needs_none = found & ~(part.changed(solution.points[rows]) & is_earned).any(1)
         part = part.barring(False, is_earned & needs_none[:, None])
+    for kept in _kept_loans(part):
+        # Nor can a plan for another loan displace one for the loan that was asked for.
+        is_kept = kept & (found & ~(part.changed(solution.points[rows]) & kept).any(1))[:, None]
+        part = part.barring(is_kept, is_kept)
     if part.can_supply.any():
         # A plan that asks for a missing value cannot displace a robust one.
         is_robust = found & ~part.supplies(solution.points[rows]) & (part.margin(solution.points[rows]) >= 0)

@@ -15,6 +15,7 @@ Method = Literal["constrained", "stepwise"]
 
 MAX_SAMPLES, MAX_SAMPLE_VALUES = 100_000, 5_000_000
 MAX_ALTERNATIVES = 10
+MAX_COUNTEROFFERS = 5
 MAX_MONTHS = 600
 MAX_TIMEOUT_MS = 60_000
 
@@ -62,6 +63,7 @@ class Settings:
     soonest: bool = False
     language: str = "en"
     prove: bool = False
+    counteroffers: int = 0
 
     def __post_init__(self) -> None:
         require(1e-6 <= self.theta <= 1e6, "theta", "Must be from 1e-6 to 1e6.")
@@ -80,6 +82,8 @@ class Settings:
         require(affordable, "max_cost", "Must be a finite number, 0 or more.")
         few = 0 <= self.alternatives <= MAX_ALTERNATIVES
         require(few, "alternatives", f"Must be from 0 to {MAX_ALTERNATIVES}.")
+        few = self.counteroffers in range(MAX_COUNTEROFFERS + 1)
+        require(few, "counteroffers", f"Must be from 0 to {MAX_COUNTEROFFERS}.")
         require(self.tolerance is None or 0 <= self.tolerance <= 1, "tolerance", "Must be from 0 to 1.")
         is_whole = isinstance(self.months, Integral) and 0 <= self.months <= MAX_MONTHS
         require(self.months is None or is_whole, "months", f"Must be a whole number from 0 to {MAX_MONTHS}.")

@@ -1,13 +1,24 @@
 """Search proposes, verification decides: no point becomes advice, or gets a status, anywhere else."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from core.answers import Change, Plan
 from core.arrays import Array, Mask, differs
 from core.features.feature import Row
+from core.features.schema import Schema
+from core.problem.evaluator import Evaluator
 from core.problem.problem import Problem
+
+
+class Approval(NamedTuple):
+    """A row that is approved as it stands."""
+
+    row: Row
+    score: float
+    tier: str | None
 
 
 def verify(problem: Problem, applicants: Sequence[Row], proposed: Array) -> list[Plan | None]:
@@ -15,11 +26,8 @@ def verify(problem: Problem, applicants: Sequence[Row], proposed: Array) -> list
 
     The changes have no sentences yet.
     """
-    schema, rows = problem.schema, [dict(applicant) for applicant in applicants]
-    is_moved = differs(proposed, problem.baseline)
-    for (index, column), position in zip(_places(is_moved), proposed[is_moved].tolist(), strict=True):
-        rows[index][schema.names[column]] = schema.features[column].value(position)
-    points = np.array([schema.read(row)[0] for row in rows], dtype=float)
+    schema = problem.schema
+    rows, points = _as_received(schema, applicants, problem.baseline, proposed)
     scores, risks, _ = problem.evaluator.evaluate(points)
     is_valid = problem.decision.approves(scores, points) & problem.is_feasible(points)
     is_clear = problem.approval_margin(points, scores) >= 0
@@ -52,6 +60,33 @@ def verify(problem: Problem, applicants: Sequence[Row], proposed: Array) -> list
         )
         plans.append(plan)
     return plans
+
+
+def verify_today(evaluator: Evaluator, applicant: Row, own: Array, proposed: Array) -> list[Approval | None]:
+    """Judge one applicant's counteroffers as the client will receive them. One that fails is None.
+
+    An offer clears the cutoff and keeps the rules as advice does. It is for today, so it has no risk.
+    """
+    schema, decision = evaluator.model.schema, evaluator.decision
+    rows, points = _as_received(schema, [applicant] * len(proposed), own, proposed)
+    scores = evaluator.model.score(points)
+    is_valid = decision.approves(scores, points) & (evaluator.approval_margin(points, scores) >= 0)
+    for rule in schema.rules:
+        is_valid &= rule.holds(points, own)
+    return [
+        Approval(row, score, decision.tier_of(score, point)) if passes else None
+        for row, point, score, passes in zip(rows, points, scores.tolist(), is_valid, strict=True)
+    ]
+
+
+def _as_received(
+    schema: Schema, applicants: Sequence[Row], baseline: Array, proposed: Array
+) -> tuple[Sequence[Row], Array]:
+    """Return the proposals as rows, and the points that these rows give when they are read again."""
+    rows, is_moved = [dict(applicant) for applicant in applicants], differs(proposed, baseline)
+    for (index, column), position in zip(_places(is_moved), proposed[is_moved].tolist(), strict=True):
+        rows[index][schema.names[column]] = schema.features[column].value(position)
+    return rows, np.array([schema.read(row)[0] for row in rows], dtype=float)
 
 
 def _places(mask: Mask) -> "zip[tuple[int, int]]":

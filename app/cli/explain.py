@@ -35,6 +35,9 @@ def explain(
     soonest: Annotated[bool, Option("--soonest", help="Take the fewest months, up to --months.")] = False,
     reasons: Annotated[bool, Option("--reasons", help="Give the reasons for the decline too.")] = False,
     prove: Annotated[bool, Option("--prove", help="Prove that no cheaper advice exists.")] = False,
+    counteroffers: Annotated[
+        int | None, Option(help="The most loans to offer that are approved today.")
+    ] = None,
     reference: Annotated[str | None, Option(help="Your own id for the application.")] = None,
     settings: Assignments = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole answer as JSON.")] = False,
@@ -62,6 +65,7 @@ def explain(
         soonest=soonest or None,
         include_reasons=reasons or None,
         prove=prove or None,
+        counteroffers=counteroffers,
         reference=reference,
     )
     if as_letter and not given.get("store", True):

@@ -59,6 +59,9 @@ def _show(result: Mapping[str, Any]) -> None:
     if overall["validity"] is not None:
         promise = f", with {percent(result['promise'])} promised" if result["promise"] else ""
         say(f"Validity: {percent(overall['validity'])}{promise}")
+    if (share := overall["counteroffer_share"]) is not None:
+        amount = f", for {total:,.0f} in all" if (total := overall["counteroffer_amount"]) else ""
+        say(f"Counteroffers: {written('robust_share', share)} of the declined{amount}")
     for finding in result["findings"]:
         say(f"Finding: {finding['message']}", "bold")
     if not result["findings"]:

@@ -30,6 +30,7 @@ DECISION_FIELDS = (
     "points_to_double_odds",
     "tiers",
     "scoring",
+    "offers",
 )
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import Any
 
 from core.decision import require_tier
 from core.features.feature import Feature
+from core.features.offer_terms import can_offer, require_offers
 from core.problem.limits import FeatureLimits
 from core.settings import Settings
 from model_store.models import StoredModel, schema_of
@@ -35,9 +36,16 @@ def core_settings(fields: Mapping[str, Any]) -> Settings:
 
 
 def request_fields(model: StoredModel, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A request's fields with the model's defaults filled in. Its `constraints` only narrow the defaults."""
+    """A request's fields with the model's defaults filled in. Its `constraints` only narrow the defaults.
+
+    A model that has no rate to offer loans at ignores a default `counteroffers`, and refuses a given one.
+    """
     defaults, own = (fields.get("constraints") or {} for fields in (model.defaults, given))
-    return overlay(model.defaults, given) | {"constraints": narrow(model.definition, defaults, own)}
+    fields = overlay(model.defaults, given) | {"constraints": narrow(model.definition, defaults, own)}
+    if fields.get("counteroffers") and not can_offer(model.revision.fields):
+        require_offers(not given.get("counteroffers"))
+        del fields["counteroffers"]
+    return fields
 
 
 def check_settings(definition: str, settings: Settings) -> None:

@@ -6,7 +6,16 @@ from pydantic import Field, model_validator
 
 from app.http.fields import WHOLE, Body, ByFeature, Level, Levels, Text
 from core.features.feature import Direction
-from core.settings import MAX_ALTERNATIVES, MAX_MONTHS, MAX_SAMPLES, MAX_TIMEOUT_MS, Method, Norm, Source
+from core.settings import (
+    MAX_ALTERNATIVES,
+    MAX_COUNTEROFFERS,
+    MAX_MONTHS,
+    MAX_SAMPLES,
+    MAX_TIMEOUT_MS,
+    Method,
+    Norm,
+    Source,
+)
 
 # For these null means "none", and so lifts a model's default. For all others it is the same as left out.
 LIFTED_BY_NULL = ("max_changes", "max_cost", "tier", "months", "tolerance")
@@ -73,6 +82,11 @@ class AdviceSettings(RiskSettings):
     method: Method | None = Field(None, description="`constrained` by default. `stepwise` is the paper's.")
     alternatives: Annotated[int, Field(ge=0, le=MAX_ALTERNATIVES), WHOLE] | None = Field(
         None, description="How many further plans to give, each on another set of features. 0 by default."
+    )
+    counteroffers: Annotated[int, Field(ge=0, le=MAX_COUNTEROFFERS), WHOLE] | None = Field(
+        None,
+        description="The most loans to offer that are approved today, by the model's `offers`. 0 by default. "
+        "The plan is then for the full loan where one exists. As a default, it waits for a rate to be set.",
     )
     include_reasons: bool | None = Field(None, description="Whether to give the reasons for the decline.")
     store: bool | None = Field(None, description="Whether to keep the record. True by default.")

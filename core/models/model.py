@@ -16,6 +16,7 @@ from core.arrays import Array, Mask
 from core.decision import Decision, PointScale
 from core.errors import InputError, inside, require
 from core.features.feature import level_key, require_choice, yes_or_no
+from core.features.offer_terms import OfferTerms
 from core.features.schema import Schema
 from core.models.additive import Additive, read_additive
 from core.models.cells import find_cells
@@ -55,8 +56,9 @@ class Model:
 
     The arguments are the fields of a registration. The score is the probability of `favorable_class`, of
     `favorable_classes` together, or of `unfavorable_class`, for which a low score is approved. With the
-    `output` points, it is the file's own number and no class is named. `tiers` are `{name, cutoff}`.
-    `scoring` has the fields of `Scoring`, which say what a booster's file leaves out.
+    `output` points, it is the file's own number and no class is named. `tiers` are `{name, cutoff, apr}`.
+    `scoring` has the fields of `Scoring`, which say what a booster's file leaves out, and `offers` has those
+    of `OfferTerms`.
     """
 
     def __init__(
@@ -73,6 +75,7 @@ class Model:
         points_to_double_odds: float = 20,
         tiers: Sequence[Mapping[str, Any]] = (),
         scoring: Mapping[str, Any] | None = None,
+        offers: Mapping[str, Any] | None = None,
     ) -> None:
         require_choice(format, Format, "format")
         stated = output
@@ -96,6 +99,7 @@ class Model:
             _tier_cutoffs(tiers),
             schema.policy,
         )
+        self.offers = None if offers is None else OfferTerms.from_json(offers, tiers, schema)
         proto = read_model(content)
         try:
             scores = (self._read if format == "onnx" else read_native_scores)(proto, schema, scored, output)

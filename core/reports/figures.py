@@ -48,6 +48,9 @@ class Figures:
     of them with no robust advice. `cost`, `validity` and `levers` are over the robust advice. Intervals are
     at 95%. A figure that would rest on fewer than 10 applicants is null or empty. `too_small` says that fewer
     than 30 were advised, so that the lack of a finding means little.
+
+    With the setting `counteroffers`, `counteroffer_share` of the declined have one, and `counteroffer_amount`
+    is what their largest offers add up to. Both are estimated for all of the declined.
     """
 
     applicants: int
@@ -67,6 +70,9 @@ class Figures:
     levers: list[LeverShare]
     reasons: list[ReasonShare]
     reasons_without_advice: list[ReasonShare]
+    counteroffer_share: float | None = None
+    counteroffer_share_interval: Range | None = None
+    counteroffer_amount: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +123,7 @@ class Cohort:
             measured[measure] = estimate and estimate.value
             measured[f"{measure}_interval"] = estimate and estimate.interval()
         statuses = _shares(self.outcomes, ([outcome.status] for outcome in self.outcomes))
+        measured |= self._counteroffers()
         return measured | {
             "applicants": self.applicants,
             "declined": self.declined,
@@ -127,6 +134,20 @@ class Cohort:
             "levers": _levers(self._robust),
             "reasons": _reasons(self.outcomes),
             "reasons_without_advice": _reasons([each for each in self.outcomes if each.status != "robust"]),
+        }
+
+    def _counteroffers(self) -> dict[str, Any]:
+        if len(self.outcomes) < FEWEST or all(outcome.offered is None for outcome in self.outcomes):
+            return {}
+        amounts = np.array([outcome.offered or 0 for outcome in self.outcomes], dtype=float)
+        share = weighted_share(amounts > 0, weights := _weights(self.outcomes))
+        # The sum of a few offers would tell of single applicants. That of none tells nothing more.
+        is_shown = not 0 < np.count_nonzero(amounts) < FEWEST
+        total = round(float(np.average(amounts, weights=weights)) * self.declined, 2)
+        return {
+            "counteroffer_share": share.value,
+            "counteroffer_share_interval": share.interval(),
+            "counteroffer_amount": total if is_shown else None,
         }
 
 

@@ -1,9 +1,9 @@
-"""What a report keeps of one search. It has none of the applicant's values."""
+"""What a report keeps of one search. It does not have the applicant's row."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from core.answers import Answer, Notice, Status
+from core.answers import NO_COUNTEROFFER, Answer, Notice, Status
 from core.explanation.movement import Movement, movement_of
 from core.features.schema import Schema
 
@@ -11,7 +11,8 @@ from core.features.schema import Schema
 class Outcome(NamedTuple):
     """It stands for `weight` declined applicants, and `groups` has its group's index in each column.
 
-    `verdicts` are as in a calibration's `Trial`, and empty where no advice was judged.
+    `verdicts` are as in a calibration's `Trial`, and empty where no advice was judged. `offered` is the
+    amount of the largest counteroffer. It is 0 where there is none, and None where none was looked for.
     """
 
     weight: float
@@ -22,6 +23,7 @@ class Outcome(NamedTuple):
     levers: Sequence[tuple[str, Movement]] = ()
     reasons: Sequence[str] = ()
     warnings: Sequence[Notice] = ()
+    offered: float | None = None
 
 
 def outcome_of(
@@ -34,6 +36,9 @@ def outcome_of(
         if not change.by_itself
     ]
     reasons = list(dict.fromkeys(reason.code for reason in answer.reasons))
+    warnings = [warning for warning in answer.warnings if warning.code != NO_COUNTEROFFER]
+    without_offer = 0 if len(warnings) < len(answer.warnings) else None
+    offered = answer.counteroffers[0].amount if answer.counteroffers else without_offer
     return Outcome(
-        weight, groups, answer.status, answer.cost or 0, verdicts, levers, reasons, answer.warnings
+        weight, groups, answer.status, answer.cost or 0, verdicts, levers, reasons, warnings, offered
     )

@@ -1,0 +1,1 @@
+"""Counteroffers: the loans that are approved today, in place of the one that was asked for."""
