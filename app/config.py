@@ -57,6 +57,7 @@ class Config(BaseSettings):
     api_key: SecretStr | None = None
     rate_limit: int = Field(default=5000, ge=1)
     retention_days: float | None = Field(default=None, gt=0, le=100_000)
+    letter_retention_days: float | None = Field(default=None, gt=0, le=100_000)
     log_level: Literal["info", "warning", "error"] = "info"
 
     @field_validator("log_level", mode="before")

@@ -23,21 +23,28 @@ from model_store.tables import now
 logger = logging.getLogger(__name__)
 # Between two deletions, so that requests get their turn to write.
 PAUSE_SECONDS = 0.02
+FOR_EVER_DAYS = 100_000
+# Regulation B has lenders keep a notice for 25 months.
+LETTER_DAYS_BY_LAW = 763
 SWEEPS, SWEEP_SECONDS = (sweep_jobs, drop_broken_uploads, drop_provisional_files, forget_deleted_pages), 10
 
 
-async def tidy(storage: Storage, retention_days: float | None) -> None:
+async def tidy(storage: Storage, retention_days: float | None, letter_days: float | None = None) -> None:
     """Remove expired replays, abandoned uploads and old records. Replicas may do this at the same time."""
     await storage.write(forget_expired)
     await storage.call(sweep_uploads, storage.database)
-    if retention_days is None:
+    if retention_days is None and letter_days is None:
         return
-    before, total = now() - timedelta(days=retention_days), 0
-    while count := await storage.transact(expire_some, before):
+    before, letters_before = (
+        now() - timedelta(days=days or FOR_EVER_DAYS)
+        for days in (retention_days, letter_days or retention_days)
+    )
+    total = 0
+    while count := await storage.transact(expire_some, before, letters_before):
         total += count
         await asyncio.sleep(PAUSE_SECONDS)
     if total:
-        logger.info("Deleted %d records that were older than %g days.", total, retention_days)
+        logger.info("Deleted %d records that were older than their time of retention.", total)
 
 
 @asynccontextmanager
@@ -45,12 +52,18 @@ async def housekeeping(
     config: Config, storage: Storage, job_waiting: asyncio.Event, dispatch: Coroutine[Any, Any, None]
 ) -> AsyncIterator[None]:
     """Run the background loops until the block ends. `dispatch` is the one that hands jobs to workers."""
+    if (config.letter_retention_days or config.retention_days or FOR_EVER_DAYS) < LETTER_DAYS_BY_LAW:
+        logger.warning(
+            "Letters are deleted sooner than the 25 months for which US lenders must keep them. "
+            "TREX_LETTER_RETENTION_DAYS=%d keeps them that long.",
+            LETTER_DAYS_BY_LAW,
+        )
     loops = (
         dispatch,
         _repeat(partial(_watch_leases, storage, job_waiting, config.lease_seconds), seconds=1),
         _repeat(Renewals(storage, job_waiting).check, seconds=1),
         *(_repeat(partial(storage.call, sweep, storage.database), SWEEP_SECONDS) for sweep in SWEEPS),
-        _repeat(partial(tidy, storage, config.retention_days), seconds=600),
+        _repeat(partial(tidy, storage, config.retention_days, config.letter_retention_days), seconds=600),
         _repeat(partial(storage.call, compact, storage.database), seconds=600),
     )
     tasks = [asyncio.create_task(loop) for loop in loops]

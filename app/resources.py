@@ -15,6 +15,8 @@ RESOURCES = {
     "counterfactuals": None,
     "risk": None,
     "batches": "batch",
+    "letters": None,
+    "mailings": "mailing",
     "jobs": None,
     "models": None,
     "variants": None,

@@ -9,11 +9,12 @@ import torch
 from cachetools import LRUCache
 
 from core.advice import advise, advise_robustly
-from core.answers import FILE_NO_LONGER_ACCEPTED, Answer, Assessment, Plan
+from core.answers import FILE_NO_LONGER_ACCEPTED, Answer, Assessment, Plan, Reason
 from core.applicant import read_applicants, scored_point
 from core.errors import InputError, inside
 from core.explanation import wording
 from core.explanation.protected import protected_inputs, protected_notices
+from core.explanation.reasons import MAX_REASONS, policy_reasons
 from core.explanation.reference import Reference
 from core.extremes import Extremes
 from core.features.feature import Row
@@ -142,6 +143,20 @@ class Explainer:
             + wording.sample_notices(effective_samples)
             + self.extremes.notices(point),
         )
+
+    def reasons(self, row: Row, tier: str | None = None) -> list[Reason]:
+        """Return the principal reasons for a decline, without sentences, and without searching for advice.
+
+        There are none where some are owed for the score, and no past applicants can show which.
+        """
+        model = self._model
+        (point, score), decision = scored_point(model, row), model.decision.for_advice(tier)
+        reasons = policy_reasons(decision, model.schema.names, point)
+        if len(reasons) < MAX_REASONS and not decision.passes(score):
+            with np.errstate(all="ignore"):
+                for_score = self._reference.reasons(point, tier) if self._reference else []
+            reasons = [*reasons, *for_score] if for_score else []
+        return reasons[:MAX_REASONS]
 
     def _checked(self, answer: Answer, settings: Settings) -> Answer:
         """Add the warnings that hold a letter back, and drop reasons not asked for."""

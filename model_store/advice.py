@@ -101,7 +101,7 @@ def find_advice(connection: sa.Connection, advice_id: str, client: str | None = 
     if (
         row := connection.execute(_RECORDS.where(*matching(advice, id=advice_id, client=client))).first()
     ) is None:
-        raise _missing_advice()
+        raise missing_advice()
     return Advice(*row)
 
 
@@ -120,15 +120,22 @@ def list_advice(
 
 
 def delete_advice(connection: sa.Connection, advice_id: str, client: str | None) -> None:
-    if not connection.execute(advice.delete().where(*matching(advice, id=advice_id, client=client))).rowcount:
-        raise _missing_advice()
+    try:
+        deleted = connection.execute(advice.delete().where(*matching(advice, id=advice_id, client=client)))
+    except sa.exc.IntegrityError:
+        message = (
+            "A letter was issued for this advice. Delete that first, or erase the applicant by reference."
+        )
+        raise Conflict("counterfactual_in_use", message) from None
+    if not deleted.rowcount:
+        raise missing_advice()
 
 
 def _model_changed() -> Conflict:
     return Conflict("model_changed", "The model, or a part of it, was deleted meanwhile. Ask again.")
 
 
-def _missing_advice() -> NotFound:
+def missing_advice() -> NotFound:
     return NotFound("counterfactual_not_found", "No stored counterfactual has this id.")
 
 

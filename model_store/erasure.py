@@ -7,6 +7,7 @@ the file's own columns, which it carries.
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,16 @@ from model_store.database import Database, matching
 from model_store.encoding import decode, encode
 from model_store.jobs import ACTIVE, JobRow, add_chunk
 from model_store.retention import forget_deleted_pages
-from model_store.tables import APPLICANT_RECORDS, advice, job_chunks, job_rows, jobs, plain_reference
+from model_store.tables import (
+    APPLICANT_RECORDS,
+    advice,
+    job_chunks,
+    job_rows,
+    jobs,
+    letters,
+    plain_reference,
+    replays,
+)
 
 # The tables whose losses are counted.
 TABLES = [table.name for table in (*APPLICANT_RECORDS, job_rows)]
@@ -43,16 +53,31 @@ def erase_applicant(connection: sa.Connection, applicant: Applicant) -> dict[str
     for job_id in connection.scalars(running).all():
         add_chunk(connection, job_id, ERASURE, encode(applicant))
     of_model = sa.select(jobs.c.id).where(*matching(jobs, model_id=applicant.model_id))
-    rows, cited = _erase_rows(connection, applicant, job_rows.c.job_id.in_(of_model))
+    counts = _erase_rows(connection, applicant, job_rows.c.job_id.in_(of_model))
     their_advice = sa.select(advice.c.id).where(*_records_of(applicant, advice))
     is_theirs: sa.ColumnElement[bool] = job_rows.c.advice_id.in_(their_advice)
     if applicant.client is None:
         is_theirs |= (job_rows.c.reference == applicant.reference) & job_rows.c.job_id.in_(of_model)
-    counts = {job_rows.name: rows + connection.execute(job_rows.delete().where(is_theirs)).rowcount}
+    counts[job_rows.name] += connection.execute(job_rows.delete().where(is_theirs)).rowcount
+    # With the advice locked, no letter for it can be stored between the deletions below.
+    connection.execute(their_advice.with_for_update())
+    counts[letters.name] += _erase_letters(connection, *_records_of(applicant, letters))
     for table in APPLICANT_RECORDS:
-        counts[table.name] = connection.execute(table.delete().where(*_records_of(applicant, table))).rowcount
-    counts[advice.name] += cited
-    return counts
+        counts[table.name] += connection.execute(
+            table.delete().where(*_records_of(applicant, table))
+        ).rowcount
+    return {table: counts[table] for table in TABLES}
+
+
+def erase_letter(connection: sa.Connection, letter_id: str) -> None:
+    _erase_letters(connection, letters.c.id == letter_id)
+
+
+def _erase_letters(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> int:
+    """Delete letters with their documents, and with the stored responses to the requests that issued them."""
+    keys = sa.select(letters.c.replay_key).where(*conditions)
+    connection.execute(replays.delete().where(replays.c.key.in_(keys)))
+    return connection.execute(letters.delete().where(*conditions)).rowcount
 
 
 def erase_new_rows(connection: sa.Connection, job_id: str, rows: Sequence[JobRow]) -> None:
@@ -80,8 +105,11 @@ def _records_of(applicant: Applicant, table: sa.Table) -> list[sa.ColumnElement[
 
 def _erase_rows(
     connection: sa.Connection, applicant: Applicant, among: sa.ColumnElement[bool]
-) -> tuple[int, int]:
-    """Delete the applicant's rows in batches, and the advice that they cite. Returns how many of each."""
+) -> Counter[str]:
+    """Delete the applicant's rows in batches, the advice that they cite, and its letters.
+
+    Count them by table.
+    """
     reference = plain_reference(applicant.reference)
     in_batches = job_rows.c.job_id.in_(sa.select(jobs.c.id).filter_by(kind="batch"))
     rows = sa.select(job_rows).where(among, in_batches)
@@ -95,14 +123,16 @@ def _erase_rows(
         cells = json.loads(row.body)["columns"]
         if any(plain_reference(cells[name]) == reference for name in identifying[row.job_id]):
             found.append(row)
-    erased_rows = cited = 0
+    counts = Counter[str]()
     for row in found:
         is_row = (job_rows.c.job_id == row.job_id) & (job_rows.c.number == row.number)
         # Audits cite the same advice.
         doomed = job_rows.c.advice_id == row.advice_id if row.advice_id else is_row
-        erased_rows += connection.execute(job_rows.delete().where(doomed)).rowcount
-        cited += connection.execute(advice.delete().filter_by(id=row.advice_id)).rowcount
-    return erased_rows, cited
+        connection.execute(sa.select(advice.c.id).filter_by(id=row.advice_id).with_for_update())
+        counts[job_rows.name] += connection.execute(job_rows.delete().where(doomed)).rowcount
+        counts[letters.name] += _erase_letters(connection, letters.c.advice_id == row.advice_id)
+        counts[advice.name] += connection.execute(advice.delete().filter_by(id=row.advice_id)).rowcount
+    return counts
 
 
 def _identifying_columns(connection: sa.Connection, job_id: str, reference: str) -> list[str]:

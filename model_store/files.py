@@ -15,7 +15,7 @@ from model_store import sqlite
 from model_store.database import Database, insert_if_absent
 from model_store.errors import Conflict, NotFound, Unavailable
 from model_store.formats import ModelSnapshot
-from model_store.tables import advice, calibrations, file_parts, files, jobs, models, now, variants
+from model_store.tables import advice, calibrations, file_parts, files, jobs, models, now, revisions, variants
 
 PART_BYTES = 2**20
 ABANDONED_AFTER = timedelta(days=1)
@@ -171,6 +171,7 @@ def delete_file(
         _require_no_job(connection, file_id)
         _require_unhedged(connection, file_id, advice.c.created_at > recently)
         _require_no_kept_promise(connection, file_id)
+        _require_no_logo(connection, file_id)
         if commit:
             commit(connection)
 
@@ -221,6 +222,16 @@ def _require_unhedged(connection: sa.Connection, file_id: str, *among: sa.Column
     in_hedged = advice.c.body.contains(f'{{"file_id":"{file_id}","weight":', autoescape=True)
     if connection.scalar(sa.select(advice.c.id).where(*among, in_hedged).limit(1)):
         raise Conflict("file_in_use", "Stored advice lists this file in `hedged`. Delete that advice first.")
+
+
+def _require_no_logo(connection: sa.Connection, file_id: str) -> None:
+    """Refuse the logo of a model's present revision. Letters that were issued have their own copy."""
+    is_present = (revisions.c.model_id == models.c.id) & (revisions.c.number == models.c.revision_number)
+    has_it = revisions.c.definition.contains(f'"logo_file_id": "{file_id}"', autoescape=True)
+    if model_id := connection.scalar(sa.select(models.c.id).where(is_present, has_it).limit(1)):
+        raise Conflict(
+            "file_in_use", f"This is the logo of the model {model_id}. Take it out of creditor first."
+        )
 
 
 def _require_no_kept_promise(connection: sa.Connection, file_id: str) -> None:

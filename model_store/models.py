@@ -29,7 +29,11 @@ FIRST_VARIANT = "base"
 
 @dataclass(frozen=True, kw_only=True)
 class Variant:
-    """`warnings` are about the file, each as `{code, message}`. `refit` is None for a lender's own file."""
+    """`warnings` are about the file, each as `{code, message}`. `refit` is None for a lender's own file.
+
+    `parity` says under which `revision` the file gave the lender's own scores, and how closely. For a network
+    that was trained here there are no other scores, so it has the revision alone.
+    """
 
     name: str
     file_id: str
@@ -38,6 +42,7 @@ class Variant:
     format: str = "onnx"
     warnings: Sequence[Mapping[str, str]] = field(default_factory=list)
     refit: RefitOrigin | None = None
+    parity: Mapping[str, Any] | None = None
     created_at: datetime = field(default_factory=now)
 
 

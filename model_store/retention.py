@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from model_store import sqlite
 from model_store.database import Database
-from model_store.tables import APPLICANT_RECORDS, job_rows, jobs
+from model_store.tables import APPLICANT_RECORDS, advice, job_rows, jobs, letters
 
 # Removed in one statement. More would keep SQLite's other writers waiting.
 ROWS_AT_ONCE = 500
@@ -26,9 +26,18 @@ def forget_deleted_pages(database: Database) -> None:
         database.write(truncate)
 
 
-def expire_some(connection: sa.Connection, before: datetime) -> int:
-    """Delete some records from before that time, and some rows of jobs that had ended. Returns how many."""
-    expired = {table: sa.select(table.c.id).where(table.c.created_at < before) for table in APPLICANT_RECORDS}
+def expire_some(connection: sa.Connection, before: datetime, letters_before: datetime) -> int:
+    """Delete some records from before that time, and some rows of jobs that had ended. Returns how many.
+
+    Letters have a time of their own, and advice stays as long as a letter cites it.
+    """
+    expired = {
+        table: sa.select(table.c.id).where(
+            table.c.created_at < (letters_before if table is letters else before)
+        )
+        for table in APPLICANT_RECORDS
+    }
+    expired[advice] = expired[advice].where(~sa.exists().where(letters.c.advice_id == advice.c.id))
     expired[job_rows] = sa.select(*job_rows.primary_key).join(jobs).where(jobs.c.ended_at < before)
     deletions = (
         table.delete().where(sa.tuple_(*table.primary_key).in_(old.limit(ROWS_AT_ONCE).correlate(None)))

@@ -43,6 +43,14 @@ class Revision:
         return cutoffs.get(tier, self.fields["cutoff"])
 
 
+def score_changes(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a definition's settings that change a score.
+
+    To state an offset of 0 is the same as to state none.
+    """
+    return {name: value for name, value in fields.get("scoring", {}).items() if value or name == "fill_value"}
+
+
 REVISION_COLUMNS = [column.name for column in fields(Revision)]
 _REVISIONS = sa.select(*(revisions.c[name] for name in REVISION_COLUMNS))
 

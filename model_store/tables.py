@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -38,6 +39,17 @@ class Encoded(sa.TypeDecorator[Stored]):
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Stored | None:
         return decode(self.kind, value) if value else None
+
+
+class Compressed(sa.TypeDecorator[bytes]):
+    impl = sa.LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
+        return value and zlib.compress(value, 1)
+
+    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
+        return value and zlib.decompress(value)
 
 
 def now() -> datetime:
@@ -139,6 +151,7 @@ variants = sa.Table(
     sa.Column("warnings", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("format", sa.Text, nullable=False, server_default="onnx"),
     sa.Column("refit", Encoded(RefitOrigin)),
+    sa.Column("parity", sa.JSON(none_as_null=True)),
     sa.UniqueConstraint("model_id", "name", "file_id"),
 )
 
@@ -172,9 +185,46 @@ advice = sa.Table(
     sa.Index(None, "idempotency_key", unique=True, sqlite_where=_KEYED, postgresql_where=_KEYED),
 )
 
+# `model_store.letters.StoredLetter` describes the columns. A letter keeps its advice from being deleted.
+letters = sa.Table(
+    "letters",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("advice_id", Name, sa.ForeignKey("advice.id"), nullable=False),
+    sa.Column("model_id", Name, nullable=False),
+    sa.Column("reference", Reference),
+    sa.Column("client", Name),
+    sa.Column("language", sa.Text, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("issued_on", sa.Date, nullable=False),
+    sa.Column("honored_until", sa.Date),
+    sa.Column("advice_status", sa.Text, nullable=False),
+    sa.Column("promised_validity", sa.Double),
+    sa.Column("digest", Name, unique=True),
+    # The key of the stored response that has the letter's reference, and is erased with it.
+    sa.Column("replay_key", Name),
+    sa.Column("details", sa.Text, nullable=False),
+    sa.Index(None, "advice_id"),
+    sa.Index(None, "reference"),
+    sa.Index(None, "model_id", "id"),
+    # It gives each applicant's latest letter.
+    sa.Index(None, "model_id", "reference", "id"),
+    sa.Index(None, "client", "id"),
+    sa.Index(None, "created_at"),
+    sa.Index(None, "issued_on", "id"),
+)
+
+# These are apart from `letters`, so that listing and counting letters reads little.
+letter_documents = sa.Table(
+    "letter_documents",
+    metadata,
+    sa.Column("letter_id", Name, sa.ForeignKey("letters.id", ondelete="CASCADE"), primary_key=True),
+    *(sa.Column(format, Compressed, nullable=False) for format in ("text", "html", "pdf")),
+)
+
 # Erasure and retention cover these tables, in this order, so one that cites another stands before it.
 # Each has the columns `id`, `reference`, `model_id`, `client` and `created_at`.
-APPLICANT_RECORDS = (advice,)
+APPLICANT_RECORDS = (letters, advice)
 
 api_keys = sa.Table(
     "api_keys",

@@ -8,6 +8,7 @@ from model_store.errors import Conflict, NotFound
 from model_store.files import missing_file
 from model_store.formats import ModelSnapshot
 from model_store.models import StoredModel, Variant, change_model, find_model
+from model_store.revisions import Revision, list_revisions, score_changes
 from model_store.tables import advice, variants
 
 MAX_VARIANTS = 200
@@ -36,7 +37,7 @@ def is_repeat(model: StoredModel, name: str, file_id: str, weight: float) -> boo
 
 
 def add_variant(connection: sa.Connection, checked: StoredModel, variant: Variant) -> StoredModel:
-    """`checked` is the model that the file was found to fit."""
+    """`checked` is the model that the file was found to fit. A repeat can bring a variant's `parity`."""
     model = change_model(connection, checked.id)
     if model.fingerprint != checked.fingerprint:
         raise Conflict("model_changed", "The model was replaced meanwhile. Add the variant again.")
@@ -45,7 +46,23 @@ def add_variant(connection: sa.Connection, checked: StoredModel, variant: Varian
             connection.execute(variants.insert(), {"model_id": model.id, **vars(variant)})
         except sa.exc.IntegrityError:
             raise missing_file("file_id") from None
+    elif variant.parity:
+        its_row = variants.update().filter_by(model_id=model.id, name=variant.name)
+        connection.execute(its_row.values(parity=variant.parity))
     return find_model(connection, model.id)
+
+
+def has_parity(connection: sa.Connection, model: StoredModel, name: str, revision: Revision) -> bool:
+    """True if a variant's file gave the lender's own scores, under a revision that scores like this one."""
+    file_id, wanted = variant_of(model, name).file_id, score_changes(revision.fields)
+    shown = {
+        each.parity["revision"] for each in model.variants.values() if each.parity and each.file_id == file_id
+    }
+    return any(
+        (each.number in shown or (each.parity or {}).get("file_id") == file_id)
+        and score_changes(each.fields) == wanted
+        for each in list_revisions(connection, model.id)
+    )
 
 
 def weigh_variant(connection: sa.Connection, model_id: str, name: str, weight: float) -> StoredModel:

@@ -39,4 +39,4 @@ async def stream_batch_rows(
     job = await services.storage.read(find_job, batch_id, KIND)
     layout = decode(BatchLayout, job.facts) if job.facts else BatchLayout([], [])
     row_cells = partial(cells, layout, await hold_finder(services, job))
-    return stream_rows(services.storage, job, format, json_line, header(layout), row_cells)
+    return stream_rows(services.storage, job, format, json_line, header(layout), row_cells, for_excel=True)

@@ -59,6 +59,7 @@ def header(layout: BatchLayout) -> list[str]:
     """A carried column whose name is taken gets `input.` in front."""
     values = [f"counterfactual.{name}" for name in layout.features]
     own = [*FIELDS, *SUMMARIES, *values, *PROMISE, "reason_texts", *OPTIMALITY, "holds", "hold_messages"]
+    own += ["input_tier", "tier", "months", "failed_policy"]
     taken, carried = {"row", *own}, []
     for name in layout.extras:
         free = name
@@ -90,6 +91,8 @@ def cells(layout: BatchLayout, holds_of: HoldFinder, row: ReadRow) -> list[objec
         *map((answer.get("optimality") or {}).get, OPTIMALITY.values()),
         "; ".join(hold.code for hold in holds),
         " ".join(hold.message for hold in holds),
+        *map(answer.get, ("input_tier", "tier", "months")),
+        "; ".join(answer.get("failed_policy", ())),
     ]
 
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -49,18 +50,24 @@ def follow_job(client: Client, job: dict[str, Any]) -> dict[str, Any]:
 
 
 def save_rows(client: Client, path: str, output: Path | None) -> None:
-    """Rows that break off neither pass for the whole nor replace an earlier file."""
     path += "?format=jsonl" if output and output.suffix.lower() in JSON_SUFFIXES else "?format=csv"
-    with TemporaryFile() as rows:
+    with downloaded(client, path) as rows:
+        write_out(rows, output)
+
+
+@contextmanager
+def downloaded(client: Client, path: str) -> Iterator[IO[bytes]]:
+    """Get a job's output into a temporary file, so that one which breaks off never passes for the whole."""
+    with TemporaryFile() as content:
 
         def download() -> None:
-            rows.seek(0)
-            rows.truncate()
-            client.download(path, rows)
+            content.seek(0)
+            content.truncate()
+            client.download(path, content)
 
-        _through_outage(download, f"The rows can still be read at {path}.")
-        rows.seek(0)
-        write_out(rows, output)
+        _through_outage(download, f"The job's output can still be read at {path}.")
+        content.seek(0)
+        yield content
 
 
 def _poll(client: Client, job_id: str) -> dict[str, Any]:

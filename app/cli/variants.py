@@ -12,6 +12,7 @@ from app.cli.arguments import ModelId, name_from
 from app.cli.client import DEFAULT_URL, Client, Url
 from app.cli.output import CommandFailed, console, say, warn
 from app.cli.promise import warn_of_lost_promise
+from app.cli.spec import given_options
 from core.models.formats import format_of
 
 VariantName = Annotated[str, Argument(help="One of its variants.")]
@@ -34,6 +35,13 @@ def add(
     weight: Annotated[float, Option(min=0, help="0 adds candidates, which advice does not depend on.")] = 1,
     name: Annotated[str | None, Option(help="The name for one file. By default it is the file's.")] = None,
     prefix: Annotated[str, Option(help="Text to put before each file's name, such as 2026-03-.")] = "",
+    score_column: Annotated[
+        str | None, Option(help="The column with your own scores by this file, which its letters need.")
+    ] = None,
+    scores: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="The table with it. The reference data by default."),
+    ] = None,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Add retrains. A refused file does not stop the others, and one that is there already is skipped."""
@@ -41,20 +49,24 @@ def add(
     files = _model_files(paths, client.request("GET", f"/v1/models/{quote(model_id, safe='')}")["format"])
     if name and len(files) > 1:
         raise CommandFailed(f"--name is for one file, and there are {len(files)}. Use --prefix.")
+    if (scores or score_column) and len(files) > 1:
+        raise CommandFailed(f"A column of scores is for one file, and there are {len(files)}.")
+    own_scores = given_options(score_column=score_column, scores_file_id=scores and client.upload(scores))
     known = {
         variant["file_id"]: variant["name"] for variant in client.request("GET", _path(model_id))["items"]
     }
     refused = 0
     for file in files:
         file_id = client.upload(file)
-        if file_id in known and not name:
+        if file_id in known and not (name or own_scores):
             say(f"Skipped {file}: it is the variant {known[file_id]}.")
             continue
         body = {
-            "name": name or prefix + name_from(file),
+            "name": name or known.get(file_id) or prefix + name_from(file),
             "file_id": file_id,
             "weight": weight,
             "format": format_of(file),
+            **own_scores,
         }
         try:
             variant = client.request("POST", _path(model_id), body)

@@ -7,10 +7,13 @@ from typing import Literal
 from app.http.printable import PrintablePage
 from app.http.problems import LetterHeld
 from app.services import Services
-from core.languages.catalog import check_language
+from core.languages.catalog import check_language, locale_of
 from core.letters.holds import find_holds
+from core.letters.notice import NoticeWriter
+from core.letters.particulars import Creditor
 from core.letters.wording import Letter, LetterWriter, Record
 from model_store.advice import find_advice
+from model_store.encoding import decode, encode
 from model_store.models import schema_of
 from model_store.revisions import Revision, find_revision
 
@@ -35,7 +38,10 @@ def _write(record: Record, revision: Revision, language: str) -> Letter:
     schema, own_words = schema_of(revision.definition), revision.fields.get("letter", {})
     if holds := find_holds(record, schema, own_words, language):
         raise LetterHeld(holds)
-    return LetterWriter(schema, language, own_words.get(language, {})).write(record)
+    words, given = own_words.get(language, {}), revision.fields.get("creditor")
+    if given is None:
+        return LetterWriter(schema, locale_of(language, currency=schema.currency), words).write(record)
+    return NoticeWriter(schema, decode(Creditor, encode(given)), language, words).write_advice_alone(record)
 
 
 def as_text(letter: Letter) -> str:

@@ -41,14 +41,14 @@ class Receipt:
     def __init__(self, request: BoundedRequest, route: APIRoute) -> None:
         self._request, self._route, self._request_id = request, route, request_id.get()
         self.key, self.is_written = key_of(request), False
-        self._fingerprint, self._details = "", dict[str, Any]()
+        self._fingerprint, self.details = "", dict[str, Any]()
 
     async def prepare(self) -> None:
         """Read what `write` needs of the request's body, since a transaction cannot wait for it."""
         if self.key:
             self._fingerprint = await fingerprint_of(self._request)
         if self._request.method == "PATCH":
-            self._details = {"body": await self._request.content()}
+            self.details = {"body": await self._request.content()}
 
     def write(self, connection: Connection, result: object = None) -> None:
         """Run in the change's transaction. `result` is what the route returns."""
@@ -63,7 +63,7 @@ class Receipt:
             request_id=self._request_id,
             operation=self._route.name,
             target=self._request.scope["raw_path"].decode("latin-1"),
-            details={**names, **(replay.headers or {}), **self._details},
+            details={**names, **(replay.headers or {}), **self.details},
         )
         add_change(connection, entry)
         self.is_written = True
@@ -93,6 +93,12 @@ async def commit(storage: Storage, change: Callable[[Connection], T]) -> T:
         return result
 
     return await storage.transact(change_and_write)
+
+
+def add_to_change_log(**details: object) -> None:
+    """Add to the entry of the present request. The log is never erased, so give no applicant's values."""
+    if receipt := _receipt.get():
+        receipt.details |= details
 
 
 async def receipt_writer() -> Callable[..., None]:

@@ -10,11 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 class PrintablePage:
     """The templates `NAME.html` and `NAME.css` of a package. Whatever is filled in is escaped.
 
-    By its content security `policy`, the page may use its own style sheet and nothing else. The template
-    carries that policy too, for when the page is saved.
+    By its content security `policy`, the page may use its own style sheet, and images that are inside it if
+    it `has_images`. The template carries that policy too, for when the page is saved.
     """
 
-    def __init__(self, package: str, name: str) -> None:
+    def __init__(self, package: str, name: str, *, has_images: bool = False) -> None:
         templates = Environment(
             loader=PackageLoader(package),
             autoescape=True,
@@ -27,6 +27,7 @@ class PrintablePage:
         digest = base64.b64encode(hashlib.sha256(self._style.encode()).digest()).decode()
         self.style_hash = f"'sha256-{digest}'"
         self.policy = f"default-src 'none'; style-src {self.style_hash}; base-uri 'none'; form-action 'none'"
+        self.policy += "; img-src data:" * has_images
 
     def render(self, **values: Any) -> str:
         return self._template.render(style=self._style, policy=self.policy, **values)

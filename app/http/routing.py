@@ -22,12 +22,20 @@ def changes_nothing(endpoint: Endpoint) -> Endpoint:
     return endpoint
 
 
+def makes_a_change(endpoint: Endpoint) -> Endpoint:
+    """Put a POST for `explain` keys into the change log and the stored replays."""
+    endpoint.makes_a_change = True  # type: ignore[attr-defined]
+    return endpoint
+
+
 class ResourceRoute(APIRoute):
     """It checks the query and the body. A change also honors Idempotency-Key, and enters the change log."""
 
     @property
     def is_change(self) -> bool:
-        """A POST that `explain` keys may send is a computation. So is one marked `changes_nothing`."""
+        """Unless it is marked otherwise, a POST is a change if and only if it needs a `manage` key."""
+        if hasattr(self.endpoint, "makes_a_change"):
+            return True
         methods = self.methods or set()
         computes = is_for_explain(self.endpoint) or hasattr(self.endpoint, "changes_nothing")
         return "GET" not in methods and not ("POST" in methods and computes)

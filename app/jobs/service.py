@@ -22,6 +22,8 @@ from model_store.storage import Storage
 
 JSON_LINES, CSV = "application/x-ndjson", "text/csv"
 PAGE_ROWS = 200
+# Without it, Excel reads a CSV file in the system's old encoding, and garbles € and ü.
+BYTE_ORDER_MARK = "\ufeff"
 RowFormat = Literal["jsonl", "csv"]
 # The `responses` of a route that streams rows.
 _CONTENT = {media_type: {"schema": {"type": "string"}} for media_type in (JSON_LINES, CSV)}
@@ -57,6 +59,20 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
+def require_ended(job: StoredJob) -> None:
+    if job.status in ACTIVE:
+        raise Conflict("job_not_ended", f"The job is {job.status}. Its rows can be read when it has ended.")
+
+
+async def row_pages(storage: Storage, job: StoredJob, size: int = PAGE_ROWS) -> AsyncIterator[list[ReadRow]]:
+    after = -1
+    while rows := await storage.read(read_rows, job.id, after, size):
+        yield rows
+        after = rows[-1].number
+    # If the job was deleted meanwhile, the response breaks off rather than look complete.
+    await storage.read(find_job, job.id)
+
+
 def stream_rows(
     storage: Storage,
     job: StoredJob,
@@ -64,21 +80,19 @@ def stream_rows(
     line: Callable[[ReadRow], str],
     header: Sequence[str],
     cells: Callable[[ReadRow], Sequence[object]],
+    keep: Callable[[ReadRow], bool] | None = None,
+    for_excel: bool = False,
 ) -> StreamingResponse:
     """The rows of a job that has ended. `line` gives a row's JSON, and `cells` its values for a CSV file."""
-    if job.status in ACTIVE:
-        raise Conflict("job_not_ended", f"The job is {job.status}. Its rows can be read when it has ended.")
+    require_ended(job)
 
-    def render(rows: list[ReadRow]) -> str:
+    def render(page: list[ReadRow]) -> str:
+        rows = filter(keep, page)
         return csv_text(map(cells, rows)) if format == "csv" else "".join(f"{line(row)}\n" for row in rows)
 
     async def pages() -> AsyncIterator[str]:
-        yield csv_text([header]) if format == "csv" else ""
-        after = -1
-        while rows := await storage.read(read_rows, job.id, after, PAGE_ROWS):
+        yield BYTE_ORDER_MARK * for_excel + csv_text([header]) if format == "csv" else ""
+        async for rows in row_pages(storage, job):
             yield await asyncio.to_thread(render, rows)
-            after = rows[-1].number
-        # If the job was deleted meanwhile, the response breaks off rather than look complete.
-        await storage.read(find_job, job.id)
 
     return StreamingResponse(pages(), media_type=CSV if format == "csv" else JSON_LINES)

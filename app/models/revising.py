@@ -18,7 +18,7 @@ from core.features.feature import Feature, level_key
 from model_store.database import Connection
 from model_store.errors import Conflict
 from model_store.models import StoredModel, change_model, revise_model, schema_of
-from model_store.revisions import Revision, list_revisions
+from model_store.revisions import Revision, list_revisions, score_changes
 from model_store.variants import set_warnings
 
 MAX_REVISIONS = 10_000
@@ -166,15 +166,10 @@ def _without_wording(fields: Mapping[str, Any]) -> list[object]:
         policy,
         classes,
         fields["cutoff"],
-        _score_changes(fields.get("scoring", {})),
+        score_changes(fields),
         fields.get("points_to_double_odds", 20),
         fields.get("monthly_budget_share"),
     ]
-
-
-def _score_changes(scoring: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings that change a score. To state an offset of 0 is the same as to state none."""
-    return {name: value for name, value in scoring.items() if value or name == "fill_value"}
 
 
 def _unworded(fields: Mapping[str, Any]) -> Feature:

@@ -18,13 +18,14 @@ from app.http.fields import (
     Row,
     Text,
 )
+from app.models.creditor import Creditor, LetterWords
 from app.settings.schemas import AdviceSettings
 from core.answers import ApprovedWhen, Notice
 from core.features.feature import MAX_WINDOW_MONTHS, Direction, Encoding, IfMissing, Kind, Period
 from core.features.schema import MAX_FEATURES
 from core.models.formats import Format
 from model_store import revisions
-from model_store.models import StoredModel
+from model_store.models import StoredModel, Variant
 
 MAX_RULES = 1000
 MAX_CHECKS = 1000
@@ -167,13 +168,6 @@ class Tier(Body):
     cutoff: float
 
 
-class LetterWords(Body):
-    """The lender's own first and last paragraphs of a letter."""
-
-    opening: Paragraphs | None = None
-    closing: Paragraphs | None = None
-
-
 class Check(Body):
     """A row with the lender's own score for it."""
 
@@ -237,6 +231,7 @@ class Decision(Body):
         description="All steps that take money together take at most this share of the applicant's income "
         "in each month of the plan. A feature needs the `meaning` income for it.",
     )
+    creditor: Creditor | None = None
     letter: ByLanguage[LetterWords] | None = None
     scoring: Scoring | None = None
     label: Text | None = Field(
@@ -302,6 +297,11 @@ class Parity(BaseModel):
     max_difference: float
     decisions_changed: int
 
+    @classmethod
+    def of(cls, variant: Variant) -> Self | None:
+        """Return the comparison with the scores that a variant brought, if it brought any."""
+        return cls.model_validate(variant.parity) if "rows" in (variant.parity or {}) else None
+
 
 class Revision(Decision):
     """One of the definitions that a model has had. They count from 1."""
@@ -349,9 +349,9 @@ class Model(Revision):
         """With the model `before` a change, the warnings say which promises that change outdated."""
         own = {name: getattr(model, name) for name in ("id", "created_at", "live_variant", "defaults")}
         live = {name: getattr(model.live, name) for name in ("file_id", "format", "search")}
-        parity = model.revision.parity
+        parity, own_parity = model.revision.parity, Parity.of(model.live)
         found = {
-            "parity": parity if parity and parity["file_id"] == model.live.file_id else None,
+            "parity": parity if parity and parity["file_id"] == model.live.file_id else own_parity,
             "warnings": [*(Notice(**each) for each in model.live.warnings), *promise_notices(model, before)],
         }
         return cls.model_validate(cls.fields_of(model.revision) | own | live | found)

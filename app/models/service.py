@@ -9,12 +9,12 @@ from typing import Any
 from app.calibrations.keeping import remember_promise, require_chosen_calibration, with_last_tau
 from app.http.commits import commit
 from app.models import tasks
+from app.models.creditor import check_wording
 from app.models.doubts import Warnings, require_confirmed
 from app.models.schemas import Example, Model, Registration, Submission
 from app.services import Services
 from app.settings.defaults import check_settings, core_settings, overlay
 from core.errors import inside, require
-from core.languages.catalog import check_language
 from model_store.database import Connection
 from model_store.errors import Conflict
 from model_store.files import hold_files, tables_for_renewal
@@ -82,8 +82,7 @@ async def inspect(
     """
     message = "The lender's scores are read from the reference data. Give reference_file_id too."
     require(reference_file_id or not body.score_column, "score_column", message)
-    for language in body.letter or ():
-        check_language(language, f"letter.{language}")
+    check_wording(body.letter, has_creditor=body.creditor is not None)
     definition, given = json.dumps(body.stored()), overlay({}, body.defaults.given() if body.defaults else {})
     await asyncio.to_thread(check_defaults, given, definition)
     is_new, checks = isinstance(body, Registration), [check.model_dump() for check in body.checks]

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from app.models.schemas import OTHER_CLASS
 from app.pool.workspace import Workspace, build_model
 from app.tables.records import Records, Sample
 from core.arrays import Array
-from core.errors import InputError, require
+from core.errors import InputError, inside, require
 from core.examples import pick_declined, synthetic_applicants
 from core.features.feature import Row
 from core.features.schema import Schema
+from core.letters.layout import printable_logo
 from core.settings import Settings
 from model_store.files import find_file, open_file, read_file
 from model_store.formats import ModelSnapshot
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from core import Model
 
 MAX_MODEL_BYTES = 128 * 2**20
+MAX_LOGO_BYTES = 5 * 2**20
+LOGO_FIELD = "creditor.logo_file_id"
 REFERENCE_ROWS = 5000
 REFERENCE_CELLS = 1_000_000
 
@@ -64,6 +68,8 @@ def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -
     )
 
     model, fields = load_candidate(workspace, candidate), json.loads(candidate.definition)
+    if logo_file_id := fields.get("creditor", {}).get("logo_file_id"):
+        read_logo(workspace, logo_file_id)
     file = parsed_file(read_file(workspace.database, candidate.file_id), model)
     require_applicable(file, model)
     if candidate.reference_file_id is None:
@@ -118,6 +124,15 @@ def read_model_file(workspace: Workspace, file_id: str, field: str) -> bytes:
     size = workspace.database.read(find_file, file_id, field).size
     require(size <= MAX_MODEL_BYTES, field, f"A model's file has at most {MAX_MODEL_BYTES // 2**20} MiB.")
     return read_file(workspace.database, file_id)
+
+
+@lru_cache(8)
+def read_logo(workspace: Workspace, file_id: str) -> bytes:
+    """Return an uploaded image as a letter prints it. Its first reading must take place in the sandbox."""
+    size = workspace.database.read(find_file, file_id, LOGO_FIELD).size
+    require(size <= MAX_LOGO_BYTES, LOGO_FIELD, f"A logo has at most {MAX_LOGO_BYTES // 2**20} MiB.")
+    with inside(LOGO_FIELD):
+        return printable_logo(read_file(workspace.database, file_id))
 
 
 def warnings_of(model: "Model", reference_points: Array | None) -> list[dict[str, str]]:

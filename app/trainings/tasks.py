@@ -160,7 +160,7 @@ def model_commit(
         defaults, warnings = {}, [NO_DEFAULTS]
     if params.features is None:
         defaults |= plan_defaults(examples.features)
-    variants = {variant.name: variant for variant in _variants(trained, base.search)}
+    variants = {variant.name: variant for variant in _variants(trained, base.search, 1)}
     variants[FIRST_VARIANT] = replace(variants[FIRST_VARIANT], warnings=warnings_of(base, points))
     model = StoredModel(
         id=model_id,
@@ -175,12 +175,20 @@ def model_commit(
 
 def variants_commit(model_id: str, params: TrainingParams, definition: str, trained: Trained) -> Commit:
     search = build_model(trained.files[params.numbers[0]], definition).search
-    return partial(_add_variants, model_id, params.fingerprint, _variants(trained, search))
+    variants = _variants(trained, search, params.live.revision if params.live else 1)
+    return partial(_add_variants, model_id, params.fingerprint, variants)
 
 
-def _variants(trained: Trained, search: str) -> list[Variant]:
+def _variants(trained: Trained, search: str, revision: int) -> list[Variant]:
+    """A network that was trained here has no other scores to be held to, so it has parity from the start."""
     return [
-        Variant(name=variant_name(number), file_id=file_id_of(content), weight=1.0, search=search)
+        Variant(
+            name=variant_name(number),
+            file_id=file_id_of(content),
+            weight=1.0,
+            search=search,
+            parity={"revision": revision},
+        )
         for number, content in trained.files.items()
     ]
 

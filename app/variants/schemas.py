@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 from app.audits.schemas import Since
 from app.calibrations.notices import change_notices
 from app.http.fields import Body, Name, Text
+from app.models.schemas import Parity
 from core.answers import Notice
 from core.models.formats import Format
 from model_store.models import StoredModel
@@ -22,6 +23,16 @@ class NewVariant(Body):
     file_id: Text
     weight: Weight = 1.0
     format: Format | None = Field(None, description="That of the model's live file by default.")
+    score_column: Text | None = Field(
+        None,
+        description="A column with your own scores by this file. Its letters are held until it "
+        "has given them.",
+    )
+    scores_file_id: Text | None = Field(
+        None,
+        description="The uploaded table of applicants with that column. The model's reference "
+        "data by default.",
+    )
 
 
 class VariantChange(Body):
@@ -64,6 +75,7 @@ class Variant(BaseModel):
     search: Literal["gradient", "gradient_free"]
     created_at: datetime
     refit: bool = Field(False, description="Whether the service fitted it, as a stand-in for a retrain.")
+    parity: Parity | None = Field(None, description="Null unless it was added with a `score_column`.")
     warnings: list[Notice] = Field([], description="About the file and, after a change, about the promises.")
 
     @classmethod
@@ -72,6 +84,7 @@ class Variant(BaseModel):
         variant = model.variants[name]
         warnings = [*variant.warnings, *(change_notices(before, model) if before else ())]
         fields: dict[str, Any] = vars(variant) | {"refit": bool(variant.refit), "warnings": warnings}
+        fields["parity"] = Parity.of(variant)
         return cls(model_id=model.id, live=name == model.live_variant, **fields)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from app.models.tasks import Candidate, load_candidate, reference_sample, warnings_of
 from app.pool.workspace import Workspace, build_model
 from core.errors import InputError, renamed, require
-from model_store.files import open_file, read_file
+from model_store.files import find_file, open_file, read_file
 from model_store.formats import ModelSnapshot
 from model_store.models import find_model
 from model_store.revisions import read_definition
@@ -58,3 +58,14 @@ def inspect_variant(
             with renamed(dict.fromkeys(("favorable_class", "unfavorable_class", "output"), "file_id")):
                 require_right_class(records, sample, model, json.loads(definition), is_stored=True)
     return model.search, warnings_of(model, reference)
+
+
+def compare_variant(workspace: Workspace, candidate: Candidate, column: str) -> dict[str, float]:
+    """Hold a file to the lender's own scores, which are in a `column` of the candidate's reference file."""
+    from core.models.parity import compare_scores
+
+    model = load_candidate(workspace, candidate)
+    table = workspace.database.read(find_file, candidate.reference_file_id or "", "scores_file_id")
+    with open_file(workspace.database, table.id) as stream, renamed({"reference_file_id": "scores_file_id"}):
+        records, _ = reference_sample(stream, model.schema)
+        return compare_scores(model, records.with_numbers(column, "score_column")).summary

@@ -12,6 +12,8 @@ from core.explanation.protected import PROTECTED_REASON, REASONS_UNCHECKED, prot
 from core.explanation.terms import OWN_LANGUAGE
 from core.extremes import OUT_OF_RANGE, Extremes
 from core.features.schema import Schema
+from core.letters.omissions import find_omissions
+from core.letters.particulars import Particulars
 from core.letters.unworded import Unworded
 from core.letters.wording import Record
 
@@ -21,6 +23,7 @@ OwnWords = Mapping[str, Mapping[str, str | None]]
 TIMED_OUT = "search_timed_out"
 CLOSING_MISSING = "closing_missing"
 WORDS_MISSING = "words_missing"
+FONT_MISSING = "font_missing"
 # With these holds the letter may be right as it stands, and only a person can tell. With any other, it is
 # known to be wrong or incomplete.
 MATTERS_OF_JUDGMENT = frozenset(
@@ -41,12 +44,17 @@ class Hold:
 
 
 def find_holds(
-    record: Record, schema: Schema, own_words: OwnWords, language: str | None = None
+    record: Record,
+    schema: Schema,
+    own_words: OwnWords,
+    language: str | None = None,
+    notice: Particulars | None = None,
 ) -> list[Hold]:
     """Return every cause for holding a record's advice back. An empty list means that it may be sent.
 
     The record is the JSON of an answer from any release, and `schema` and `own_words` are those of its
-    revision. The `language` is by default that of the request.
+    revision. The `language` is by default that of the request. With the particulars of a `notice`, the
+    advice must also make a complete legal notice.
     """
     language = language or record["settings"].get("language", "en")
     holds = (
@@ -59,7 +67,17 @@ def find_holds(
         _closing_missing(own_words, language),
         _words_missing(Unworded(record, schema, language), language),
     )
-    return [hold for hold in holds if hold]
+    omissions = [Hold(*omission) for omission in find_omissions(record, notice)] if notice else []
+    return [*filter(None, holds), *omissions]
+
+
+def font_missing(code_point: int) -> Hold:
+    """Return the hold for a character that no font has, which shows only when the notice is set in type."""
+    message = (
+        f"No font here has the character U+{code_point:04X}. Spell the name and address in Latin "
+        "letters, or install a font that has it, such as Noto Sans CJK, and restart the service."
+    )
+    return Hold(FONT_MISSING, message)
 
 
 def _warning(record: Record, code: str) -> str | None:

@@ -43,9 +43,9 @@ class LetterWriter:
     A record is the JSON of an answer, from any release, so a field that came later may be absent.
     """
 
-    def __init__(self, schema: Schema, language: str, own_words: Mapping[str, str | None]) -> None:
-        self._catalog, self._own_words = catalog_of(language), own_words
-        self._sentences, self._words = Sentences(schema, language, for_letter=True), self._catalog["letter"]
+    def __init__(self, schema: Schema, locale: str, own_words: Mapping[str, str | None]) -> None:
+        self._catalog, self._own_words = catalog_of(locale), own_words
+        self._sentences, self._words = Sentences(schema, locale, for_letter=True), self._catalog["letter"]
 
     def write(self, record: Record) -> Letter:
         day = format_date(datetime.fromisoformat(record["created_at"]), "long", self._catalog.locale)
@@ -53,16 +53,18 @@ class LetterWriter:
         if record["reference"]:
             details.append(self._words["reference"].format(record["reference"]))
         opening = self._own_words.get("opening") or self._words["opening"]
-        sections = [Section(None, [opening, self._decision(record)])]
+        sections = [Section(None, [opening, self.decision(record)])]
         if record["reasons"]:
-            sections.append(Section(self._words["reasons"], items=list(dict.fromkeys(self._reasons(record)))))
+            sections.append(Section(self._words["reasons"], items=self.reasons(record)))
         if record["status"] != "already_approved":
-            sections += self._advice(record)
+            sections += self.plans(record)
+        if outlook := self.outlook(record):
+            sections.append(Section(self._words["outlook"], [outlook]))
         closing = filter(None, [self._words["no_offer"], self._own_words.get("closing")])
         sections.append(Section(None, list(closing)))
         return Letter(self._catalog.language, self._words["title"], details, sections)
 
-    def _decision(self, record: Record) -> str:
+    def decision(self, record: Record) -> str:
         wanted, reached = record["settings"].get("tier"), record.get("input_tier")
         if record["status"] == "already_approved":
             return self._words["approved_tier" if reached else "approved"].format(tier=reached)
@@ -71,12 +73,15 @@ class LetterWriter:
             return f"{declined} {self._words['other_tier'].format(tier=reached)}"
         return declined
 
-    def _reasons(self, record: Record) -> Iterator[str]:
-        for stored in record["reasons"]:
-            reason = Reason(stored["code"], stored["features"], stored["impact"], stored.get("direction"))
-            yield self._sentences.reason(reason, record["input"])
+    def reasons(self, record: Record) -> list[str]:
+        reasons = (
+            Reason(stored["code"], stored["features"], stored["impact"], stored.get("direction"))
+            for stored in record["reasons"]
+        )
+        return list(dict.fromkeys(self._sentences.reason(reason, record["input"]) for reason in reasons))
 
-    def _advice(self, record: Record) -> Iterator[Section]:
+    def plans(self, record: Record) -> Iterator[Section]:
+        """Yield a declined applicant's plan and its alternatives, or one section that says there is none."""
         if not record["changes"]:
             yield Section(self._words["plan"], [self._words[record["status"]]])
             return
@@ -86,9 +91,14 @@ class LetterWriter:
             heading = self._words["alternative_number" if len(others) > 1 else "alternative"].format(number)
             is_less_safe = (record["status"], plan["status"]) == ("robust", "not_robust") and not _asked(plan)
             yield self._plan(heading, plan, *[self._words["not_robust"]] * is_less_safe, is_first=False)
-        # No claim is made for a plan that depends on a value that the lender has not seen.
-        if claimed := [plan for plan in (record, *others) if not _asked(plan)]:
-            yield Section(self._words["outlook"], [" ".join(self._outlook(record, claimed))])
+
+    def outlook(self, record: Record) -> str:
+        """Say how far the plans can be relied on.
+
+        Nothing is claimed for one that asks for a missing value.
+        """
+        claimed = [plan for plan in (record, *record["alternatives"]) if plan["changes"] and not _asked(plan)]
+        return " ".join(self._outlook(record, claimed)) if claimed else ""
 
     def _steps(self, plan: Record) -> list[str]:
         return self._sentences.steps(list(map(change_of, plan["changes"])), plan.get("months"))

@@ -1,0 +1,1 @@
+"""The letters for all declines of a batch, as a job."""
