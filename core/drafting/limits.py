@@ -21,7 +21,7 @@ LEAST_YEARLY_INCOME = 15_000
 # A ratio whose median is above this is a percentage.
 LARGEST_SHARE = 1.5
 # A table with so many rows and so few different terms shows all the terms that the lender offers.
-ENOUGH_ROWS, MOST_TERMS = 200, 6
+ENOUGH_ROWS, MOST_TERMS = 200, 8
 # Where a budget sets the pace of payments, `per_month` is so many times looser.
 BUDGET_SLACK = 4
 # An amount of money moves by the power of ten that goes about so many times into a typical one.
@@ -104,12 +104,11 @@ def as_step(feature: Fields, guess: Guess, column: Evidence, has_budget: bool) -
     if "values" in feature or guess.fit == "coded" or feature["min"] == feature["max"]:
         return feature
     if meaning.unit == "ratio":
-        size = 100 if feature["unit"] == "percent" else 1
-        step = size / 100
+        size = 100.0 if feature["unit"] == "percent" else 1.0
+        step = max(size / 100, feature.get("step", 0))
     else:
         size = column.typical
-        step = max(10 ** round(math.log10(size / STEPS_IN_TYPICAL)), 1)
-    step = max(step, feature.get("step", 0)) if meaning.unit == "ratio" else step
+        step = max(10.0 ** round(math.log10(size / STEPS_IN_TYPICAL)), 1)
     limits |= {
         "step": _plain(step),
         "min_change": _plain(step * math.ceil(limits["min_change"] * size / step)),

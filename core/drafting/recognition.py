@@ -26,8 +26,10 @@ MOST_LEVELS = 25
 # This share of a description's words may be unknown.
 UNKNOWN_SHARE = 0.25
 # What has an age, a relationship or a health without being a person.
-THINGS = ("credit", "file", "loan", "history", "oldest", "newest", "bank", "account", "card", "vehicle")
-THINGS += ("property", "business", "mortgage", "debt", "housing")
+THINGS = (
+    *("credit", "file", "loan", "history", "oldest", "newest", "bank", "account", "card", "vehicle"),
+    *("property", "business", "mortgage", "debt", "housing"),
+)
 
 # Whether values are measurements of a meaning, or only bands or codes for it.
 Fit = Literal["measured", "coded"]
@@ -129,7 +131,7 @@ def _best(
 ) -> Guess | None:
     """Return the meaning whose name takes up the most concepts, of those that the values fit."""
     ranked = []
-    for meaning in MEANINGS.values():
+    for meaning in MEANINGS.values() if reading.concepts else ():
         allowed = {*meaning.allows.split(), *passed_over, *(("month", "year", "week") * meaning.is_periodic)}
         allowed |= allowed_concepts(meaning.unit) | allowed_concepts(meaning.family)
         size = max((_matched(name, reading, allowed, neighbors) for name in meaning.names), default=0)

@@ -15,7 +15,11 @@ PACE_ROUNDING = Context(2, ROUND_CEILING)
 class Actions:
     """Words changes in one language. A sentence is None where the feature's meaning has none."""
 
-    def __init__(self, schema: Schema, catalog: Catalog, terms: Callable[[str], Terms]) -> None:
+    def __init__(
+        self, schema: Schema, catalog: Catalog, terms: Callable[[str], Terms], for_letter: bool
+    ) -> None:
+        # A letter says once, before all steps, how long they take.
+        self._says_time = not for_letter
         self._schema, self._catalog, self._terms, self._words = schema, catalog, terms, catalog["meaning"]
         price, down = (schema.column_meaning(name) for name in ("price", "down_payment"))
         # Where the price stays and no feature is the down payment, to borrow less is to put more down.
@@ -50,18 +54,18 @@ class Actions:
             amount=terms.round_amount(size),
             pace=self._words["pace"].format(pace=terms.number(pace), months=period) if months > 1 else "",
         )
-        if months and feature.per_month and "{pace}" not in sentence:
+        if self._says_time and months and feature.per_month and "{pace}" not in sentence:
             allow = self._catalog["change"]["time"].format(
                 months=self._catalog.counted("plan_months", months)
             )
             return f"{text} {allow}"
         return text
 
-    def effect(self, change: Change) -> str:
-        """Return the sentence for a change that follows from a step."""
+    def effect(self, change: Change, *, is_first: bool = True) -> str:
+        """Return the sentence for a change that follows from a step, as its first effect or a further one."""
         terms = self._terms(change.feature)
         before, after = self._ends(change)
-        sentence = terms.words.get("follows") or self._words["follows"]
+        sentence = terms.words.get("follows") or self._words["follows" if is_first else "follows_too"]
         return terms.say(sentence, before=before, after=after)
 
     def is_visible(self, change: Change) -> bool:

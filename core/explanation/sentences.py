@@ -29,7 +29,7 @@ class Sentences:
         self._change, self._reason = self._catalog["change"], self._catalog["reason"]
         self._terms: dict[str, Terms] = {}
         self._groups = _one_hot_groups(schema)
-        self._actions = Actions(schema, self._catalog, self.terms)
+        self._actions = Actions(schema, self._catalog, self.terms, for_letter)
 
     def terms(self, name: str) -> Terms:
         if name not in self._terms:
@@ -73,11 +73,13 @@ class Sentences:
         waits = [change for change in said if change.by_itself and self.terms(change.feature).words]
         listed = sorted((change for change in said if change not in waits), key=lambda c: c.by_itself)
         texts = {change.feature: self.change(change, plan, months) for change in listed}
+        followed: set[str] = set()
         for effect in (change for change in plan if change.follows):
             causes = self._causes(effect.feature)
             cause = next((name for name in reversed(texts) if name in causes), None)
             if cause and self.terms(effect.feature).has_label and self._actions.is_visible(effect):
-                texts[cause] += f" {self._actions.effect(effect)}"
+                texts[cause] += f" {self._actions.effect(effect, is_first=cause not in followed)}"
+                followed.add(cause)
         waiting = self.waiting(plan, months)
         return [*texts.values(), *([waiting] if waiting else [])]
 
@@ -169,7 +171,7 @@ class Sentences:
     def whole_reason(self, reason: Reason, row: Row) -> str | None:
         """Return the lender's own sentence for a reason, or else that of its meaning, if there is either."""
         named = self.named(reason, row)
-        direction = "missing" if self._is_missing(reason, named, row) else reason.direction or "level"
+        direction: str = "missing" if self._is_missing(reason, named, row) else reason.direction or "level"
         if own := next(filter(None, (terms.reasons.get(direction) for terms in named)), None):
             return own
         first, feature = named[0], named[0].feature

@@ -86,7 +86,7 @@ class Terms:
 
     def rounded(self, number: float) -> str:
         """Return a number as a person would say it: whole amounts and percentages, or else three digits."""
-        places = {"share": 2 + (abs(number) < 0.1), "percent": int(abs(number) < 10)}.get(self._unit)
+        places = {"share": 2 + (abs(number) < 0.1), "percent": int(abs(number) < 10)}.get(self._unit or "")
         if self._is_money or (self._unit and is_currency(self._unit)):
             places = 0
         if places is None:

@@ -106,7 +106,7 @@ def read(text: str) -> Reading:
         text = re.sub(rf"(?i)(?<=\d){letter}(?![a-z])", f" {unit} ", text)
     rest = [str(NUMBER_WORDS.get(word, word)) for word in map(_plain, words(text))]
     found: list[str] = []
-    unknown = []
+    unknown: list[str] = []
     while rest:
         for size in range(min(len(rest), 5), 0, -1):
             # The first two words of `MInFile` are not "min".

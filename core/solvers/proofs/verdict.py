@@ -77,9 +77,9 @@ def _limits(problem: Problem) -> str:
         "the request's constraints": bool(settings.constraints),
         "what the applicant can afford": bool(money.budget_share or money.payment_columns),
         "the directions of the reasons": bool((problem.no_fall | problem.no_rise).any()),
-        "max_changes": settings.max_changes is not None,
-        "max_cost": settings.max_cost is not None,
-        "months": settings.months is not None,
+        "the limit on the number of changes": settings.max_changes is not None,
+        "the limit on cost": settings.max_cost is not None,
+        f"{settings.months} months": settings.months is not None,
     }
     *names, last = (name for name, applies in present.items() if applies)
     return f"{', '.join(names)} and {last}" if names else last

@@ -49,7 +49,7 @@ def test_the_metrics_are_those_of_the_registered_files_on_the_held_out_rows(serv
 
     model = ok(service.get(f"/v1/models/{job['model_id']}"))
     assert (model["favorable_class"], model["cutoff"], model["search"]) == ("1", 0.55, "gradient")
-    assert model["defaults"].keys() == {"sigma", "tau"}
+    assert model["defaults"].keys() == {"sigma", "tau", "max_changes", "months", "soonest"}
     answer = service.explain(model["id"], {"income": 35, "debt": 35, "housing": "own"}, include_reasons=True)
     assert answer["score"] >= 0.55 > answer["input_score"] and answer["reasons"]
 

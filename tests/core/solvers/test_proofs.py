@@ -45,14 +45,14 @@ def test_max_cost_is_proved_too_small_only_below_a_known_answer(name, norm):
         enough, short = (request(model, origin, norm=norm, max_cost=cap) for cap in (cost, cost / 3))
         assert ExactSolver(solve, solve_robustly).solve(enough).lower_bounds[0] <= cost
         assert ExactSolver(solve, solve_robustly).solve(short).lower_bounds[0] == np.inf
-    assert "max_cost" in impossible(short, is_refuted=True)
+    assert "the limit on cost" in impossible(short, is_refuted=True)
 
 
 def test_nothing_may_move():
     model = exporters.sklearn_matrix("mlp").model()
     frozen = {name: {"change": "none"} for name in exporters.NUMBER_NAMES}
     assert impossible(request(model, APPLICANT, constraints=frozen)).startswith("No feature may change")
-    assert "max_changes" in impossible(request(model, APPLICANT, max_changes=0))
+    assert "the number of changes" in impossible(request(model, APPLICANT, max_changes=0))
     assert impossible(request(model, [150_000, 0, 0, 60], constraints=frozen)) is None
 
 

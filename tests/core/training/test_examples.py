@@ -16,7 +16,7 @@ def test_a_table_becomes_features_points_and_labels(loans, as_csv):
     assert examples.labels.tolist() == [outcome == "0" for outcome in loans["default"]]
     assert examples.schema.row(examples.points[3])["income"] is None
     assert examples.schema.row(examples.points[4])["late"] == -9
-    assert any("Protected" in note and "age" in note for note in examples.notes)
+    assert any("protected" in note and "age" in note for note in examples.notes)
 
 
 @pytest.mark.parametrize(
