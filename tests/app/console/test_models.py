@@ -42,7 +42,7 @@ def test_an_analyst_goes_from_a_file_to_a_letter_with_a_promise(page, embedded_s
     press(page, "Draft the features")
 
     expect(card(page, "Levers of sample advice").get_by_role("listitem").first).to_contain_text(
-        "DebtLower it"
+        "debtLower it"
     )
     debt = open_feature(page, "Debt")
     debt.get_by_label("Largest change, %").fill("")
