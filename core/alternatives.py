@@ -59,13 +59,11 @@ def _of_other_kinds(applicant: Row, one: Problem, first: Array, is_robust: bool)
     """Yield plans of real actions that each do without a step of an earlier plan, with their own months.
 
     A plan that changes the loan is followed by one for the very loan that was asked for. No alternative takes
-    all the steps of an earlier plan, asks for more income unless the first does, or is less than robust if
-    the first is.
+    all the steps of an earlier plan, or is less than robust if the first is. `one` keeps the bars of
+    the first plan's search, so none asks for more income unless the first does.
     """
-    wanted, is_earned = one.settings.alternatives, one.schema.money.is_earned
-    kinds = [one.changed(first[None])[0]]
+    wanted, kinds = one.settings.alternatives, [one.changed(first[None])[0]]
     longest = one.starting_at(one.baseline, np.array([one.settings.months or 0]))
-    longest = longest.barring(False, is_earned & ~(kinds[0] & is_earned).any())
     waiting, tried = _ways_without(one, first), set[bytes]()
     while waiting and len(kinds) <= wanted and len(tried) < SEARCHES * wanted and not one.clock.expired():
         if (frozen := waiting.pop(0)).tobytes() in tried:
@@ -76,9 +74,8 @@ def _of_other_kinds(applicant: Row, one: Problem, first: Array, is_robust: bool)
             continue
         waiting += [frozen | more for more in _ways_without(then, point)]
         steps = then.changed(point[None])[0]
-        if all((kind & ~steps).any() for kind in kinds) and (
-            plan := verify(then, [applicant], point[None])[0]
-        ):
+        is_new = all((kind & ~steps).any() for kind in kinds)
+        if is_new and (plan := verify(then, [applicant], point[None])[0]):
             kinds.append(steps)
             yield plan
 

@@ -116,6 +116,24 @@ def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Probl
     return one, None
 
 
+def _first_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Problem, Array | None]:
+    """Run `search_plan`, and once more if a reason that nobody expects may have left the applicant no plan.
+
+    A model may hold a low debt ratio against someone whose cards are too full. No step goes against a reason,
+    but the ratio may then follow the balance down, which is the better way by its meaning.
+    """
+    falls, rises = np.zeros((2, len(one.schema)), dtype=bool)
+    for column in one.schema.followers:
+        if entry := one.schema.features[column].meaning_entry:
+            falls[column] = one.no_fall[0, column] and entry.better == "lower"
+            rises[column] = one.no_rise[0, column] and entry.better == "higher"
+    has_second_try = bool((falls | rises).any())
+    then, point = search_plan(one, start, settles or has_second_try)
+    if point is not None or not has_second_try:
+        return then, point
+    return search_plan(one.with_bars(one.no_fall & ~falls, one.no_rise & ~rises, one.months), start, settles)
+
+
 def _kept_loans(problem: Problem) -> list[Mask]:
     """Return the sets of features that a plan leaves alone if it can, the larger first.
 
@@ -154,17 +172,17 @@ def _passing_plan(one: Problem, start: Array | None, is_likely: bool) -> tuple[P
 def _plan_declined(
     problem: Problem, is_approved: Mask, start: Array | None, settles: bool
 ) -> tuple[Problem, Solution]:
-    """Run `search_plan` for each declined applicant, and return the problem with their plans' months."""
+    """Run `search_plan` for each declined applicant, and return the problem with their months and bars."""
     solution = Solution.empty(problem).accept(is_approved, problem.baseline[is_approved])
-    months = problem.months.copy()
+    months, no_fall, no_rise = problem.months.copy(), problem.no_fall.copy(), problem.no_rise.copy()
     for row in np.flatnonzero(~is_approved).tolist():
         one = problem.among([row])
-        then, point = search_plan(one, None if start is None else one.project(start[[row]]), settles)
-        months[row] = then.months[0]
+        then, point = _first_plan(one, None if start is None else one.project(start[[row]]), settles)
+        months[row], no_fall[row], no_rise[row] = then.months[0], then.no_fall[0], then.no_rise[0]
         solution.accept(row, point)
         if len(problem) == 1 and not problem.settings.counteroffers:
             return then, solution
-    return problem.starting_at(problem.baseline, months), solution
+    return problem.with_bars(no_fall, no_rise, months), solution
 
 
 def _without_needless_wait(one: Problem, point: Array) -> tuple[Problem, Array]:
@@ -348,15 +366,6 @@ def _solve_exactly(problem: Problem, solution: Solution, keep_first: bool) -> Ma
     deadline = (deadline + time.monotonic()) / 2 if settings.alternatives else deadline
     part, found = problem.among(rows), solution.found[rows]
     part = part.with_clock(part.clock.until(deadline))
-    if problem.schema.money.is_earned.any():
-        # Nor can a rise in income displace a plan without one.
-        is_earned = problem.schema.money.is_earned
-        needs_none = found & ~(part.changed(solution.points[rows]) & is_earned).any(1)
-        part = part.barring(False, is_earned & needs_none[:, None])
-    for kept in _kept_loans(part):
-        # Nor can a plan for another loan displace one for the loan that was asked for.
-        is_kept = kept & (found & ~(part.changed(solution.points[rows]) & kept).any(1))[:, None]
-        part = part.barring(is_kept, is_kept)
     if part.can_supply.any():
         # A plan that asks for a missing value cannot displace a robust one.
         is_robust = found & ~part.supplies(solution.points[rows]) & (part.margin(solution.points[rows]) >= 0)

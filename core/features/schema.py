@@ -209,7 +209,7 @@ class Schema(FeatureList):
                 points[..., column] = self._followed(column, values, has_moved, own)
         return self.derive(points, own)
 
-    def _followed(self, column: int, values: Array, has_moved: Mask, own: Array) -> Array:
+    def _followed(self, column: int, values: Array, has_moved: Any, own: Array) -> Array:
         """Return a follower's positions, given its formula's values and where what it reads has moved."""
         feature = self.features[column]
         # Adding 0 turns -0.0 into 0.0.
@@ -336,7 +336,7 @@ class Schema(FeatureList):
             low[varies, column], high[varies, column] = formula.span(lows[:, varies], highs[:, varies])
         return low, high, is_sound
 
-    def _follow_between(self, column: int, low: Array, high: Array, own: Array, varies: Mask) -> Mask:
+    def _follow_between(self, column: int, low: Array, high: Array, own: Array, varies: Any) -> Mask:
         """Widen a follower's ends in place in the boxes where it `varies`, and return where they are sure."""
         feature, read = self.features[column], self.sources[column]
         assert feature.formula

@@ -1,331 +1,55 @@
-"""The constraints on advice: where each applicant may move, and what a move costs."""
+"""The constraints on advice: the checks that a feasible point passes, and the words for one that fails."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import chain
 from operator import or_
-from typing import Any, ClassVar, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from core.answers import Violation
-from core.arrays import Array, Indices, Mask, differs
-from core.features.schema import Schema
+from core.arrays import Array, Mask, differs
+from core.features.rules import ROUNDING, PolicyRule
 from core.problem import grid
-from core.problem.checks import cap_checks, formula_check, joint_checks, single_checks
-from core.problem.cost import NORMS, Norm
-from core.problem.limits import FeatureLimits
-from core.settings import Settings
-
-# A feature whose step is more than this share of its scale counts as discrete.
-COARSE_STEP = 0.05
+from core.problem.room import Room
 
 
-@dataclass(frozen=True, init=False, eq=False, repr=False)
-class Constraints:
-    """The feasible points of a batch of applicants under one request's settings.
-
-    Arrays are `[B, F]`, for B applicants and F features. `baseline` is where the applicants are today, and
-    `origin` is where they will be after their `months` if they do nothing. Rules are judged against the
-    baseline, and cost is counted from the origin. A missing value cannot move, though the applicant may be
-    asked to supply it (`can_supply`).
-
-    A feature either stays at its origin, falls to a value from `low` to `below`, or rises to one from `above`
-    to `high`. The new value lies on the feature's grid, and is not barred. Where a feature cannot fall or
-    cannot rise, both ends of that side are at the origin. Derived features and followers never move by
-    themselves: `complete` computes them from their sources.
-
-    Methods take one point per applicant or, where there is one applicant, any number of points. The object is
-    immutable.
-    """
-
-    limits: FeatureLimits
-    schema: Schema
-    settings: Settings
-    norm: Norm
-    # The `[F]` cost of one unit of change, and by column the positions that advice never moves to.
-    unit_cost: Array
-    barred: dict[int, list[float]]
-    baseline: Array
-    months: Array
-    origin: Array
-    can_supply: Mask
-    # The ways in which features are kept from going, for each applicant. See `barring`.
-    no_fall: Mask
-    no_rise: Mask
-    # The limits between which a changed value may lie. Verification checks these.
-    floor: Array
-    ceiling: Array
-    # The same limits on the grid, without the changes that are too small to advise. Solvers search these.
-    low: Array
-    below: Array
-    above: Array
-    high: Array
-    # The grid's positions are the multiples of `_grid / _per`.
-    _grid: Array
-    _per: Array
-    # Which of the `[F]` features have a cap on the size of their change.
-    _is_capped: Mask
-
-    PER_APPLICANT: ClassVar[tuple[str, ...]] = (
-        *("baseline", "months", "origin", "can_supply", "floor", "ceiling"),
-        *("no_fall", "no_rise", "low", "below", "above", "high", "_grid", "_per"),
-    )
-
-    def __init__(self, limits: FeatureLimits, baseline: Array, months: Array | None = None) -> None:
-        """`months` is each applicant's time for the plan, by default the request's."""
-        vars(self).update(limits=limits, schema=limits.schema, settings=limits.settings)
-        vars(self).update(unit_cost=limits.unit_cost, barred=limits.barred, norm=NORMS[limits.settings.norm])
-        vars(self).update(dict.fromkeys(("no_fall", "no_rise"), np.zeros(baseline.shape, dtype=bool)))
-        self._place(baseline, np.full(len(baseline), self.settings.months or 0) if months is None else months)
-
-    def _place(self, baseline: Array, months: Array) -> None:
-        """Fill in the applicants' arrays. It is called only on an object that is still being built."""
-        schema, limits = self.schema, self.limits
-        vars(self).update(baseline=baseline, months=months)
-        origin = limits.waited(baseline, months)
-        own = limits.floor, limits.ceiling, limits.may_fall, limits.may_rise
-        # These are the limits between which a changed value may lie.
-        floor, ceiling, least = grid.ranges(
-            origin, schema.is_unknown(origin), *own, schema.is_dependent, schema.has_levels, schema.unit
-        )
-        can_supply = np.isnan(origin) & limits.may_ask
-        if schema.has_actions:
-            floor = np.where(self.no_fall | schema.windows.has_window, np.fmax(floor, origin), floor)
-            ceiling = np.where(self.no_rise | schema.windows.has_window, np.fmin(ceiling, origin), ceiling)
-            can_supply &= ~(self.no_fall & self.no_rise)
-        is_capped = np.zeros(len(schema), dtype=bool)
-        for reach in self.reach.values():
-            is_capped |= np.isfinite(reach).reshape(-1, len(schema)).any(0)
-            # 15% more than 46,000 is 52,900, though float64 makes it a hair less.
-            reach = reach + (reach > 0) * 1e-13 * np.abs(origin)
-            floor, ceiling = np.fmax(floor, origin - reach), np.fmin(ceiling, origin + reach)
-        if np.count_nonzero(can_supply):
-            # A supplied value, and what is derived from it, may lie anywhere in its range.
-            is_open = can_supply | (np.isnan(origin) & schema.is_derived)
-            floor, ceiling = (
-                np.where(is_open, limits.floor, floor),
-                np.where(is_open, limits.ceiling, ceiling),
-            )
-        vars(self).update(origin=origin, can_supply=can_supply, floor=floor, ceiling=ceiling)
-        vars(self).update(_is_capped=is_capped)
-        # A feature that has a `min_change` and no step moves by round amounts.
-        vars(self).update(self._room(np.maximum(least, np.where(schema.step > 0, 0, schema.min_change / 10))))
-
-    @property
-    def reach(self) -> dict[str, Array]:
-        """How far each cap in force lets the features move, by the name of the cap's field."""
-        return self.limits.reach(self.baseline, None if self.settings.months is None else self.months)
-
-    def starting_at(self, baseline: Array, months: Array) -> Self:
-        """Return a copy in which the applicants have other values today, or another time for the plan."""
-        other = self._replace()
-        other._place(baseline, months)
-        return other
-
-    def over(self, months: Array) -> Self:
-        """Return the only applicant once for each of these times for the plan."""
-        each = self.take(np.zeros(len(months), dtype=np.intp))
-        return each.starting_at(each.baseline, months)
-
-    def barring(self, falls: Mask | bool, rises: Mask | bool) -> Self:
-        """Return a copy in which these features may not fall, and those may not rise, whatever the months.
-
-        It is for a schema that `has_actions`. Time still passes for the features.
-        """
-        other = self._replace(no_fall=self.no_fall | falls, no_rise=self.no_rise | rises)
-        return other.starting_at(self.baseline, self.months)
-
-    @property
-    def budget(self) -> Array:
-        """The money that each applicant has for all of their steps, or NaN where there is no such limit."""
-        return self.schema.money.budget(self.baseline, self.months)
-
-    @property
-    def least_steps(self) -> Array:
-        """The `[B, F]` least size of a step. A debt that is smaller than `min_change` may be paid in full."""
-        least, is_debt = self.schema.min_change, self.schema.money.spending_signs < 0
-        return np.where(is_debt & (self.origin > 0), np.minimum(least, self.origin), least)
-
-    def finest(self) -> Self:
-        """Return a copy that also allows changes too small to advise, as proofs and the last try need.
-
-        A feature with a step may move by a single one. Any other gets a grid that is fine enough for the
-        narrower side of its range.
-        """
-        rooms = np.stack([self.origin - self.floor, self.ceiling - self.origin])
-        narrowest = np.where(rooms > 0, rooms, np.inf).min(0)
-        least = np.minimum(self.grid, np.where(self.schema.step > 0, 0, narrowest / 100))
-        return self._replace(**self._room(least))
-
-    def has_room_beyond(self, other: Self) -> bool:
-        """Return whether a feature can move in a direction, or by a small step, that `other` forbids."""
-        is_nearer = (self.below != other.below) | (self.above != other.above)
-        is_new = (self.low < other.low) | (self.high > other.high) | (is_nearer & (self.schema.step > 0))
-        return bool((is_new & self.movable).any())
-
-    def _room(self, least: Array) -> dict[str, Array]:
-        """Return the fields of the grid and of the room to move, where `least` is the smallest change."""
-        schema, barred = self.schema, self.limits.barred_positions
-        ends, kinds = (self.origin, self.floor, self.ceiling, least), (self._is_capped, schema.is_dependent)
-        found = grid.room(*ends, schema.step_ratio, *kinds, barred.positions, barred.starts)
-        if schema.has_min_changes:
-            top, per, low, below, above, high = found
-            origin, least = self.origin, self.least_steps
-            np.minimum(below, grid.rounded(origin - least, -1, top, per), out=below, where=least > 0)
-            np.maximum(above, grid.rounded(origin + least, 1, top, per), out=above, where=least > 0)
-            np.copyto(found[2:4], origin, where=~(below >= low))
-            np.copyto(found[4:6], origin, where=~(above <= high))
-        return dict(zip(("_grid", "_per", "low", "below", "above", "high"), found, strict=True))
-
-    def _round(self, values: Array, toward: Array | int) -> Array:
-        return grid.rounded(values, toward, self._grid, self._per)
-
-    def round_down(self, values: Array, columns: Indices) -> Array:
-        """Round values of some features of the only applicant down to their features' grids."""
-        top, per = self._grid[0, columns], self._per[0, columns]
-        return np.floor(values * per / top + 1e-12) * top / per
-
-    def _unbarred(self, values: Array, toward: Array | int) -> Array:
-        """Move each barred value along the grid, in the direction `toward`, to the first that is allowed."""
-        for _ in range(self.limits.barred_positions.most):
-            if not (barred := self.limits.barred_positions.contains(values)).any():
-                break
-            values = np.where(barred, self._round(values + toward * self.grid / 2, toward), values)
-        return values
-
-    def _replace(self, **fields: Any) -> Self:
-        """Return a copy with other values in some fields. It is much quicker than `dataclasses.replace`."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), **fields)
-        return other
-
-    def __len__(self) -> int:
-        return len(self.origin)
-
-    def take(self, rows: Sequence[int] | Indices) -> Self:
-        """Return a copy that has only some of the applicants."""
-        return self._replace(**self._fields_of(np.asarray(rows, dtype=np.intp)))
-
-    def _fields_of(self, rows: Indices) -> dict[str, Any]:
-        return {name: getattr(self, name).take(rows, 0) for name in self.PER_APPLICANT}
-
-    def among(self, rows: Sequence[int] | Indices) -> Self:
-        """Like `take`, for rows in rising order. It makes no copy where they are all of the rows."""
-        return self if len(rows) == len(self) else self.take(rows)
-
-    def with_settings(self, **settings: Any) -> Self:
-        """Return a copy with another `max_changes` or `max_cost`."""
-        return self._replace(settings=replace(self.settings, **settings))
-
-    def with_origin(self, origin: Array) -> Self:
-        """Return a copy that counts cost from another origin, and keeps its room to move."""
-        return self._replace(origin=origin)
-
-    def without(self, *caps: str) -> Self:
-        """Return a copy without these caps. A search for the cheapest point has no use for `max_cost`."""
-        if all(getattr(self.settings, cap) is None for cap in caps):
-            return self
-        return self.with_settings(**dict.fromkeys(caps))
-
-    def freezing(self, frozen: Mask) -> Self:
-        """Return a copy in which these features stay as they are, and are not asked for if missing."""
-        frozen = frozen & ~self.schema.is_dependent
-        names = ("floor", "ceiling", "low", "below", "above", "high")
-        ends = {name: np.where(frozen, self.origin, getattr(self, name)) for name in names}
-        return self._replace(can_supply=self.can_supply & ~frozen, **ends)
-
-    @property
-    def grid(self) -> Array:
-        """The distance between neighboring values that `snap` gives."""
-        return self._grid / self._per
-
-    def grid_ratio(self, row: int | slice) -> tuple[Array, Array]:
-        """Return one applicant's `grid` as numerators and denominators, which give exact multiples."""
-        return self._grid[row], self._per[row]
-
-    @property
-    def movable(self) -> Mask:
-        return self.low < self.high
-
-    @property
-    def choices(self) -> Array:
-        """About how many points each applicant could move to. It is infinite if a number has no step."""
-        counts = np.where(self.schema.step > 0, (self.high - self.low) / self.grid + 1, np.inf)
-        return np.where(self.movable, counts, 1).prod(1)
-
-    @property
-    def is_discrete(self) -> Mask:
-        """For each applicant, whether coarse steps, rules or `max_changes` make a gradient a poor guide."""
-        jumps = self.movable & (self.grid > COARSE_STEP * self.schema.unit)
-        return jumps.any(1) | (self.settings.max_changes is not None) | bool(self.schema.rules)
-
-    def snap(self, points: Array, toward: Array | int = 0) -> Array:
-        """Move each value to one that its feature may take: the next up (1), down (−1) or the nearest (0)."""
-        values = self._round(points, toward)
-        if self.barred:
-            values = self._unbarred(values, np.where(toward, toward, np.where(points > self.origin, 1, -1)))
-        room = self.origin, self.low, self.below, self.above, self.high
-        return self.complete(grid.within_room(values, points, toward, *room))
+class Constraints(Room):
+    """The feasible points of a batch of applicants: those within their room that keep every other limit."""
 
     def project(self, points: Array) -> Array:
         """Return points from elsewhere, such as a request's `start`, with each value made an allowed one."""
-        is_allowed = np.all([~check.fails for check in single_checks(self, points)], axis=0)
+        is_allowed = np.all([~check.fails for check in _single_checks(self, points)], axis=0)
         snapped = self.snap(points)
         return self.complete(np.where(is_allowed & self.movable & self.changed(snapped), points, snapped))
 
-    def complete(self, points: Array) -> Array:
-        """Compute the derived features and the followers of the points from their sources, in place."""
-        if self.schema.followers:
-            return self.schema.follow(points, self.baseline)
-        return self.schema.derive(points, self.origin)
-
-    def changed(self, points: Array) -> Mask:
-        """Return which features the applicant has to change. Those that result are not among them."""
-        return differs(points, self.origin) & ~self.schema.is_dependent
-
-    def supplies(self, points: Array) -> Mask:
-        """Return whether each point has a value that the applicant has yet to supply."""
-        return (np.isnan(self.baseline) & ~np.isnan(points) & ~self.schema.is_derived).any(-1)
-
-    def efforts(self, points: Array) -> Array:
-        """Return each feature's part in the cost. A change from or to a missing value counts as one unit."""
-        return grid.efforts(points, self.origin, self.schema.unit, self.unit_cost, self.schema.is_category)
-
-    def cost(self, points: Array) -> Array:
-        return self.norm(self.efforts(points))
-
-    def cheapest(self, points: Sequence[Array | None]) -> Array | None:
-        """Return the cheapest of one applicant's `[F]` points. Entries that are None are skipped."""
-        given = [point for point in points if point is not None]
-        return given[self.cost(np.array(given)).argmin()] if given else None
-
     def is_feasible(self, points: Array) -> Mask:
         """Return whether each point keeps every limit, formula and rule, and `max_changes` and `max_cost`."""
-        checks = [*single_checks(self, points), *joint_checks(self, points), *cap_checks(self, points)]
+        checks = [*_single_checks(self, points), *_joint_checks(self, points), *_cap_checks(self, points)]
         if self.schema.followers:
-            checks.append(formula_check(self, points, is_rounded=False))
-        return ~reduce(or_, [fails.any(-1) if columns is None else fails for columns, fails, _ in checks])
+            checks.append(_formula_check(self, points, is_rounded=False))
+        faults: list[Any] = [fails.any(-1) if columns is None else fails for columns, fails, _ in checks]
+        return ~reduce(or_, faults)
 
     def fits_together(self, points: Array) -> Mask:
         """Like `is_feasible` and much quicker, for completed points whose steps are within their room."""
         results = np.flatnonzero(self.schema.is_dependent)
         values = (each[..., results] for each in (points, self.origin, self.floor, self.ceiling))
-        fails = grid.is_outside(*values, True).any(-1)
+        fails: Any = grid.is_outside(*values, True).any(-1)
         if self.barred:
             is_barred = self.limits.barred_positions.contains(points)
             fails |= (is_barred & differs(points, self.origin)).any(-1) if is_barred.any() else False
-        checks = chain(joint_checks(self, points), cap_checks(self.without("max_changes"), points))
+        checks = chain(_joint_checks(self, points), _cap_checks(self.without("max_changes"), points))
         return ~reduce(or_, [check.fails for check in checks], fails)
 
     def violations(self, point: Array) -> list[Violation]:
         """Return what one applicant's point breaks. A limit on all changes together names each of them."""
         points, names, found = point[None], self.schema.names, []
         is_changed = self.changed(points)[0]
-        for check in [*single_checks(self, points), formula_check(self, points, is_rounded=True)]:
+        for check in [*_single_checks(self, points), _formula_check(self, points, is_rounded=True)]:
             found += [Violation(names[c], check.message(c)) for c in np.flatnonzero(check.fails).tolist()]
-        for number, check in enumerate(chain(joint_checks(self, points), cap_checks(self, points))):
+        for number, check in enumerate(chain(_joint_checks(self, points), _cap_checks(self, points))):
             columns = list(check.columns or ()) if check.fails[0] else []
             if number >= len(self.schema.rules):
                 columns = [column for column in columns if is_changed[column]] or columns[:1]
@@ -342,7 +66,124 @@ class Constraints:
             return self
         times = self.over(np.arange(self.months[0] + 1))
         points = np.tile(point, (len(times), 1))
-        checks = chain(single_checks(times, points), joint_checks(times, points), cap_checks(times, points))
+        checks = chain(
+            _single_checks(times, points), _joint_checks(times, points), _cap_checks(times, points)
+        )
         faults = sum(check.fails.reshape(len(times), -1).sum(1) for check in checks)
         best = np.flatnonzero(faults == np.min(faults))
         return times.take(best[-1:] if np.min(faults) else best[:1])
+
+
+class Check(NamedTuple):
+    """What fails one limit, among `[..., F]` points.
+
+    A check of single features has no `columns`, and its mask has the shape of the points. One that joins
+    features names their columns, and its mask has an entry for each point. `message` gives the words for a
+    column of the first point.
+    """
+
+    columns: Sequence[int] | None
+    fails: Mask
+    message: Callable[[int], str]
+
+
+def _single_checks(room: Room, points: Array) -> Iterator[Check]:
+    """Yield the checks of each feature's range, grid and least change."""
+    schema, origin = room.schema, room.origin
+    outside = grid.is_outside(points, origin, room.floor, room.ceiling, schema.is_dependent)
+    if schema.has_windows:
+        # A count that has fallen by less than waiting allows asks nothing of anyone.
+        outside &= ~(schema.windows.has_window & (points >= origin) & (points <= room.baseline))
+    yield Check(None, outside, partial(_range_message, room))
+    if room.barred:
+        barred = differs(points, origin) & room.limits.barred_positions.contains(points)
+        yield Check(None, barred, lambda _: "Advice may not move the feature to this value.")
+    if schema.has_steps:
+        off_grid = grid.is_off_grid(points, origin, room.limits.step, *room.grid_ratio(slice(None)))
+        yield Check(
+            None,
+            off_grid,
+            lambda c: f"A value must be a multiple of {_said(schema.step[c])}, the feature's step.",
+        )
+    if schema.has_min_changes:
+        moves = np.abs(points - origin)
+        is_small = (moves > 0) & (moves < room.least_steps * (1 - grid.ON_GRID))
+        yield Check(None, is_small, lambda c: f"A change must be of at least {_said(schema.min_change[c])}.")
+
+
+def _joint_checks(room: Room, points: Array) -> Iterator[Check]:
+    """Yield the checks that join features: the rules, the policy, the budget and the loan's payment."""
+    schema, money = room.schema, room.schema.money
+    for number, rule in enumerate(schema.rules):
+        is_policy = isinstance(rule, PolicyRule)
+        fault = f"Fails the policy {rule.code}." if is_policy else f"Breaks the model's rule {number}."  # type: ignore[union-attr]
+        yield Check(rule.columns, ~rule.holds(points, room.baseline), partial(_always, fault))
+    if money.budget_share:
+        spending, budget = money.spending(points, room.origin), room.budget
+        yield Check(
+            np.flatnonzero((money.spending_signs != 0) | money.is_loan).tolist(),
+            spending > budget * (1 + ROUNDING),
+            lambda _: (
+                f"Together the steps take {spending[0]:,.0f}. In {room.months[0]} months, the budget of "
+                f"{_said(100 * (money.budget_share or 0))}% of the applicant's income gives {budget[0]:,.0f}."
+            ),
+        )
+    if columns := money.payment_columns:
+        payment, most = money.payment(points), money.highest_payment(room.baseline)
+        yield Check(
+            columns,
+            payment > most * (1 + 1e-9),
+            lambda _: f"The monthly payment rises to {payment[0]:,.0f}. It may be at most {most[0]:,.0f}.",
+        )
+
+
+def _cap_checks(room: Room, points: Array) -> Iterator[Check]:
+    """Yield the checks of the request's `max_changes` and `max_cost`."""
+    settings, columns = room.settings, range(len(room.schema))
+    if (most := settings.max_changes) is not None:
+        counts = room.changed(points).sum(-1)
+        yield Check(columns, counts > most, lambda _: f"There are {counts[0]} steps. The limit is {most}.")
+    if (budget := settings.max_cost) is not None:
+        costs = room.cost(points)
+        yield Check(
+            columns,
+            costs > budget * (1 + ROUNDING),
+            lambda _: f"Together the changes cost {costs[0]:.4g}. The limit is {budget:g}.",
+        )
+
+
+def _formula_check(room: Room, points: Array, is_rounded: bool) -> Check:
+    """Return the check that followers have the values of their formulas, or those as a lender rounds them."""
+    schema = room.schema
+    expected = schema.follow(points.copy(), room.baseline)
+    agrees = schema.agrees(points, expected) if is_rounded else np.isclose(points, expected, 1e-9, 1e-9)
+
+    def message(column: int) -> str:
+        value = "no value" if np.isnan(expected[0, column]) else f"{expected[0, column]:,.6g}"
+        return f"The feature follows others by its formula, which gives {value} here."
+
+    return Check(None, schema.is_follower & differs(points, expected) & ~agrees, message)
+
+
+def _range_message(room: Room, column: int) -> str:
+    feature, origin = room.schema.features[column], room.origin[0, column]
+    floor, ceiling = room.floor[0, column], room.ceiling[0, column]
+    if feature.window_months and room.limits.drops[column] and origin == origin:
+        return (
+            f"This count falls only as events leave its window of {feature.window_months} months. After "
+            f"{room.months[0]} months it is still {_said(origin)}."
+        )
+    if not floor <= ceiling or floor == ceiling == origin:
+        has_aged = differs(origin, room.baseline[0, column])
+        return f"With time alone the feature comes to {_said(origin)}." if has_aged else "It may not change."
+    if feature.has_levels:
+        return "This change is outside the feature's allowed levels or direction."
+    return f"This change is outside the allowed range, which is from {_said(floor)} to {_said(ceiling)}."
+
+
+def _always(message: str, _: int) -> str:
+    return message
+
+
+def _said(number: float) -> str:
+    return f"{number:,.10g}"

@@ -234,6 +234,18 @@ def test_no_step_goes_against_a_meaning_or_a_reason():
     assert steps(explainer.explain({"accounts": 4}, SOONEST)) == {"accounts": 8}
 
 
+def test_a_follower_improves_against_its_reason_only_where_there_is_no_other_plan():
+    model = linear({"dti": 0.1, "revol_util": -10, "loan_amnt": -1e-3}, 14.05)
+    peers = np.tile(model.schema.point({**ROW, "dti": 30, "revol_util": 0.5}), (30, 1))
+    explainer = Explainer(model, reference=Reference(model, peers))
+    settings = replace(SOONEST, soonest=False, include_reasons=True)
+    plan = explainer.explain(ROW, settings)
+    assert ("dti", "too_low") in [(reason.code, reason.direction) for reason in plan.reasons]
+    assert steps(plan) == {"loan_amnt": 8000} and "revol_bal" in steps(explain(model, soonest=False))
+    locked = Settings.from_json(asdict(settings) | {"constraints": {"loan_amnt": {"change": "none"}}})
+    assert [steps(each) for each in explainer.explain_batch([ROW, ROW], locked)] == [{"revol_bal": 5900}] * 2
+
+
 def test_a_plan_that_is_not_robust_names_no_wait_for_a_lower_risk():
     plan = explain(linear({"loan_amnt": -1e-3, "revol_util": -1}, 9.05), tau=1e-6, sigma=0)
     assert (plan.status, plan.months, list(steps(plan))) == ("not_robust", 0, ["loan_amnt"])

@@ -1,6 +1,6 @@
 """The candidates of the lever solver.
 
-A problem here has one applicant, once for each of M times for the plan (see `Constraints.over`). A lever's
+A problem here has one applicant, once for each of M times for the plan (see `Room.over`). A lever's
 *values* are an `[M, k]` array, whose first column is where it starts, with NaN for a value that a time lacks.
 """
 
@@ -150,7 +150,7 @@ def _combined(
     costs = problem.norm(grid.efforts(moved, origin[:, levers], *units)) if len(levers) else moved.sum(-1)
     is_wanted = (costs < cost * (1 - 1e-9)) & ~np.isnan(moved.sum(-1))
     kept = is_wanted.any(1)
-    points = np.tile(origin if base is None else base, (np.count_nonzero(kept), 1, 1))
+    points = np.tile(origin if base is None else base, (int(kept.sum()), 1, 1))
     points[..., levers] = moved[kept]
     rows, times = np.nonzero(is_wanted[kept] & problem.fits_together(problem.complete(points)))
     order = np.lexsort((costs[kept][rows, times], times))
