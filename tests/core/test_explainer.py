@@ -38,6 +38,7 @@ def test_a_change_has_a_sentence_with_its_label_and_lands_on_the_step():
             "text": "Raise yearly income from 51,000 to 58,200.",
             "range": None,
             "by_itself": False,
+            "follows": False,
         }
     ]
 
