@@ -9,14 +9,15 @@ that it takes has a true validity below that.
 """
 
 import argparse
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-from scipy.special import logit, ndtr, ndtri
+from scipy.special import expit, logit, ndtr, ndtri
 
 from core.arrays import Array
-from core.calibration.curve import Tally, Trial, choose, curve, tally
-from core.calibration.grid import next_tau
+from core.calibration.curve import Trial, choose, tally
+from core.calibration.study import calibrate
 
 TARGET, JUST_SHORT, APPLICANTS = 0.95, 0.949, 300
 NUMBERS = np.arange(APPLICANTS)[:, None]
@@ -53,35 +54,44 @@ def draw_effects(case: Case, random: np.random.Generator) -> Array:
     )
 
 
-def tally_at(case: Case, effects: Array, tau: float, margin: float) -> Tally:
-    is_asked = NUMBERS % case.folds == np.arange(case.judges) % case.folds
-    letters = np.where(is_asked, np.where(effects < margin, "y", "n"), "-").tolist()
-    trials = [Trial(number, 1 + margin, "".join(own)) for number, own in enumerate(letters)]
-    return tally(tau, trials, [1.0] * case.judges, case.advisers)
+class Simulation:
+    """Takes the place of a `Validation`. Retrains differ by `spread`, in log-odds."""
 
+    def __init__(self, case: Case, random: np.random.Generator) -> None:
+        self.weights, self.advisers, self.by_fold = [1.0] * case.judges, case.advisers, sorted
+        # The spread differs from trial to trial, so that the true τ can lie anywhere.
+        self._effects, self.spread = draw_effects(case, random), random.uniform(0.2, 0.8)
+        self._is_asked = NUMBERS % case.folds == np.arange(case.judges) % case.folds
 
-def true_validity(case: Case, random: np.random.Generator) -> float | None:
-    """Run one calibration, and return the true validity of its promise, or None if it grants none."""
-    # The retrains' spread differs from trial to trial, so that the true τ falls anywhere on the grid.
-    effects, spread, tallies = draw_effects(case, random), random.uniform(0.2, 0.8), list[Tally]()
-    while True:
-        points = curve(tallies, APPLICANTS, [1.0] * case.judges)
-        if (tau := next_tau(points, [own.tau for own in tallies], TARGET)) is None:
-            point = choose(points, TARGET)
-            return float(ndtr(-logit(point.tau) / spread)) if point else None
-        tallies.append(tally_at(case, effects, tau, max(-logit(tau), 0) / spread))
+    def run(self, applicants: Iterable[int], tau: float) -> list[Trial]:
+        margin = max(-logit(tau), 0) / self.spread
+        letters = np.where(self._is_asked, np.where(self._effects < margin, "y", "n"), "-").tolist()
+        return [Trial(number, 1 + margin, "".join(letters[number])) for number in applicants]
+
+    def errs(self) -> bool:
+        """Return whether one bound grants the target to a validity that is just short of it."""
+        trials = self.run(range(APPLICANTS), expit(-self.spread * ndtri(JUST_SHORT)))
+        return tally(0, trials, self.weights, self.advisers).bound >= TARGET
+
+    def true_validity(self, target: float | None) -> float:
+        """Calibrate for a target or for a whole curve. Return the promise's true validity, or NaN if none."""
+        point = choose(calibrate(cast(Any, self), [{}] * APPLICANTS, target), TARGET)
+        return float(ndtr(-logit(point.tau) / self.spread)) if point else np.nan
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--trials", type=int, default=500, help="of one bound")
-    parser.add_argument("--calibrations", type=int, default=100)
+    parser.add_argument("--calibrations", type=int, default=200)
+    parser.add_argument("--whole-curve", action="store_true", help="calibrate without a target")
     arguments, random = parser.parse_args(), np.random.default_rng(0)
     print("| Judges | One bound errs | Granted | False | Median true validity |\n" + "| --- " * 5 + "|")
     for name, case in CASES.items():
-        effects = (draw_effects(case, random) for _ in range(arguments.trials))
-        errs = np.mean([tally_at(case, each, 0.3, ndtri(JUST_SHORT)).bound >= TARGET for each in effects])
-        found = np.array([true_validity(case, random) or np.nan for _ in range(arguments.calibrations)])
+        errs = np.mean([Simulation(case, random).errs() for _ in range(arguments.trials)])
+        target = None if arguments.whole_curve else TARGET
+        found = np.array(
+            [Simulation(case, random).true_validity(target) for _ in range(arguments.calibrations)]
+        )
         cells = errs, np.mean(found > 0), np.mean(found < TARGET), np.nanmedian(found)
         print(f"| {name} | {' | '.join(f'{cell:.1%}' for cell in cells)} |", flush=True)
 

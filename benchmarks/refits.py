@@ -12,7 +12,6 @@ import argparse
 import io
 import json
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
@@ -21,18 +20,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
-from app.calibrations.schemas import DEFAULT_APPLICANTS
 from app.refits.schemas import DEFAULT_REFITS
+from app.refits.service import applicants_for
 from app.tables.records import read_points
 from app.tables.table import read_table
 from benchmarks import lenders
 from core import Explainer, Model, Schema, Settings
 from core.answers import Plan
 from core.arrays import Array
-from core.calibration.curve import choose
+from core.calibration.curve import best_validity, choose
 from core.calibration.sample import draw_sample
-from core.calibration.study import calibrate
+from core.calibration.study import Study
 from core.calibration.validation import DoubleBootstrap, far_ends
 from core.drafting.model_files import SavedModel
 from core.drafting.registration import draft_registration
@@ -44,11 +44,11 @@ COLUMNS = [
     *("loan_amnt", "term", "installment", "annual_inc", "dti", "delinq_2yrs", "inq_last_6mths", "open_acc"),
     *("mths_since_last_delinq", "pub_rec", "revol_bal", "revol_util", "total_acc", "credit_history_months"),
 ]
-# The method was tuned on 2009-10-01 and 2010-04-01.
+# The method was tuned on 2010-04-01 alone.
 DATES = ("2010-01-01", "2010-07-01", "2011-01-01")
 TARGETS, DECLINED_SHARE = (0.9, 0.95), 0.25
-# In hindsight, τ goes down from a half in steps of this size.
-HINDSIGHT_STEP = 0.01
+# In hindsight, τ moves in steps of this share of its margin in log-odds, and at most so often.
+HINDSIGHT_STEP, HINDSIGHT_STEPS = 0.3, 3
 
 
 def as_csv(frame: pd.DataFrame) -> io.BytesIO:
@@ -75,7 +75,9 @@ class Lender:
         draft = draft_registration(
             read_table(as_csv(table[COLUMNS])), saved, favorable_class="1", cutoff=self.cutoff
         )
-        self.schema = Schema.from_json(draft.features, draft.rules)
+        self.schema = Schema.from_json(
+            draft.features, draft.rules, monthly_budget_share=draft.monthly_budget_share
+        )
         self.settings = Settings(**draft.defaults, source="variants", timeout_ms=None)
         self.live = Model(saved.content, self.schema, "1", self.cutoff, format=saved.format)
         self.points, self.is_good = read_points(as_csv(table), self.schema), table.defaulted.to_numpy() == 0
@@ -108,17 +110,13 @@ class Lender:
 
         return DoubleBootstrap(self.live, self.variants, stand_ins, explainer_of, self.settings)
 
-    def plans_by_tau(self, taus: list[float]) -> Iterator[tuple[float, dict[int, Plan]]]:
-        """Yield the applicants' robust plans at each of some falling τ. A plan that is safe enough stays."""
-        explainer, rows = Explainer(self.live, self.variants), list(map(self.schema.row, self.applicants))
-        plans, numbers = dict[int, Plan](), list(range(len(rows)))
-        for tau in taus:
-            plans = {number: plan for number, plan in plans.items() if plan.risk < tau}
-            numbers = [number for number in numbers if number not in plans]
-            found = robust_plans(explainer, [rows[n] for n in numbers], replace(self.settings, tau=tau))
-            plans |= {numbers[index]: plan for index, plan in found.items()}
-            numbers = list(plans)
-            yield tau, plans
+    def plans_at(self, tau: float, laxer: dict[int, Plan] | None) -> dict[int, Plan]:
+        """Return the applicants' robust plans at a τ. Their plans at a `laxer` one spare some searches."""
+        plans = {number: plan for number, plan in (laxer or {}).items() if plan.risk < tau}
+        numbers = [n for n in laxer or range(len(self.applicants)) if n not in plans]
+        rows, settings = list(map(self.schema.row, self.applicants[numbers])), replace(self.settings, tau=tau)
+        found = robust_plans(Explainer(self.live, self.variants), rows, settings)
+        return plans | {numbers[index]: plan for index, plan in found.items()}
 
     def kept(self, plans: dict[int, Plan]) -> dict[str, float]:
         """Return the shares of the plans that the retrain approves, by the library's own scores."""
@@ -135,26 +133,59 @@ class Lender:
         return np.array([[row[name] for name in COLUMNS] for row in map(self.schema.row, points)], float)
 
 
+def promised(lender: Lender) -> dict[float, tuple[float, float]]:
+    """Return, for each target, the validity that is granted and its τ. That is the best one within reach."""
+    validation, granted, pilot = lender.validation(), {}, Study([])
+    for target in TARGETS:
+        # The targets share their pilot, whose applicants are the same.
+        rows = draw_sample(validation, lender.points, applicants_for(target)).rows
+        study = pilot = Study(rows, pilot_taus=pilot.pilot_taus, pilot=pilot.pilot)
+        while study.begin_next_tau(validation, target):
+            study.advance(validation, study.waiting)
+        validity = min(target, best_validity(points := study.points(validation)))
+        if validity and (point := choose(points, validity)):
+            granted[target] = validity, point.tau
+    return granted
+
+
+def cost_ratio(ours: dict[int, Plan], others: dict[int, Plan]) -> float:
+    """Compare the costs of the applicants who get advice either way."""
+    both = ours.keys() & others.keys()
+    return sum(ours[number].cost for number in both) / max(sum(others[number].cost for number in both), 1e-9)
+
+
 def measure(lender: Lender) -> list[dict[str, Any]]:
-    """Return a record for each target. Costs are of the applicants who get advice at both values of τ."""
-    validation = lender.validation()
-    rows = draw_sample(validation, lender.points, DEFAULT_APPLICANTS).rows
-    granted = {target: choose(calibrate(validation, rows, target), target) for target in TARGETS}
-    taus = {point.tau for point in granted.values() if point}
-    tried, hindsight = dict[float, dict[int, Plan]](), dict[float, float]()
-    for tau, plans in lender.plans_by_tau(sorted({*np.arange(0.5, 0.02, -HINDSIGHT_STEP), *taus})[::-1]):
-        if not plans or (taus <= tried.keys() and len(hindsight) == len(TARGETS)):
-            break
-        tried[tau], kept = plans, lender.kept(plans)["kept"]
-        hindsight = {target: tau for target in TARGETS if kept >= target} | hindsight
-    records = []
-    for target, point in granted.items():
-        if point and (ours := tried.get(point.tau)):
-            best = tried.get(hindsight.get(target, 0), {})
-            costs = [sum(plans[n].cost for n in ours.keys() & best.keys()) for plans in (ours, best)]
-            covered = {"covered": len(ours) / len(lender.applicants)}
-            taus_used = {"tau": point.tau, "best tau": hindsight.get(target)}
-            records.append({"target": target, "costs": costs, **lender.kept(ours), **covered, **taus_used})
+    """Return a record for each promise. The best τ in hindsight is interpolated between those tried."""
+    granted, tried, records = promised(lender), dict[float, dict[int, Plan]](), []
+
+    def kept_at(tau: float) -> float:
+        if tau not in tried:
+            tried[tau] = lender.plans_at(tau, tried.get(min((t for t in tried if t > tau), default=0)))
+        return lender.kept(tried[tau])["kept"] if tried[tau] else 0
+
+    for _, tau in granted.values():
+        kept_at(tau)
+    for target, (validity, tau) in granted.items():
+        if not (ours := tried[tau]):
+            continue
+        ratio = None
+        for step in range(HINDSIGHT_STEPS + 1):
+            taus = sorted((each for each in tried if tried[each]), reverse=True)
+            first = next((place for place, each in enumerate(taus) if kept_at(each) >= validity), None)
+            if first:
+                gap = taus[first - 1 : first + 1]
+                costs = [1 / cost_ratio(ours, tried[each]) for each in gap]
+                ratio = 1 / float(np.interp(validity, list(map(kept_at, gap)), costs))
+                break
+            if step < HINDSIGHT_STEPS:
+                start, factor = (
+                    (taus[0], 1 - HINDSIGHT_STEP) if first == 0 else (taus[-1], 1 + HINDSIGHT_STEP)
+                )
+                kept_at(float(expit(logit(min(start, 0.49)) * factor)))
+            elif first == 0:
+                ratio = cost_ratio(ours, tried[taus[0]])
+        shares = {"promised": validity, **lender.kept(ours), "covered": len(ours) / len(lender.applicants)}
+        records.append({"target": target, "tau": tau, "cost ratio": ratio, **shares})
     return records
 
 
@@ -165,12 +196,12 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", choices=lenders.RECIPES, default=list(lenders.RECIPES))
     parser.add_argument("--dates", nargs="+", default=DATES)
     parser.add_argument("--loans", type=int, default=10_000, help="the most that a model is trained on")
-    parser.add_argument("--applicants", type=int, default=200, help="how many a promise is tried on")
+    parser.add_argument("--applicants", type=int, default=120, help="how many a promise is tried on")
     arguments = parser.parse_args()
     history = pd.read_csv(arguments.folder / "lending_club_2007_2011.csv.gz", parse_dates=["issue_d"])
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    shares = ["kept", "far ends", "old cutoff", "covered"]
-    columns = ["model", "date", "promise", *shares, "cost ratio", "τ", "best τ", "CPU s"]
+    shares = ["promised", "kept", "far ends", "old cutoff", "covered"]
+    columns = ["model", "date", "target", *shares, "cost ratio", "τ", "CPU s"]
     print(f"| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
     for date, kind in product(arguments.dates, arguments.kinds):
         path = arguments.cache / f"{kind}-{date}-{arguments.loans}-{arguments.applicants}.json"
@@ -180,13 +211,8 @@ def main() -> None:
             path.write_text(json.dumps({"promises": records, "seconds": time.process_time() - began}))
         run = json.loads(path.read_text())
         for record in run["promises"]:
-            ours, best = record["costs"]
             cells = [kind, date, f"{record['target']:.0%}", *(f"{record[name]:.1%}" for name in shares)]
-            cells += [
-                f"{ours / best:.2f}" if best else "",
-                f"{record['tau']:.3}",
-                f"{record['best tau'] or 0:.3}",
-            ]
+            cells += [f"{record['cost ratio']:.2f}" if record["cost ratio"] else "", f"{record['tau']:.3}"]
             print(f"| {' | '.join(cells)} | {run['seconds']:.0f} |", flush=True)
 
 

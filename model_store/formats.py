@@ -360,6 +360,8 @@ class CalibrationState(Stored):
     added: int = 0
     discount: float = 0.0
     group_tallies: dict[int, list[Tally]] = field(default_factory=dict)
+    pilot_taus: list[float] = field(default_factory=list)
+    pilot: list[Tally] = field(default_factory=list)
     live_rows: Sequence[Row] = ()
     reached: Sequence[float | None] = ()
 

@@ -13,10 +13,11 @@ from app.pool.workspace import Workspace
 from app.tables.groups import read_members
 from app.tables.records import Records
 from core.arrays import Array, Mask
+from core.calibration.aiming import MAX_PASSES
 from core.calibration.bounds import effective_count
 from core.calibration.coverage import least_taus, with_live_shares
 from core.calibration.curve import best_validity, choose
-from core.calibration.grid import MAX_TAUS, MAX_TAUS_FOR_A_TARGET
+from core.calibration.grid import MAX_TAUS
 from core.calibration.locks import LockStudy
 from core.calibration.sample import draw_sample
 from core.calibration.study import Study
@@ -44,8 +45,8 @@ from model_store.tables import now
 
 # Declined applicants are looked for in a uniform sample of the file, of this many values.
 SAMPLED_CELLS = 4_000_000
-# So many of them measure the share that a promise covers, to within about three points.
-COVERAGE_APPLICANTS = 300
+# So many of them measure the share that a promise covers, to within about four points.
+COVERAGE_APPLICANTS = 150
 
 
 def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
@@ -68,7 +69,8 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
 
 def most_work(params: CalibrationParams, applicants: int) -> int:
     """Return the most that the steps can count up to: each applicant at each τ, and again with the locks."""
-    taus = MAX_TAUS_FOR_A_TARGET if params.target else MAX_TAUS
+    # A pilot, and the locks after it, each count less than one pass.
+    taus = MAX_PASSES + 2 if params.target else MAX_TAUS
     return applicants * taus * (2 if params.locks and not params.target else 1) + COVERAGE_APPLICANTS
 
 
@@ -96,7 +98,7 @@ def step(
         locks = LockState(locked.taus, locked.waiting, locked.trials, locked.tallies)
         return len(tried), replace(state, locked=locks)
     findings = replace(findings_of(study, validation), locks=locked.points(validation))
-    findings = _with_live_shares(findings, state.reached) if state.reached else findings
+    findings = _with_live_shares(findings, study.taus, state.reached) if state.reached else findings
     return 0, replace(findings, warnings=state.warnings, retrain_on=params.retrain_on)
 
 
@@ -107,8 +109,8 @@ def _live(workspace: Workspace, params: CalibrationParams) -> Validation:
     )
 
 
-def _with_live_shares(findings: Findings, reached: Sequence[float | None]) -> Findings:
-    scaled = partial(with_live_shares, overall=findings.points, reached=reached)
+def _with_live_shares(findings: Findings, taus: Sequence[float], reached: Sequence[float | None]) -> Findings:
+    scaled = partial(with_live_shares, overall=findings.points, taus=taus, reached=reached)
     return replace(
         findings,
         points=scaled(findings.points),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from app.calibrations.keeping import default_settings
-from app.calibrations.schemas import DEFAULT_APPLICANTS, MAX_APPLICANTS
+from app.calibrations.schemas import MAX_APPLICANTS
 from app.jobs.service import start_job
 from app.refits.schemas import KIND, RefitRequest
 from app.services import Services
@@ -25,6 +25,7 @@ from model_store.variants import MAX_VARIANTS, snapshot_of
 
 # A backtest replays this promise for a model that has none.
 USUAL_PROMISE = 0.95
+LEAST_APPLICANTS = 250
 
 
 async def start_refit(services: Services, request: RefitRequest) -> StoredJob:
@@ -63,13 +64,20 @@ def refit_params(model: StoredModel, recipe: RefitRecipe, validity: float | None
     return RefitParams(snapshot, recipe, backtest=_calibration_for(model, snapshot, recipe, validity))
 
 
+def applicants_for(validity: float) -> int:
+    """Return on how many applicants a promise is measured.
+
+    That is far more than the fewest who could show it, since some get no advice, and some advice fails.
+    """
+    return int(np.clip(7 * applicants_needed(validity), LEAST_APPLICANTS, MAX_APPLICANTS))
+
+
 def _calibration_for(
     model: StoredModel, snapshot: ModelSnapshot, recipe: RefitRecipe, validity: float
 ) -> CalibrationParams:
     """Return a calibration of the model's default settings, hedged against the refits, on the job's table."""
     settings = replace(default_settings(model), source="variants")
-    # A bound needs room for some failures beyond the fewest applicants that could show it.
-    applicants = int(np.clip(3 * applicants_needed(validity), DEFAULT_APPLICANTS, MAX_APPLICANTS))
+    applicants = applicants_for(validity)
     return CalibrationParams(
         snapshot, settings, recipe.file_id, applicants, ENGINE_VERSION, "refits", target=validity
     )

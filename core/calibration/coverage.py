@@ -22,15 +22,21 @@ def least_taus(live: Validation, taus: Collection[float], rows: Sequence[Row]) -
 
 
 def with_live_shares(
-    points: Sequence[Point], overall: Sequence[Point], reached: Sequence[float | None]
+    points: Sequence[Point],
+    overall: Sequence[Point],
+    taus: Collection[float],
+    reached: Sequence[float | None],
 ) -> list[Point]:
-    """Return the points with the live model's shares, given the least τ that each of its applicants reached.
+    """Return the points with the live model's shares, given the least of `taus` that each applicant reached.
 
     `overall` are the stand-ins' points for everyone. The shares of a group or a lock are scaled as those are.
     A τ that covers nobody promises nothing.
     """
     scaled, shares = [], {point.tau: point.robust_share for point in overall}
     for point in points:
+        if point.tau not in taus:
+            scaled.append(point)
+            continue
         live = sum(tau is not None and tau <= point.tau for tau in reached) / len(reached)
         share = min(point.robust_share / shares.get(point.tau, 1) * live, 1)
         scaled.append(

@@ -72,13 +72,15 @@ def tally(tau: float, trials: Sequence[Trial], weights: Sequence[float], adviser
     return Tally(tau, robust, fmean(each.cost for each in trials), validity, bound, trials)
 
 
-def curve(tallies: Sequence[Tally], applicants: int, weights: Sequence[float]) -> list[Point]:
+def curve(
+    tallies: Sequence[Tally], applicants: int, weights: Sequence[float], approvable: float = 0
+) -> list[Point]:
     """Return a point for each tally, from the largest τ to the smallest.
 
     Picking the largest τ with a good bound would favor a lucky one. So no τ promises more than a smaller one
-    was measured to keep.
+    was measured to keep. `approvable` applicants can be approved at all, if that is more than a tally has.
     """
-    enough = LEAST_REACH * max((len(own.robust) for own in tallies), default=0)
+    enough = LEAST_REACH * max([approvable, *(len(own.robust) for own in tallies)])
     points, least = [], judges_ceiling(effective_count(weights))
     for own in sorted(tallies):
         count, bound = len(own.robust), 0.0

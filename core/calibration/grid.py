@@ -1,7 +1,7 @@
-"""Which τ a calibration tries: down a coarse grid while that helps, then finer where promises are made.
+"""Which τ a calibration tries for a whole curve: down a coarse grid, and then finer where promises are made.
 
-A gap is only ever split in its middle, so all values of τ come from a set that is fixed beforehand. The
-results decide only which of them are tried, and `benchmarks/bounds.py` measures the error with that choice.
+A gap is only ever split in its middle, so all values of τ come from a set that is fixed beforehand.
+`benchmarks/bounds.py` measures how often the promises from such a curve are false.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -15,8 +15,7 @@ from core.calibration.curve import LEAST_REACH, Point
 COARSE = (1.0, 0.7, 0.5, 0.4, 0.25, 0.1, 0.03)
 # Overconfident networks need these too. They are tried for as long as some judge still declines.
 DEEP = (0.005, 0.001, 1e-4, 1e-5, 1e-6)
-# The most τ that are tried for a whole curve, and for one target.
-MAX_TAUS, MAX_TAUS_FOR_A_TARGET = 26, 14
+MAX_TAUS = 26
 # A gap between two τ is left alone where it holds less than this share of the cost.
 LEAST_SAVING = 0.04
 # Targets of at least this share of the best bound are the usual ones. Gaps below them weigh less.
@@ -34,34 +33,28 @@ class Gap(NamedTuple):
     weight: float
 
 
-def next_tau(points: Sequence[Point], tried: Collection[float], target: float | None = None) -> float | None:
-    """Return the τ that could do most to make a promise cheaper or higher, or None if the curve will do.
-
-    With a `target`, the descent stops halfway between it and 100%, which leaves room for the locks, and only
-    the gaps that could hold its τ are split.
-    """
+def next_tau(points: Sequence[Point], tried: Collection[float]) -> float | None:
+    """Return the τ that could do most to make a promise cheaper or higher, or None if the curve will do."""
     if not tried:
         return COARSE[0]
     enough = LEAST_REACH * max((point.robust_share for point in points), default=0)
     usable = {point.tau: point for point in points if point.robust_share >= enough}
-    if (last := usable.get(min(tried))) and not (target and last.validity_lower_bound >= (1 + target) / 2):
-        grid = COARSE + DEEP if last.validity < 1 and last.validity_lower_bound < (target or 1) else COARSE
+    if last := usable.get(min(tried)):
+        grid = COARSE + DEEP if last.validity < 1 else COARSE
         if lower := [tau for tau in grid if tau < last.tau]:
             return lower[0]
-    gaps = _gaps(usable, sorted(tried, reverse=True), target)
+    gaps = _gaps(usable, sorted(tried, reverse=True))
     worthwhile = [gap for gap in gaps if gap.saving > LEAST_SAVING and gap.middle not in tried]
-    if not worthwhile or len(tried) >= (MAX_TAUS_FOR_A_TARGET if target else MAX_TAUS):
+    if not worthwhile or len(tried) >= MAX_TAUS:
         return None
     return max(worthwhile, key=lambda gap: gap.saving * gap.weight).middle
 
 
-def _gaps(usable: dict[float, Point], tried: Sequence[float], target: float | None) -> Iterator[Gap]:
+def _gaps(usable: dict[float, Point], tried: Sequence[float]) -> Iterator[Gap]:
     """Yield the gaps that can hold the largest τ for some target."""
     best = max((point.validity_lower_bound for point in usable.values()), default=0)
     for larger, smaller in pairwise(tried):
         loose, strict = usable.get(larger), usable.get(smaller)
-        if target and not _may_hold(target, best, loose, strict):
-            continue
         if loose and strict and _bound_may_rise(loose, strict):
             # Each cost is a mean over those who reach its τ. The applicants whom the smaller τ loses had the
             # dearest advice, so the means can be level however much dearer it is for the rest.
@@ -72,13 +65,6 @@ def _gaps(usable: dict[float, Point], tried: Sequence[float], target: float | No
         elif loose and not strict and loose.validity < 1:
             # Too few reach the smaller τ, so its cost is unknown, and the gap's width stands in for it.
             yield Gap(_middle(larger, smaller), 1 - smaller / larger, 1)
-
-
-def _may_hold(target: float, best: float, loose: Point | None, strict: Point | None) -> bool:
-    """Return whether the target's τ may lie between two points. `best` is the highest bound so far."""
-    if best >= target:
-        return bool(loose and strict and loose.validity_lower_bound < target <= strict.validity_lower_bound)
-    return not strict or strict.validity >= target
 
 
 def _bound_may_rise(loose: Point, strict: Point) -> bool:

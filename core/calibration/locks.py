@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # Among the tallies of one τ, the key of the locks that no advice changed.
 UNUSED = ""
+LOCK_APPLICANTS = 80
 
 
 @dataclass
@@ -22,10 +23,11 @@ class LockStudy:
     searched again. A lock's bound is the least of three: with no lock, with that lock for everyone, and with
     each applicant freezing the costliest change that they can do without, as people who say no do.
 
-    A lock that leaves only a few applicants with advice cannot be bounded alone. It shares the bound of all
-    locks together, unless its own answers fare worse than that.
+    A lock that leaves only a few applicants with advice cannot be bounded alone. It shares the study's bound,
+    unless its own answers or those without the costliest change fare worse than that.
 
-    With a `target`, only the τ that could promise it are tried, and only until every lock reaches it.
+    A study that aimed at one promise measures its locks on `LOCK_APPLICANTS` only. With a `target`, only the
+    τ that could promise it are tried, and only until every lock reaches it.
     `tallies` has an entry for each τ that is done.
     """
 
@@ -40,7 +42,7 @@ class LockStudy:
         """Begin the next τ, and return whether there is one."""
         useful = [
             point.tau
-            for point in self.study.points(validation)
+            for point in self.study.whole_points(validation)
             if point.validity_lower_bound >= (target or 0) and point.validity_lower_bound
         ]
         is_settled = all(self._is_settled(own, target) for own in self.points(validation).values())
@@ -48,6 +50,8 @@ class LockStudy:
             return False
         self.taus.append(useful[len(self.taus)])
         self.waiting = validation.by_fold(self._free_trials())
+        if not self.waiting:
+            self.tallies.append({UNUSED: None})
         return True
 
     def advance(self, validation: "Validation", numbers: Sequence[int]) -> Sequence[int]:
@@ -75,20 +79,25 @@ class LockStudy:
 
     def points(self, validation: "Validation") -> dict[str, list[Point]]:
         """Return, for each lock, a point for each τ that somebody reached without that feature."""
-        together = {point.tau: point.validity_lower_bound for point in self._curve(UNUSED, validation)}
+        most = {point.tau: point.validity_lower_bound for point in self.study.whole_points(validation)}
+        found = {}
+        for name in self.locks:
+            tallies = {own.tau: own for each in self.tallies if (own := each.get(name, each[UNUSED]))}
+            found[name] = []
+            for point in self.study.curve_of(list(tallies.values()), self._applicants, validation):
+                own = tallies[point.tau]
+                bound = own.bound if len(own.robust) < FEW_APPLICANTS else point.validity_lower_bound
+                found[name].append(replace(point, validity_lower_bound=min(bound, most[point.tau])))
+        return found
 
-        def shared(point: Point) -> Point:
-            if round(point.robust_share * self.study.applicants) >= FEW_APPLICANTS:
-                return point
-            bound = max(point.validity_lower_bound, min(together[point.tau], point.validity))
-            return replace(point, validity_lower_bound=bound)
-
-        return {name: list(map(shared, self._curve(name, validation))) for name in self.locks}
+    @property
+    def _applicants(self) -> int:
+        return min(self.study.applicants, LOCK_APPLICANTS) if self.study.pilot else self.study.applicants
 
     def _free_trials(self) -> dict[int, Trial]:
         """Return the study's trials at the present τ, for the applicants of its uniform sample."""
         trials = next(own.trials for own in self.study.tallies if own.tau == self.taus[-1])
-        return {each.applicant: each for each in trials if each.applicant < self.study.applicants}
+        return {each.applicant: each for each in trials if each.applicant < self._applicants}
 
     def _run(self, validation: "Validation", numbers: Sequence[int], lock: str) -> list[Trial]:
         """Return the trials with a lock frozen. Those of the last τ spare searches, as in `Study.begin`."""
@@ -100,15 +109,6 @@ class LockStudy:
             numbers = [number for number in numbers if number in earlier and earlier[number].risk >= tau]
         return kept + validation.run({number: self.study.rows[number] for number in numbers}, tau, lock)
 
-    def _curve(self, name: str, validation: "Validation") -> list[Point]:
-        """A lock promises no more than the study does, whose bound may be lower for the sake of a group."""
-        tallies = [own for each in self.tallies if (own := each.get(name, each[UNUSED]))]
-        most = {point.tau: point.validity_lower_bound for point in self.study.points(validation)}
-        return [
-            replace(point, validity_lower_bound=min(point.validity_lower_bound, most[point.tau]))
-            for point in self.study.curve_of(tallies, self.study.applicants, validation)
-        ]
-
     def _is_settled(self, points: Sequence[Point], target: float | None) -> bool:
         """Return whether a lock needs no smaller τ: it reaches the target, or leaves nobody with advice."""
         if not self.taus or target is None:
@@ -118,7 +118,10 @@ class LockStudy:
     def _tally(self, validation: "Validation") -> dict[str, Tally | None]:
         def of(trials: Iterable[Trial | None]) -> Tally | None:
             robust = [trial for trial in trials if trial]
-            return tally(self.taus[-1], robust, validation.weights, validation.advisers) if robust else None
+            if not robust:
+                return None
+            counted = tally(self.taus[-1], robust, validation.weights, validation.advisers)
+            return counted._replace(bound=counted.validity) if len(robust) < FEW_APPLICANTS else counted
 
         costliest = of(next(filter(None, own.without.values()), own.free) for own in self.trials)
         most = costliest.bound if costliest else 1

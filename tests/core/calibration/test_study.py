@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import logit
+from scipy.special import logit, ndtr
 
+from benchmarks.bounds import Case, Simulation
 from core import Explainer, InputError, Model, Schema, Settings
 from core.calibration.coverage import least_taus
-from core.calibration.curve import choose
+from core.calibration.curve import best_validity, choose
 from core.calibration.locks import LockStudy
 from core.calibration.sample import draw_sample
 from core.calibration.study import Study, calibrate
@@ -92,12 +93,23 @@ def finish(part, validation, target):
     return part.points(validation)
 
 
-def test_a_target_gets_as_cheap_a_promise_from_fewer_taus():
-    variants = shifted(0.5, 0.2, -0.3, -0.6, -1)
-    validation = CrossValidation(variants[0][0], variants, VARIANTS)
-    rows = declined(variants[0][0], 20)
-    every, aimed = calibrate(validation, rows), finish(Study(rows), validation, 0.8)
-    assert len(aimed) < len(every) and choose(aimed, 0.8).cost <= 1.05 * choose(every, 0.8).cost
+@pytest.mark.parametrize("spread", [0.1, 0.6, 3])
+def test_a_pilot_finds_a_cheap_promise_with_few_searches_of_the_whole_sample(spread):
+    simulation = Simulation(Case(20, 0.1, advisers=10), np.random.default_rng(0))
+    simulation.spread, study = spread, Study([{}] * 300)
+    point = choose(finish(study, simulation, 0.9), 0.9)
+    assert 0.9 < ndtr(-logit(point.tau) / spread) < 0.965 and len(study.taus) <= 3
+
+
+def test_a_target_out_of_reach_ends_at_about_the_last_tau_that_enough_applicants_reach():
+    class Limited(Simulation):
+        def run(self, applicants, tau):
+            return super().run(applicants, tau) if tau > 0.3 else []
+
+    simulation = Limited(Case(20, 0.1), np.random.default_rng(0))
+    simulation.spread = 0.7
+    points = finish(Study([{}] * 300), simulation, 0.95)
+    assert choose(points, 0.95) is None and 0.3 < choose(points, best_validity(points)).tau < 0.33
 
 
 def test_a_lock_that_leaves_few_with_advice_shares_the_bound_of_all():
