@@ -16,7 +16,7 @@ from model_store.encoding import encode
 from model_store.formats import BatchParams
 from model_store.jobs import read_rows
 from model_store.revisions import Revision
-from tests.app.test_batches import SETTINGS, applicants, as_csv
+from tests.app.batch_files import SETTINGS, applicants, as_csv
 
 
 @pytest.fixture
