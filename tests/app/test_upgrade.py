@@ -5,11 +5,8 @@ import hashlib
 import io
 import json
 import re
-import sqlite3
 from contextlib import closing
-from pathlib import Path
 
-import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -20,26 +17,13 @@ from app.resources import run_job_step
 from model_store.database import Database
 from model_store.tables import metadata
 from tests.app.harness import eventually, ok, running_service
+from tests.app.releases import SNAPSHOTS, engine_of, restore
 from tests.app.snapshots.worker import LEASE_SECONDS, silent_broker
 from tests.storage import ENGINES, empty_database
 
-SNAPSHOTS = sorted((Path(__file__).parent / "snapshots").glob("*.sql"))
 # What records say about today's promises. An upgrade of the engine changes it.
 STANDING = ("current", "variant", "backs_default")
 LENDERS_WORDS = r"Thank you|Call us|Write to us|Grüße|card debt|Kartenschulden|too many late|zu oft verspätet"
-
-
-def engine_of(snapshot):
-    return snapshot.stem.partition("-")[2]
-
-
-def restore(url, script):
-    if url.startswith("sqlite"):
-        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
-            connection.executescript(script)
-    else:
-        with psycopg.connect(url) as connection:
-            connection.execute(script)
 
 
 @pytest.fixture(scope="module", params=SNAPSHOTS, ids=lambda path: path.stem)

@@ -14,7 +14,7 @@ from model_store.formats import BatchParams
 from model_store.migrate import migrate
 from model_store.models import find_model, list_models
 from model_store.tables import advice
-from tests.app.test_upgrade import SNAPSHOTS, engine_of, restore
+from tests.app.releases import SNAPSHOTS, engine_of, restore
 from tests.storage import empty_database
 
 
