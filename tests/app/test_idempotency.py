@@ -15,7 +15,7 @@ from model_store.storage import Storage
 from model_store.tables import metadata, now
 from tests.app.harness import ok, refused
 from tests.app.retraining.family import Family, applicants_csv, shifted
-from tests.model_store.test_storage import stored_model
+from tests.model_store.examples import stored_model
 
 PATH = "/v1/counterfactuals"
 

@@ -16,7 +16,7 @@ from model_store.storage import Storage
 from model_store.tables import metadata, now
 from tests.app.harness import ok
 from tests.app.retraining.family import LOSS, Family, applicants_csv
-from tests.model_store.test_storage import stored_model
+from tests.model_store.examples import stored_model
 
 
 def finished(service, path, body):

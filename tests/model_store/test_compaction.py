@@ -9,7 +9,7 @@ from model_store import advice, changes, compaction, files, models
 from model_store.database import Database
 from model_store.migrate import migrate
 from model_store.tables import now
-from tests.model_store.test_storage import stored_model
+from tests.model_store.examples import stored_model
 
 
 def test_stray_copies_go_and_a_large_file_waits_for_a_quiet_time(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from model_store.encoding import encode
 from model_store.errors import Conflict
 from model_store.storage import Storage
 from model_store.tables import now
-from tests.model_store.test_storage import stored_model
+from tests.model_store.examples import stored_model
 
 
 def test_of_rows_committed_together_only_the_bad_one_fails(database):

@@ -8,18 +8,12 @@ import sqlalchemy as sa
 from model_store import files, models
 from model_store.database import Database
 from model_store.errors import NotFound, Unavailable
-from model_store.revisions import Revision
 from model_store.tables import file_parts
+from tests.model_store.examples import stored_model
 
 
 def count_parts(database):
     return database.read(sa.Connection.scalar, sa.select(sa.func.count()).select_from(file_parts))
-
-
-def stored_model(file_id):
-    base = models.Variant(name="base", file_id=file_id, weight=1, search="gradient")
-    empty = {"fingerprint": "", "revision": Revision(definition="{}"), "defaults": {}}
-    return models.StoredModel(id="cards", live_variant="base", variants={"base": base}, **empty)
 
 
 def test_a_stored_file_reads_like_one_in_memory_and_leaves_no_parts(database):
