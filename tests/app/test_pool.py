@@ -3,22 +3,9 @@ import asyncio
 import pytest
 
 from app.pool.errors import Overloaded, StartFailed, TaskFailed, WorkerLost, WorkerTimedOut
-from app.pool.pool import Pool
-from app.pool.process import Setup
 from core.errors import InputError
 from tests.app import chores
-
-
-def with_pool(scenario, folder, warm_up=chores.no_warm_up):
-    async def main():
-        async with Pool([Setup(f"sqlite:///{folder}/trex.db", "cpu", warm_up)], queue_per_worker=3) as pool:
-            await scenario(pool)
-
-    asyncio.run(main())
-
-
-def together(pool, *tasks, seconds=60):
-    return asyncio.gather(*(pool.run(*task, seconds=seconds) for task in tasks), return_exceptions=True)
+from tests.app.pools import together, with_pool
 
 
 def test_a_dead_or_hung_worker_fails_only_its_own_call(tmp_path):

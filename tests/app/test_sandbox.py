@@ -8,7 +8,7 @@ from app.pool.limits import WORKER_BYTES
 from app.pool.sandbox import MEMORY_BYTES, Sandbox
 from core.errors import InputError
 from tests.app import chores
-from tests.app.test_pool import together, with_pool
+from tests.app.pools import together, with_pool
 
 
 def confined(folder, *task, seconds=120):
