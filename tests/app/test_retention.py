@@ -16,6 +16,7 @@ from model_store.storage import Storage
 from model_store.tables import metadata, now
 from tests.app.harness import ok
 from tests.app.retraining.family import LOSS, Family, applicants_csv
+from tests.app.sqlite_files import bytes_of_sqlite
 from tests.model_store.examples import stored_model
 
 
@@ -30,10 +31,6 @@ def erased(service, reference, **query):
     response = service.delete("/v1/counterfactuals", params={"reference": reference, **query})
     ok(response, 204)
     return int(response.headers["Erased-Advice"]), int(response.headers["Erased-Job-Rows"])
-
-
-def bytes_of_sqlite(path):
-    return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
 
 
 def everything_stored(service):

@@ -15,7 +15,7 @@ from model_store import advice, files
 from model_store.database import Database
 from tests.app import harness
 from tests.app.harness import eventually, ok, refused, running_service
-from tests.app.test_retention import bytes_of_sqlite
+from tests.app.sqlite_files import bytes_of_sqlite
 
 DISK_BYTES = 32 * 2**20
 # The service itself, with shorter waits.
