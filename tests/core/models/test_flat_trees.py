@@ -5,7 +5,7 @@ import pytest
 
 from core import Model, Schema
 from tests.core import exporters
-from tests.core.models.test_tree_ensemble import GRID, LEQ, ensemble_file, random_model
+from tests.core.models.tree_files import GRID, LEQ, ensemble_file, random_model
 
 
 @pytest.mark.parametrize("name", exporters.TREES)

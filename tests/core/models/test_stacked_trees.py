@@ -7,7 +7,7 @@ import pytest
 
 from core.models.trees.lowest_total import lowest_total
 from core.models.trees.packing import stack_trees
-from tests.core.models.test_tree_ensemble import GRID, random_model
+from tests.core.models.tree_files import GRID, random_model
 
 
 @pytest.mark.parametrize("count", [5, len(GRID)])
