@@ -12,7 +12,7 @@ from core.errors import InputError
 from core.features.schema import Schema
 from core.models.model import Model
 from core.models.onnx.graph import MAX_OPERATORS, read_model
-from tests.core.models.test_files import DENSE, FEATURES, chain
+from tests.core.models.graphs import DENSE, FEATURES, chain
 
 
 def nested_functions(depth, calls=2, innermost="Relu"):
