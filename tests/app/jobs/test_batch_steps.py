@@ -1,7 +1,9 @@
-"""Batches in this process, where the search can be made to fail."""
+"""Batches without a service: in this process, where the search can be made to fail, and in `trex worker`."""
 
 import json
+import subprocess
 
+import psutil
 import pytest
 
 from app.batches.schemas import KIND
@@ -17,11 +19,12 @@ from model_store.formats import BatchParams
 from model_store.jobs import read_rows
 from model_store.revisions import Revision
 from tests.app.batch_files import SETTINGS, applicants, as_csv
+from tests.app.harness import TREX, environment, eventually
 
 
 @pytest.fixture
-def run_batch(database, monkeypatch):
-    """Runs ten applicants, with a search that fails on those whose savings are `broken`."""
+def job(database):
+    """A queued batch of ten applicants."""
     file_id = files.store_file(database, lender.train()).id
     model = models.StoredModel(
         id="cards",
@@ -35,6 +38,14 @@ def run_batch(database, monkeypatch):
     params = BatchParams(
         search_params(model, SETTINGS), files.store_file(database, as_csv(applicants(10))).id, "id"
     )
+    job = jobs.StoredJob(kind=KIND, model_id=model.id, params=encode(params).decode())
+    database.transact(jobs.add_job, job)
+    return job
+
+
+@pytest.fixture
+def run_batch(database, job, monkeypatch):
+    """Runs the batch, with a search that fails on those whose savings are `broken`."""
     advise, savings = explainer.advise, list(lender.APPLICANT).index("savings")
 
     def run(broken):
@@ -44,8 +55,6 @@ def run_batch(database, monkeypatch):
             return advise(group, *others)
 
         monkeypatch.setattr(explainer, "advise", advise_or_fail)
-        job = jobs.StoredJob(kind=KIND, model_id=model.id, params=encode(params).decode())
-        database.transact(jobs.add_job, job)
         workspace = Workspace(database, "cpu")
         while run_job_step(workspace, 60):
             pass
@@ -67,3 +76,29 @@ def test_a_row_that_breaks_the_search_is_invalid_and_the_others_go_on(run_batch)
 def test_a_worker_that_fails_on_every_row_blames_none(run_batch):
     job, rows = run_batch(broken=range(1000))
     assert (job.status, job.error_code, rows) == ("failed", "worker_lost", [])
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_trex_worker_runs_a_job_in_its_own_processes_while_the_broker_is_away(
+    database, database_url, job, tmp_path
+):
+    variables = {
+        "database_url": database_url,
+        "broker_url": f"unix://{tmp_path}/absent",
+        "data_dir": tmp_path,
+    }
+    options = {
+        "env": environment(**variables, workers=1, device="cpu"),
+        "stdout": subprocess.PIPE,
+        "text": True,
+    }
+    with psutil.Popen([*TREX, "worker"], **options) as worker:
+        try:
+            assert worker.stdout.readline() == "Ready for jobs, 1 at a time.\n"
+            children = worker.children()
+            eventually(lambda: database.read(jobs.find_job, job.id).ended_at)
+        finally:
+            worker.terminate()
+        assert worker.wait(60) == 0
+    assert json.loads(database.read(jobs.find_job, job.id).result) == {"robust": 10}
+    assert children and not psutil.wait_procs(children, 10)[1]
