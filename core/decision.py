@@ -147,3 +147,21 @@ def require_tier(name: str, tiers: Collection[str]) -> None:
 def finite_logit(probability: Array) -> Array:
     """The logit, with NaN counted as a probability of 0."""
     return logit(np.minimum(np.fmax(probability, TINY), 1 - TINY))
+
+
+def tier_cutoffs(tiers: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """Return the cutoff of each tier by its name, from the `tiers` of a registration."""
+    cutoffs: dict[str, float] = {}
+    for number, tier in enumerate(tiers):
+        require(
+            tier.get("name") and tier["name"] not in cutoffs,
+            f"tiers.{number}.name",
+            "Give each tier its own name.",
+        )
+        require(
+            tier.get("cutoff") not in cutoffs.values(),
+            f"tiers.{number}.cutoff",
+            "Another tier has this cutoff.",
+        )
+        cutoffs[tier["name"]] = tier.get("cutoff", math.nan)
+    return cutoffs

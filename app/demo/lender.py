@@ -5,10 +5,10 @@ import io
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from core.arrays import Array
 from core.features.feature import Row
+from core.models.onnx.writer import INPUT, GraphWriter
 
 MODEL_ID = "demo"
 HIDDEN_UNITS = 48
@@ -86,7 +86,12 @@ def train(seed: int = 0, rows: int = 6000) -> bytes:
     bias = random.normal(0.5, 0.5, HIDDEN_UNITS) - mean @ weights
     hidden = np.column_stack([np.maximum(points @ weights + bias, 0), np.ones(rows)])
     output = _fit_logistic(hidden, repaid.astype(float))
-    return _export({"w1": weights, "b1": bias, "w2": output[:-1, None], "b2": output[-1:]})
+    graph = GraphWriter(len(FEATURES))
+    # The network counts a missing value as 0.
+    filled = graph.add("Where", graph.add("IsNaN", INPUT), [0], INPUT)
+    units = graph.add("Relu", graph.add("Gemm", filled, weights, bias))
+    logit = graph.add("Gemm", units, output[:-1, None], output[-1:])
+    return graph.file(graph.add("Sigmoid", logit), "probability", graph.table_type(1))
 
 
 def _repayment_logit(points: Array) -> Array:
@@ -103,25 +108,3 @@ def _fit_logistic(columns: Array, labels: Array) -> Array:
         curvature = columns.T * (scores * (1 - scores)) @ columns + ridge
         weights -= np.linalg.solve(curvature, columns.T @ (scores - labels) + ridge @ weights)
     return weights
-
-
-def _export(weights: dict[str, Array]) -> bytes:
-    """The network counts a missing value as 0."""
-    weights = weights | {"zero": np.zeros(1)}
-    graph = helper.make_graph(
-        [
-            helper.make_node("IsNaN", ["applicant"], ["is_missing"]),
-            helper.make_node("Where", ["is_missing", "zero", "applicant"], ["filled"]),
-            helper.make_node("Gemm", ["filled", "w1", "b1"], ["sums"]),
-            helper.make_node("Relu", ["sums"], ["hidden"]),
-            helper.make_node("Gemm", ["hidden", "w2", "b2"], ["logit"]),
-            helper.make_node("Sigmoid", ["logit"], ["probability"]),
-        ],
-        "synthetic lender",
-        [helper.make_tensor_value_info("applicant", TensorProto.FLOAT, ["rows", len(FEATURES)])],
-        [helper.make_tensor_value_info("probability", TensorProto.FLOAT, ["rows", 1])],
-        [numpy_helper.from_array(values.astype(np.float32), name) for name, values in weights.items()],
-    )
-    return helper.make_model(
-        graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]
-    ).SerializeToString()

@@ -79,8 +79,8 @@ class Sides:
         limits = self._limits_under_rules()
         if is_promised:
             limits = self._limits_under_risk(limits)
-        for bound in self._one.model.bounds:
-            is_verified = bound is self._one.model.search_bound and bound.is_proof
+        for bound in self._one.model.bounds.for_ranges:
+            is_verified = bound is self._one.model.bounds.for_search and bound.is_proof
             start = self._tolerated if is_verified else self._grow(bound, self._advised, self._tolerated, [])
             if (start == self._tolerated).all():
                 break

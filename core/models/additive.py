@@ -1,4 +1,4 @@
-"""A model as a sum, of leaves or of weighted features, which is the form that a proof needs."""
+"""Describe a model as a sum of leaves or of weighted features, which is the form that a proof needs."""
 
 from dataclasses import dataclass, field, replace
 
@@ -14,19 +14,19 @@ from core.models.onnx.scores import Scores
 from core.models.trees.flat_trees import FlatTrees
 
 PROBES = 384
-# The error of a total is taken to be this many times the largest that the probes show, and this at least.
+# A total's error is taken to be SAFETY times the largest one that the probes show, plus LEAST_ERROR.
 SAFETY, LEAST_ERROR = 5, 1e-5
 # Probabilities nearer than this to 0 or 1 have too few digits to show an error in log-odds.
 SATURATED = 0.02
-# Where fewer probes than this have other probabilities, the error is taken to be the second number.
+# If fewer than FEW_PROBES probes have unsaturated probabilities, UNMEASURED_ERROR replaces LEAST_ERROR.
 FEW_PROBES, UNMEASURED_ERROR = 16, 2e-3
-# The rounding of a float32, with room for a few steps of arithmetic.
+# The relative rounding error of a float32, with room for a few steps of arithmetic.
 FLOAT32_ERROR = 4e-7
 
 
 @dataclass(frozen=True)
 class Additive:
-    """The *total* is `bias` plus the leaves of `trees` or, without trees, `weights` times the `Design`.
+    """A model whose *total* is `bias` plus the leaves of `trees`, or plus `weights` times the design vector.
 
     It is the favorable log-odds, or the probability where the trees say so. It lies within `error` of
     onnxruntime's, plus `relative_error` times the size of the weighted terms. A probability is then rounded
@@ -46,11 +46,11 @@ class Additive:
 
     @property
     def scores_all(self) -> bool:
-        """Whether no leaf is without a score."""
+        """True if every leaf has a score."""
         return not self.trees or not np.isnan(self.trees.value[self.trees.is_leaf]).any()
 
     def total_at(self, logit: float) -> float:
-        """The least total whose probability may come out at these log-odds, once it has been rounded."""
+        """Return the least total whose probability can reach these log-odds once it has been rounded."""
         probability = expit(logit) - self.score_error
         if not self.is_logit:
             return probability
@@ -61,7 +61,7 @@ class Additive:
 
 
 def read_additive(scores: Scores, schema: Schema, source: FlatTrees | Network) -> Additive:
-    """The sum behind flat trees, or behind a network without hidden layers, with its error as measured."""
+    """Return the sum behind flat trees or behind a network without hidden layers, and measure its error."""
     points = _probes(schema)
     if isinstance(source, FlatTrees):
         model, totals = Additive(source.bias, source), source.totals(points)
@@ -81,7 +81,7 @@ def read_additive(scores: Scores, schema: Schema, source: FlatTrees | Network) -
 
 
 def _probes(schema: Schema) -> Array:
-    """Points across the ranges and near their low ends, a third of them with missing values."""
+    """Return test points across the ranges and near their low ends. A third of them have missing values."""
     points, random = schema.examples(PROBES, seed=4), np.random.default_rng(0)
     numbers = ~schema.has_levels & ~schema.is_derived
     low, shares = schema.low[numbers], random.random((PROBES // 2, numbers.sum())) ** 4

@@ -9,9 +9,8 @@ from core.arrays import Array
 from core.features.schema import Schema
 from core.models.model import Model
 from core.models.onnx.editing import nodes_of
+from core.models.onnx.export_faults import is_lightgbm, lossy_export
 from core.models.onnx.graph import ENSEMBLES, attribute
-from core.models.onnx.losses import lossy_export
-from core.models.onnx.mismatches import is_lightgbm
 from core.models.onnx.validation import are_probabilities
 
 # A logit of 10 stands for odds of 22,000 to 1, and one of 20 for 500 million to 1.
@@ -54,7 +53,7 @@ def _one_sided_decisions(model: Model, reference: Array | None) -> Notice | None
 
 
 def _implausible_logits(model: Model, reference: Array | None) -> Notice | None:
-    """Tell a scorecard's points, or probabilities, from the logits that they were registered as."""
+    """Warn if outputs that were registered as logits look like a scorecard's points or like probabilities."""
     if model.output != "logit" or model.scores.link != "sigmoid":
         return None
     probes = _probes(model.schema)
@@ -62,7 +61,8 @@ def _implausible_logits(model: Model, reference: Array | None) -> Notice | None:
     if not logits.size or not typical.size:
         return None
     span = f"The model's outputs run from {typical.min():.4g} to {typical.max():.4g}"
-    # A sound linear model has extreme logits far from its data, so without data only trees can tell.
+    # A sound linear model has extreme logits far from its data. Without data, only those of trees are
+    # suspect.
     is_extreme = (reference is not None or model.has_trees) and np.median(np.abs(typical)) > EXTREME_LOGIT
     if is_extreme or (typical.min() >= 0 and np.median(typical) > HIGH_LOGIT):
         return Notice(
@@ -79,13 +79,13 @@ def _implausible_logits(model: Model, reference: Array | None) -> Notice | None:
 
 
 def _logits(model: Model, points: Array) -> Array:
-    """The finite values of the output that the sigmoid is applied to."""
+    """Return the finite values of the output that the sigmoid is applied to."""
     values = model.session.table_or_nan(points, model.scores.width)[:, model.scores.columns[0]]
     return values[np.isfinite(values)]
 
 
 def _probes(schema: Schema) -> Array:
-    """Synthetic rows across the ranges, half of them near the low ends, where skewed data lives."""
+    """Return synthetic rows across the ranges. Half of them lie near the low ends, as skewed data does."""
     points = schema.examples(512, seed=4)
     numbers = ~schema.has_levels & ~schema.is_derived
     low, shares = schema.low[numbers], np.random.default_rng(0).random((256, numbers.sum())) ** 8
@@ -94,7 +94,7 @@ def _probes(schema: Schema) -> Array:
 
 
 def _lost_missing_branches(model: Model) -> Notice | None:
-    """Find scikit-learn's trees that missing values reach. Their file sends those one way at every split."""
+    """Warn if missing values reach scikit-learn's trees, whose file sends them one way at every split."""
     session, is_nullable = model.session, np.array([feature.nullable for feature in model.schema.features])
     if session.proto.producer_name != "skl2onnx" or not is_nullable.any():
         return None
@@ -121,10 +121,9 @@ def _summed_forest(model: Model) -> Notice | None:
 
     Boosted trees take small steps, or correct each other. A forest's trees each give the whole logit.
     """
-    if not is_lightgbm(model.session.proto) or not model.trees or not (leaves := model.trees.leaves):
+    if not is_lightgbm(model.session.proto) or not model.trees or not (flat := model.trees.flat):
         return None
-    nodes = leaves.nodes
-    logits = nodes.weights[nodes.reached(_probes(model.schema)), -1]
+    logits = flat.value[flat.leaves(_probes(model.schema))]
     if logits.shape[1] < 5:
         return None
     first, last = np.array_split(logits, 2, axis=1)

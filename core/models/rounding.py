@@ -1,4 +1,4 @@
-"""How far rounding can move a model's inputs, and the lowest score that it can lead to.
+"""Measure how far rounding can move a model's inputs, and find the lowest score that it can lead to.
 
 An ONNX file usually computes in float32, and the library that trained it in float64. A value that lies on a
 threshold can therefore fall on one side of it in the file, and on the other side at the lender's. Advice has
@@ -21,7 +21,7 @@ from core.models.onnx.graph import ENSEMBLES, attributes, real_inputs, with_outp
 from core.models.onnx.scores import Scores
 from core.models.onnx.session import Session
 
-# Two units in the last place of a float32, as a share of the value.
+# The relative error of an input: two units in the last place of a float32.
 RELATIVE_ERROR = 2.0**-22
 # Logits that differ by less than this lie on the same side of every threshold.
 SAME_LOGIT = 5e-5
@@ -58,8 +58,9 @@ class Rounding:
         # XGBoost tests `<` and CatBoost `>`. Both round to float32 themselves, unlike those that test `≤`.
         is_xgboost, is_catboost = (_all_test(steps, mode) for mode in (b"BRANCH_LT", b"BRANCH_GT"))
         self._library_rounds = is_native or is_xgboost or is_catboost
-        # The two ways to move each value. XGBoost's thresholds are training values, so it reads a value on
-        # one as lying above it, and only the file may read it as lying below.
+        # These are the two directions in which each value is moved. XGBoost's thresholds are values from its
+        # training data, so XGBoost reads a value on a threshold as above it, and only the file may read it as
+        # below.
         self._sides = np.outer([0, 1], slopes) if is_xgboost else np.outer([-1, 1], np.ones(len(schema)))
         session = _with_real_inputs(session, self._is_computed) if steps else session
         self._score = replace(scores, session=session).logits
@@ -70,29 +71,36 @@ class Rounding:
             self._is_number[[part.column for part in bound.parts]] &= bound.dtype.kind == "f"
 
     def bound(self, points: Array) -> Array:
-        """The most that rounding can move each value, whether or not the library differs there."""
+        """Return the most that rounding can move each value, even where the library rounds in the same
+        way.
+        """
         size = np.abs(points)
-        # A scaler subtracts a mean, whose own error does not shrink with the value. The scale stands for it.
+        # A scaler subtracts a mean, whose error does not shrink with the value. The feature's scale stands in
+        # for that mean.
         mean = np.minimum(self._schema.unit, 1000 * np.fmax(size, 1))
         return RELATIVE_ERROR * (size + mean * self._is_computed) * self._is_number
 
     def doubt(self, points: Array) -> Array:
-        """How far the library's reading of each value may lie from the file's."""
+        """Return how far the library's reading of each value may lie from the file's."""
         is_exact = self._library_rounds | (points.astype(np.float32) == points)
         if self._has_bins:
-            # The file's edges are rounded too, and a long number on one may be the result of that rounding.
+            # The edges of the file's bins are rounded too, so a number of many digits may lie on an edge only
+            # by that rounding.
             is_exact &= (np.abs(points) < 100_000) | (points % 100 == 0)
         is_certain = (is_exact & ~self._is_computed) | self._schema.is_unknown(points)
         return np.where(is_certain, 0, self.bound(points))
 
     def widened(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """The corners of boxes that also hold all that the library may read their values as."""
+        """Return the corners of boxes, widened to hold every value that the library may read in them."""
         if self._library_rounds and not self._is_computed.any():
             return low, high
         return low + self._sides.min(0) * self.doubt(low), high + self._sides.max(0) * self.doubt(high)
 
     def lowest_logits(self, points: Array, logits: Array) -> Array:
-        """The lowest favorable logit that rounding can give each of the points, whose own are known."""
+        """Return the lowest favorable logit that rounding can give each point.
+
+        `logits` are the points' own.
+        """
         lowest = reduce(np.minimum, (score(points) for score in self._level_scores), logits.copy())
         if self._library_rounds and not self._is_computed.any():
             return lowest
@@ -108,7 +116,9 @@ class Rounding:
         return lowest
 
     def _worst_combination(self, point: Array, doubts: Array) -> float:
-        """Find each value's worse side alone, and then score the point with all of them on that side."""
+        """Find the worse direction for each value alone, and then score the point with all of them moved
+        so.
+        """
         moves = self._sides[:, None] * np.diag(doubts)[doubts > 0]
         alone = self._score(point + np.concatenate(moves)).reshape(2, -1)
         worst = point + np.where((alone[0] < alone[1])[:, None], moves[0], moves[1]).sum(0)
@@ -116,7 +126,7 @@ class Rounding:
 
 
 def _first_steps(proto: ModelProto) -> list[NodeProto]:
-    """The step operators that the inputs reach without passing another one."""
+    """Return the step operators that the inputs reach without passing another step operator."""
     continuous, steps = {value.name for value in real_inputs(proto.graph)}, []
     for node in proto.graph.node:
         if node.op_type == "Shape" or not continuous.intersection(node.input):
@@ -130,15 +140,17 @@ def _first_steps(proto: ModelProto) -> list[NodeProto]:
 
 
 def _all_test(steps: list[NodeProto], mode: bytes) -> bool:
-    """Whether the steps are all trees that use this comparison."""
+    """Return whether the steps are all tree ensembles that use this comparison."""
     modes = [attributes(node).get("nodes_modes") for node in steps]
     return bool(steps) and all(isinstance(listed, list) and mode in listed for listed in modes)
 
 
 def _slopes_of_arithmetic(session: Session, schema: Schema, steps: list[NodeProto]) -> Array:
-    """1 or −1 for each number that passes some rising or falling arithmetic before a step, and else 0.
+    """Return the sign of the arithmetic that each number passes before a step operator, or 0 if it passes
+    none.
 
-    It is found by trying two values of the number.
+    The sign is 1 where the result rises with the number, and −1 where it falls. Two values of the number are
+    tried.
     """
     names = list(dict.fromkeys(name for node in steps for name in node.input if name))
     taps = [helper.make_node("Identity", [name], [f"tap {name}"]) for name in names]
@@ -166,7 +178,8 @@ def _slopes_of_arithmetic(session: Session, schema: Schema, steps: list[NodeProt
 
 
 def _with_moved_levels(session: Session, schema: Schema, sides: list[int]) -> list[Session]:
-    """A session for each side, whose trees see scaled levels moved that way by their rounding error.
+    """Return a session for each side, whose trees see scaled levels moved to that side by their rounding
+    error.
 
     A level's index, or a bin's, lies on a threshold where a split falls between its two neighbors. Once it is
     scaled, rounding picks the side, and no small move of the inputs shows that. Without such levels there are
@@ -194,7 +207,9 @@ def _with_moved_levels(session: Session, schema: Schema, sides: list[int]) -> li
 
 
 def _with_real_inputs(session: Session, is_computed: Mask) -> Session:
-    """A session that takes fractions where the file takes integers and scales them, if its graph allows."""
+    """Return a session that takes fractions where the file takes integers and scales them, if its graph
+    allows.
+    """
     whole = [
         bound.dtype.kind != "f" and is_computed[[part.column for part in bound.parts]].all()
         for bound in session.inputs

@@ -157,6 +157,6 @@ class Problem(Constraints):
         if len(rows := np.flatnonzero((margins >= 0) & differs(ends, points).any(1))):
             boxes = Boxes(points, np.minimum(points, ends), np.maximum(points, ends)).take(rows)
             part = self if len(self) == 1 else self.among(rows)
-            lowest = lowest_margins(part, self.decision, self.model.search_bound, boxes)
+            lowest = lowest_margins(part, self.decision, self.model.bounds.for_search, boxes)
             margins[rows] = np.minimum(margins[rows], lowest)
         return margins

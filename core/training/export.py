@@ -1,54 +1,13 @@
 """Export a trained binary network as an ONNX file that takes the features in their own units."""
 
 import numpy as np
-from numpy.typing import ArrayLike
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from core.arrays import Array
 from core.features.feature import level_key
 from core.models.model import Output
+from core.models.onnx.writer import CLASS_SCORES, INPUT, ML, GraphWriter
 from core.training.encoding import Encoding
 from core.training.network import Stack
-
-OPSET = 17
-ML = "ai.onnx.ml"
-ML_OPSET = 1
-IR_VERSION = 8
-
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def add(self, operator: str, *operands: str | ArrayLike, output: str = "") -> str:
-        """Append a node, whose operands are names or constants, and give the name of its result."""
-        names = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
-        output = output or f"{operator.lower()}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output]))
-        return output
-
-    def name_columns(self, scores: str, classes: list[str]) -> ValueInfoProto:
-        node = helper.make_node("ZipMap", [scores], ["classes"], domain=ML, classlabels_strings=classes)
-        self.nodes.append(node)
-        row = helper.make_map_type_proto(
-            TensorProto.STRING, helper.make_tensor_type_proto(TensorProto.FLOAT, [])
-        )
-        return helper.make_value_info("classes", helper.make_sequence_type_proto(row))
-
-    def file(self, features: ValueInfoProto, result: ValueInfoProto) -> bytes:
-        body = helper.make_graph(self.nodes, "network", [features], [result], self.constants)
-        domains = sorted({node.domain for node in self.nodes})
-        opsets = [helper.make_opsetid(domain, ML_OPSET if domain else OPSET) for domain in domains]
-        model = helper.make_model(
-            body, opset_imports=opsets, ir_version=IR_VERSION, producer_name="entropic-trex"
-        )
-        return model.SerializeToString()
-
-    def _constant(self, values: ArrayLike) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(values, dtype=np.float32), name))
-        return name
 
 
 def export(
@@ -68,21 +27,21 @@ def export(
     if one_column:
         layers[-1] = np.diff(layers[-1][0]), np.diff(layers[-1][1])
 
-    graph = _Graph()
+    graph = GraphWriter(len(encoding.gain))
     scores = _first_layer(graph, encoding, *layers[0])
     for weight, bias in layers[1:]:
         scores = graph.add("Gemm", graph.add("Relu", scores), weight, bias[0])
-    squash = "Identity" if output == "logit" else "Sigmoid" if one_column else "Softmax"
-    graph.add(squash, scores, output=output)
+    if output != "logit":
+        scores = graph.add("Sigmoid" if one_column else "Softmax", scores)
     if one_column:
-        result = helper.make_tensor_value_info(output, TensorProto.FLOAT, ["rows", 1])
-    else:
-        result = graph.name_columns(output, [f"not {favorable_class}", favorable_class])
-    features = helper.make_tensor_value_info("features", TensorProto.FLOAT, ["rows", len(encoding.gain)])
-    return graph.file(features, result)
+        return graph.file(scores, output, graph.table_type(1))
+    classes = [f"not {favorable_class}", favorable_class]
+    return graph.file(
+        graph.add("ZipMap", scores, domain=ML, classlabels_strings=classes), "classes", CLASS_SCORES
+    )
 
 
-def _first_layer(graph: _Graph, encoding: Encoding, weight: Array, bias: Array) -> str:
+def _first_layer(graph: GraphWriter, encoding: Encoding, weight: Array, bias: Array) -> str:
     """Add the encoding and the first layer to the graph, and return the name of that layer's sums.
 
     Clip has only one pair of bounds, so each column is first mapped to [−1, 1], and the weights undo that.
@@ -90,7 +49,7 @@ def _first_layer(graph: _Graph, encoding: Encoding, weight: Array, bias: Array) 
     width = len(encoding.gain)
     middle = ((encoding.ceiling + encoding.floor) / 2).astype(np.float32).astype(float)
     reach = (encoding.ceiling - encoding.floor) / 2
-    values, indicated = "features", ""
+    values, indicated = INPUT, ""
     if len(encoding.flagged) or any(f.nullable or f.derived for f in encoding.schema.features):
         missing = graph.add("IsNaN", values)
         values = graph.add("Where", missing, encoding.fill, values)

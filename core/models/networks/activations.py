@@ -17,7 +17,7 @@ from torch.nn import functional as nn
 class Activation(NamedTuple):
     forward: Callable[..., Tensor]
     backward: Callable[..., tuple[Tensor, ...]]
-    # A bound on the slope by the first operand, given the attributes.
+    # Given the attributes, this returns a bound on the slope with respect to the first operand.
     slope: Callable[..., float] = lambda **_: math.inf
 
 
@@ -32,7 +32,7 @@ def _selu_backward(
 
 
 def _gelu_backward(g: Tensor, y: Tensor, x: Tensor, **_: bytes) -> tuple[Tensor]:
-    """The slope of the exact function, which is within 0.001 of that of its tanh approximation."""
+    """Use the exact function's slope, which is within 0.001 of that of its tanh approximation."""
     return (g * (torch.special.ndtr(x) + x * (-x * x / 2).exp() / math.sqrt(2 * math.pi)),)
 
 
@@ -55,7 +55,7 @@ def _choice_backward(g: Tensor, y: Tensor, first: Tensor, second: Tensor) -> tup
 
 
 ACTIVATIONS = {
-    # In place, since nothing else reads the operand and the derivative needs only the output.
+    # ReLU works in place, since nothing else reads its operand and its derivative needs only its output.
     "Relu": Activation(torch.relu_, lambda g, y, x: (y.sign().mul_(g),), lambda: 1),
     "Tanh": Activation(torch.tanh, lambda g, y, x: (g * (1 - y * y),), lambda: 1),
     "Sigmoid": Activation(torch.sigmoid, lambda g, y, x: (g * (y - y * y),), lambda: 0.25),

@@ -1,4 +1,4 @@
-"""The vector that a lowered network takes.
+"""The design vector, which is the input of a lowered network.
 
 It holds every feature's number, then a 0/1 *mark* for each value that is not a point on a line: a level, a
 missing value or a special one. A marked feature's own entry is 0. Whatever a pipeline does to such a value
@@ -35,7 +35,7 @@ class Design:
         return self.schema.is_unknown(points) | self.schema.has_levels
 
     def encode(self, points: Array) -> Array:
-        """`[..., F]` points as `[..., width]` vectors."""
+        """Return the `[..., width]` design vectors of `[..., F]` points."""
         if not len(self.columns):
             return points
         marks = ~differs(points[..., self.columns], self.positions)

@@ -24,9 +24,9 @@ from core.models.networks.design import Design
 from core.models.networks.network import Affine, Layer, Network
 from core.models.onnx.graph import attributes, real_inputs, with_outputs
 from core.models.onnx.inputs import Feed, Input
+from core.models.onnx.linearity import AFFINE, PRODUCTS, SELECTING, SHAPING
 from core.models.onnx.scores import Scores
 from core.models.onnx.session import Session
-from core.models.onnx.structure import AFFINE, PRODUCTS, SELECTING, SHAPING
 
 # A hidden unit is probed with a large step, so that the bias takes few digits from its weights.
 HIDDEN_STEP = 1024.0
@@ -78,7 +78,7 @@ def _lower(scores: Scores, design: Design) -> Network:
 
 
 def _trial_points(design: Design) -> Array:
-    """Points across the ranges and in their lower parts, where skewed data lives, and every mark."""
+    """Return test points across the ranges, near their low ends where skewed data lies, and at every mark."""
     schema = design.schema
     points = schema.examples(256 + len(design.columns), seed=1)
     free = [f.kind == "real" and not f.derived and not f.step for f in schema.features]
@@ -89,7 +89,7 @@ def _trial_points(design: Design) -> Array:
 
 
 def _split_at_head(scores: Scores) -> tuple[ModelProto, bool]:
-    """The graph up to the logits, and whether a softmax turns them into probabilities."""
+    """Return the graph up to the logits, and whether a softmax turns those into probabilities."""
     proto = scores.session.proto
     if scores.link != "identity" or scores.decision.points:
         return proto, scores.link == "softmax"
@@ -105,7 +105,7 @@ def _split_at_head(scores: Scores) -> tuple[ModelProto, bool]:
 
 
 def _readings(body: Network, is_softmax: bool, scores: Scores) -> Iterator[Network]:
-    """Each way in which the graph's raw outputs could give the favorable logit."""
+    """Yield a network for each way in which the graph's raw outputs could give the favorable logit."""
     count = body.head.bias.shape[1]
     unit = torch.eye(count, device="cpu")
 
@@ -136,7 +136,7 @@ class _Cut:
     def __init__(self, proto: ModelProto, inputs: Sequence[Input], design: Design) -> None:
         self.design = design
         self.activations: list[NodeProto] = []
-        # The sources that each tensor is an affine function of.
+        # For each tensor, the numbers of the sources that it is an affine function of. See `Affine`.
         self.sources = {value.name: {0} for value in real_inputs(proto.graph)}
         rest = [node for node in proto.graph.node if not self._take(node)]
         self.head = proto.graph.output[0].name
@@ -156,7 +156,7 @@ class _Cut:
         self.session = Session(cut, inputs)
 
     def _take(self, node: NodeProto) -> bool:
-        """Record where a node's outputs come from, and whether it is an activation."""
+        """Record which sources a node's outputs depend on, and return whether the node is an activation."""
         varying = [bool(self.sources.get(name)) for name in node.input]
         is_scaling = node.op_type in ("Mul", "Div") and not (
             varying[1] and (varying[0] or node.op_type == "Div")
@@ -175,7 +175,10 @@ class _Cut:
         return dict(zip(self.names, outputs, strict=True))
 
     def _input_probes(self) -> tuple[Array, Array]:
-        """A base point, then that point with one entry of the design changed per row, and the steps."""
+        """Return the points at which the first layer is measured, and the step that each feature takes.
+
+        The first is a base point, and each later one differs from it in one entry of the design vector.
+        """
         design, schema = self.design, self.design.schema
         base = np.where(schema.has_levels, 0, schema.examples(1)[0]).astype(np.float32).astype(float)
         while (is_special := schema.is_unknown(base) & ~schema.has_levels).any():
@@ -207,7 +210,7 @@ class _Cut:
     def _affine(
         self, name: str, shape: Sequence[int], responses: list[Feed], base: Array, steps: Array
     ) -> Affine:
-        """The tensor `name`, broadcast to `shape` and flattened, as a function of its sources."""
+        """Return the tensor `name`, broadcast to `shape` and flattened, as an affine map of its sources."""
 
         def table(source: int) -> Array:
             rows = len(responses[source][self.head])

@@ -1,4 +1,4 @@
-"""A lowered model: affine maps between activations, from a design vector to the favorable logit."""
+"""A lowered model: affine maps with activations between them, from a design vector to the favorable logit."""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -11,13 +11,15 @@ from torch import Tensor
 
 from core.models.networks.activations import ACTIVATIONS
 
-# Rows of a product on the CPU. Layers of this height stay in the processor's cache.
+# The CPU multiplies this many rows at a time, since layers of that height stay in its cache.
 BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)
 class Affine:
-    """`bias + Σ values[source] @ weight`. Source 0 is the design vector, and source `i` layer `i`'s output.
+    """The affine map `bias + Σ values[source] @ weight`.
+
+    Source 0 is the design vector, and source `i` is the output of layer `i`.
 
     A weight is `[in, out]` and the bias `[1, out]`. In a stack both have a leading axis over the networks.
     """
@@ -60,7 +62,7 @@ class Network:
     head: Affine
 
     def logits(self, vectors: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """The logits at `[n, D]` vectors, as `[n, 1]` or for a stack `[V, n, 1]`.
+        """Return the logits at `[n, D]` vectors, as `[n, 1]` or, for a stack of V networks, `[V, n, 1]`.
 
         The second result takes a gradient by the logits to the `[n, D]` gradient by the vectors.
         """
@@ -96,7 +98,7 @@ class Network:
         return torch.cat(logits), pull_back
 
     def lipschitz(self, units: Tensor) -> float:
-        """A bound on the logit's ℓ2 slope when the design vector is measured in `units`.
+        """Return a bound on the logit's ℓ2 slope when the design vector is measured in `units`.
 
         It is the product of the spectral norms along each path, summed over the paths.
         """
@@ -124,7 +126,7 @@ class Network:
 
     @property
     def shape(self) -> Hashable:
-        """What networks must share to be stacked."""
+        """The operators and the sizes of the layers. Only networks of one shape can be stacked."""
         operators = [(layer.operator, layer.attributes) for layer in self.layers]
         return repr((operators, [(a.bias.shape, list(a.weights)) for a in self._affines()]))
 

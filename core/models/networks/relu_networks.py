@@ -1,4 +1,4 @@
-"""Networks of dense layers with ReLU, in compiled code.
+"""Run networks of dense layers with ReLU in compiled code.
 
 On the CPU a call of torch takes longer than a small network's arithmetic. Most of such a network's units
 are also 0 at any one point, so only the others' weights are read, on the way forward and on the way back.
@@ -17,7 +17,7 @@ from core.compiling import IndexVector, Record, Records, precompiled, vectorized
 from core.models.networks.network import Affine, Network
 
 Singles = NDArray[np.float32]
-# Indices without a sign spare compiled code the test for a negative one.
+# Unsigned indices spare compiled code the test for a negative one.
 Units = NDArray[np.uintp]
 
 # A layer's `[inputs, width]` weights begin at `start`, and its bias follows them.
@@ -26,12 +26,14 @@ LAYER = np.dtype([("start", "u8"), ("inputs", "u8"), ("width", "u8")])
 MAX_WEIGHTS = 100_000
 # Units are taken four at a time, which saves three in four reads and writes of their sum.
 GROUP = 4
-# The numbers in a line of the cache. An array that begins on one is read twice as fast.
+# A line of the cache holds this many numbers. An array that begins on a line is read twice as fast.
 LINE = 16
 
 
 def is_relu_network(network: Network) -> bool:
-    """Whether each layer takes only the one before it, through a ReLU, and the network is small."""
+    """Return whether the network is small, and each of its layers is a ReLU that reads only the one
+    before.
+    """
     affines = _affines(network)
     return (
         all(layer.operator == "Relu" for layer in network.layers)
@@ -45,7 +47,10 @@ def _affines(network: Network) -> list[Affine]:
 
 
 class ReluNetworks:
-    """Networks that pass `is_relu_network`, of any shapes, over one design vector."""
+    """The compiled form of networks that pass `is_relu_network`.
+
+    They share a design vector, but not a shape.
+    """
 
     def __init__(self, networks: Sequence[Network]) -> None:
         parts, layers, start = [], [], 0
@@ -60,20 +65,25 @@ class ReluNetworks:
         self._firsts = np.cumsum([0, *(len(network.layers) + 1 for network in networks)])
 
     def logits(self, vectors: Singles) -> tuple[Array, Callable[[Array], Array]]:
-        """The `[n, V]` logits at `[n, D]` vectors, and the way from a gradient by them to that by vectors."""
+        """Return the `[n, V]` logits at `[n, D]` vectors, and a function that backpropagates a gradient by
+        them.
+        """
         logits, slopes = _run(self._weights, self._layers, self._firsts, vectors, True)
         if slopes.shape[1] == 1:
             return logits, lambda gradient: gradient * slopes[:, 0]
         return logits, lambda gradient: (gradient[:, None] @ slopes)[:, 0]
 
     def values(self, vectors: Singles) -> Array:
-        """The logits alone."""
+        """Return the `[n, V]` logits without their gradients."""
         return _run(self._weights, self._layers, self._firsts, vectors, False)[0]
 
 
 @vectorized
 def _gather(sums: Singles, width: int, is_input: bool, units: Units, values: Singles) -> int:
-    """List the units that are not 0, and count them. The last group is filled up with one of no weight."""
+    """Write the units that are not 0 to `units` and `values`, and return their count.
+
+    The last group is padded with units of the value 0.
+    """
     count = np.uintp(0)
     for unit in range(width):
         units[count], values[count] = unit, sums[unit]
@@ -87,7 +97,7 @@ def _gather(sums: Singles, width: int, is_input: bool, units: Units, values: Sin
 def _forward(
     weights: Singles, layer: Record, units: Units, values: Singles, count: int, sums: Singles
 ) -> None:
-    """The sums of a layer, from the `values` of `count` of the `units` before it."""
+    """Write a layer's weighted sums to `sums`, from the `values` of the `count` active `units` before it."""
     start, width = layer.start, layer.width
     bias = start + layer.inputs * width
     if width == 1:
@@ -112,7 +122,10 @@ def _forward(
 def _backward(
     weights: Singles, layer: Record, units: Units, count: int, after: Singles, before: Singles
 ) -> None:
-    """The slopes by `count` of the `units` before a layer, from those by its sums. The others' are 0."""
+    """Backpropagate through a layer, from the slopes `after` it to the slopes `before` it.
+
+    Only the `count` active `units` get a slope. That of the others is 0.
+    """
     start, width = layer.start, layer.width
     for unit in range(layer.inputs):
         before[unit] = 0
@@ -142,7 +155,10 @@ def _fill(
     logits: Array,
     slopes: Array,
 ) -> None:
-    """`scratch` has room for each layer's units and their count, a list of every input, and two rows."""
+    """Write the logits and the slopes of every network at every vector.
+
+    `scratch` has room for each layer's active units and their count, a list of every input, and two rows.
+    """
     (rows, inputs), (units, counts, every, sums, values) = vectors.shape, scratch
     for network in range(len(firsts) - 1):
         first, stop = firsts[network], firsts[network + 1]
@@ -171,7 +187,10 @@ def _run(
     vectors: Annotated[Singles, numba.float32[:, :]],
     with_slopes: bool,
 ) -> tuple[Array, Array]:
-    """The `[n, V]` logits and their `[n, V, D]` slopes. Network `v` begins with the layer `firsts[v]`."""
+    """Return the `[n, V]` logits and their `[n, V, D]` slopes.
+
+    Network `v` begins at the layer `firsts[v]`.
+    """
     (rows, inputs), networks, room = vectors.shape, len(firsts) - 1, 0
     for layer in layers:
         room = max(room, (int(np.intp(layer.inputs)) + GROUP + LINE) // LINE * LINE)

@@ -20,7 +20,7 @@ def nodes_of(proto: ModelProto, *operators: str) -> list[NodeProto]:
 
 
 def origin(proto: ModelProto, name: str, through: Collection[str] = PASSING) -> NodeProto:
-    """The node that computes a tensor, looking back past the operators in `through`.
+    """Return the node that computes a tensor, looking back past the operators in `through`.
 
     The result is an empty node where the tensor is an input of the graph or a weight.
     """
@@ -33,7 +33,7 @@ def origin(proto: ModelProto, name: str, through: Collection[str] = PASSING) -> 
 
 
 def ancestors(proto: ModelProto, name: str) -> list[NodeProto]:
-    """Every node that a tensor is computed from, last first."""
+    """Return every node that a tensor is computed from, in reverse order."""
     needed, found = {name}, []
     for node in reversed(proto.graph.node):
         if needed.intersection(node.output):
@@ -48,7 +48,7 @@ def constant(proto: ModelProto, name: str) -> NDArray[Any] | None:
 
 
 def set_attributes(node: NodeProto, **changes: Any) -> None:
-    """Set attributes of a node. None removes one."""
+    """Set attributes of a node. A value of None removes the attribute."""
     for index in reversed(range(len(node.attribute))):
         if node.attribute[index].name in changes:
             del node.attribute[index]
@@ -77,5 +77,5 @@ def insert_node(proto: ModelProto, operator: str, *operands: str | NDArray[Any],
 
 
 def class_count(node: NodeProto) -> int:
-    """How many classes a classifier of `ai.onnx.ml` names, or 0 for any other node."""
+    """Return how many classes a classifier of `ai.onnx.ml` names, or 0 for any other node."""
     return sum(len(attribute(node, f"classlabels_{kind}", [])) for kind in ("ints", "int64s", "strings"))

@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from core.errors import InputError, require
 
-# What a model's scores are.
+# The kinds of score that a model's file can give.
 Output = Literal["probability", "logit", "points"]
 
 DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
@@ -29,12 +29,12 @@ RANDOM = (
     "RandomUniformLike",
 )
 ENSEMBLES = ("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")
-# A whole tree ensemble is one operator.
+# The most operators that a graph may have. A whole tree ensemble counts as one.
 MAX_OPERATORS = 50_000
 
 
 def read_model(content: bytes) -> ModelProto:
-    """Parse from bytes, and refuse what could open a path, run without end or answer at random."""
+    """Parse an ONNX file, and refuse one that could open a path, run without end or answer at random."""
     try:
         proto = onnx.load_model_from_string(content)
     except DecodeError:
@@ -70,7 +70,7 @@ def read_model(content: bytes) -> ModelProto:
 
 
 def _measures_distances(node: NodeProto, graph: GraphProto) -> bool:
-    """Whether a node is one of the two ways in which nearest neighbors are exported.
+    """Return whether a node is one of the two forms in which nearest neighbors are exported.
 
     One is onnxruntime's CDist. The other is a Scan that makes a single pass over rows stored in the file.
     """
@@ -81,7 +81,10 @@ def _measures_distances(node: NodeProto, graph: GraphProto) -> bool:
 
 
 def _check_trees(node: NodeProto) -> None:
-    """onnxruntime follows a circle of branches for ever, and a first run may never reach it."""
+    """Refuse a tree whose branches lead in a circle.
+
+    onnxruntime would follow the circle for ever, and a trial run may never reach it.
+    """
     try:
         parents, children = _branches(attributes(node))
     except (LookupError, OverflowError, TypeError, ValueError):
@@ -96,7 +99,7 @@ def _check_trees(node: NodeProto) -> None:
 
 
 def _branches(given: Mapping[str, Any]) -> NDArray[np.int64]:
-    """`[2, branches]`: the node that each branch leaves, and the one that it leads to."""
+    """Return `[2, branches]` numbers: the node that each branch leaves, and the one that it leads to."""
     sides = ("true", "false")
     children = np.array([given[f"nodes_{side}nodeids"] for side in sides], np.int64)
     if "tree_roots" in given:
@@ -111,7 +114,11 @@ def _branches(given: Mapping[str, Any]) -> NDArray[np.int64]:
 
 
 def _check_size(proto: ModelProto) -> None:
-    """Count the operators as if functions were expanded, since a few that call each other make billions."""
+    """Refuse a graph with too many operators.
+
+    They are counted as if functions were expanded, since a few functions that call each other can make
+    billions.
+    """
     bodies = {(function.domain, function.name, function.overload): function for function in proto.functions}
     too_large = f"The graph has more than {MAX_OPERATORS:,} operators. Export a smaller model."
 
@@ -136,7 +143,9 @@ def _check_size(proto: ModelProto) -> None:
 
 
 def _within(message: Message, kind: type) -> Iterator[Any]:
-    """Every message of a kind, however deep: in subgraphs, attributes, functions or sparse tensors."""
+    """Yield every protobuf message of a kind, also within subgraphs, attributes, functions and sparse
+    tensors.
+    """
     if isinstance(message, kind):
         yield message
     if isinstance(message, TensorProto):
@@ -154,14 +163,14 @@ def attributes(node: NodeProto) -> dict[str, Any]:
 
 
 def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
-    """One attribute of a node, which is far quicker than all of them for a large tree ensemble."""
+    """Return one attribute of a node. For a large tree ensemble, that is far quicker than `attributes`."""
     return next(
         (helper.get_attribute_value(given) for given in node.attribute if given.name == name), default
     )
 
 
 def real_inputs(graph: GraphProto) -> list[onnx.ValueInfoProto]:
-    """The inputs that a caller must feed. Old exporters list the weights as inputs too."""
+    """Return the inputs that a caller must feed. Old exporters list the weights as inputs too."""
     weights = {tensor.name for tensor in graph.initializer}
     return [value for value in graph.input if value.name not in weights]
 
@@ -175,7 +184,7 @@ def constants(graph: GraphProto) -> dict[str, TensorProto]:
 
 
 def class_labels(graph: GraphProto) -> list[str | int]:
-    """The classes that the file names, in the order of its score columns."""
+    """Return the classes that the file names, in the order of its score columns."""
     weights = constants(graph)
     for node in reversed(graph.node):
         labels = next((v for name, v in attributes(node).items() if name.startswith("classlabels_")), None)
@@ -187,7 +196,7 @@ def class_labels(graph: GraphProto) -> list[str | int]:
 
 
 def with_outputs(proto: ModelProto, names: Sequence[str], nodes: Iterable[NodeProto] = ()) -> ModelProto:
-    """A copy that computes the named tensors and no more, from the given nodes or else its own."""
+    """Return a copy that computes only the named tensors, from the given nodes or else from its own."""
     needed, kept = set(names), []
     for node in reversed(list(nodes) or proto.graph.node):
         if needed.intersection(node.output):
@@ -210,7 +219,10 @@ def with_outputs(proto: ModelProto, names: Sequence[str], nodes: Iterable[NodePr
 
 
 def with_any_batch(proto: ModelProto, size: int) -> ModelProto:
-    """A copy of a graph exported for `size` rows that should take any number. The caller checks that."""
+    """Rewrite a graph that was exported for `size` rows so that it takes any number, and return the copy.
+
+    This can fail in silence, so the caller has to check that the scores stay the same.
+    """
     copy = ModelProto()
     copy.CopyFrom(proto)
     for value in copy.graph.input:

@@ -13,7 +13,10 @@ LABEL_TYPES = (TensorProto.INT64, TensorProto.INT32, TensorProto.STRING)
 
 
 def score_outputs(graph: GraphProto, output: Output) -> list[str]:
-    """The tensors that may hold the scores, likeliest name first. A ZipMap gives way to its input."""
+    """Return the names of the tensors that may hold the scores, with the likeliest first.
+
+    For a ZipMap, which only names the columns, its input is returned.
+    """
     zipped: dict[str, str] = {}
     for node in graph.node:
         if node.op_type == "ZipMap":
@@ -40,7 +43,10 @@ def without_hidden_layers(proto: ModelProto, names: list[str]) -> list[str]:
 
 
 def common_table(proto: ModelProto, names: list[str]) -> str | None:
-    """The table of class scores that all these outputs are columns of, as with `zipmap="columns"`."""
+    """Return the table of class scores that all of these outputs are columns of, if there is one.
+
+    skl2onnx writes such outputs with `zipmap="columns"`.
+    """
     picks = [origin(proto, name) for name in names]
     if len(names) < 2 or any(node.op_type not in PICKING for node in picks):
         return None
@@ -50,7 +56,7 @@ def common_table(proto: ModelProto, names: list[str]) -> str | None:
 
 
 def in_declared_form(proto: ModelProto, name: str, output: Output) -> str:
-    """The tensor that holds these scores as logits or as probabilities, whichever `output` says.
+    """Return the tensor that holds these scores as logits or as probabilities, whichever `output` says.
 
     That is the named tensor itself, unless its last step is a logarithm or, for logits, a sigmoid.
     """
@@ -63,9 +69,10 @@ def in_declared_form(proto: ModelProto, name: str, output: Output) -> str:
 
 
 def column_classes(names: list[str], named: list[str | int]) -> list[str | int]:
-    """The classes of `zipmap="columns"` outputs, which are called `sgood` for a text and `i1` for a number.
+    """Return the classes of `zipmap="columns"` outputs, which are called `sgood` for a text and `i1` for a
+    number.
 
-    The classes `named` elsewhere in the file come first, unless they merely count the columns.
+    If the file has `named` its classes elsewhere, those are returned, unless they merely count the columns.
     """
     only_count = named == list(range(len(named)))
     is_spelled = all(re.fullmatch(r"s.+|i-?\d+", name) for name in names)
@@ -73,7 +80,7 @@ def column_classes(names: list[str], named: list[str | int]) -> list[str | int]:
 
 
 def label_output(proto: ModelProto, scores: str) -> str | None:
-    """The output with each row's predicted class, if it can show the order of the columns of `scores`."""
+    """Return the output with each row's predicted class, if it can show the order of the score columns."""
     for value in proto.graph.output:
         is_label = re.search("label|class|pred", value.name, re.IGNORECASE) and value.name != "class_labels"
         if is_label and value.type.tensor_type.elem_type in LABEL_TYPES:

@@ -3,12 +3,13 @@
 Each repair recognizes one pattern and rewrites it in place. The stored file is never changed.
 """
 
+import re
+
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 from scipy.special import logit
 
 from core.answers import Notice
-from core.models.onnx.calibrated import feed_lightgbm_logits, interpolate_isotonic_calibration
 from core.models.onnx.editing import (
     PASSING,
     PICKING,
@@ -20,7 +21,7 @@ from core.models.onnx.editing import (
     replace_node,
     set_attributes,
 )
-from core.models.onnx.graph import Output, attribute, attributes, class_labels, real_inputs
+from core.models.onnx.graph import Output, attribute, attributes, class_labels, constants, real_inputs
 
 TRAINING_MODE = Notice(
     "training_mode",
@@ -34,6 +35,11 @@ ASSUMED_LDA = Notice(
     "LinearDiscriminantAnalysis with twice the right logit, so the logit is halved. If it is a "
     "LogisticRegression with multi_class='multinomial', fit it without that option and export it again.",
 )
+# A sigmoid calibration of logits has a slope of about 1 or less, and one of probabilities of 3 or more.
+DIVIDING_SLOPE = 2.5
+# Both slopes are steeper after few rounds of boosting, whose scores are too timid. So the dividing slope
+# rises by this number over the number of rounds.
+FEW_ROUNDS = 10
 
 
 def repair(proto: ModelProto, output: Output) -> list[Notice]:
@@ -45,8 +51,8 @@ def repair(proto: ModelProto, output: Output) -> list[Notice]:
         _undo_negated_svc_probabilities(proto, output)
         _narrow_stacked_scores(proto)
         _undo_negated_distances(proto)
-        notices += filter(None, [feed_lightgbm_logits(proto)])
-        interpolate_isotonic_calibration(proto)
+        notices += filter(None, [_feed_lightgbm_logits(proto)])
+        _interpolate_isotonic_calibration(proto)
     # A pipeline that ends in LightGBM or XGBoost is written by both exporters, and names the first.
     if proto.producer_name in ("skl2onnx", "OnnxMLTools"):
         _average_lightgbm_forest(proto)
@@ -77,7 +83,10 @@ def _switch_to_inference(proto: ModelProto) -> bool:
 
 
 def _halve_discriminant_logit(proto: ModelProto) -> bool:
-    """Two-class discriminant analysis has the probability `sigmoid(z)`, and its file `softmax([−z, z])`."""
+    """Repair two-class discriminant analysis, and return whether the graph had any.
+
+    Its probability is `sigmoid(z)`, but its file computes `softmax([−z, z])`, which doubles the logit.
+    """
     if "LogisticRegression" in proto.graph.name:
         return False
     found = False
@@ -102,9 +111,9 @@ def _halve_discriminant_logit(proto: ModelProto) -> bool:
 
 
 def _undo_negated_svc_probabilities(proto: ModelProto, output: Output) -> None:
-    """With `raw_scores`, a two-class `SVC(probability=True)` gives its probabilities times −1.
+    """Repair a two-class `SVC(probability=True)`, which `raw_scores` exports with negated probabilities.
 
-    Inside `CalibratedClassifierCV`, they stand where decision values belong.
+    Inside `CalibratedClassifierCV`, those stand where decision values belong.
     """
     for node in nodes_of(proto, "Mul"):
         if not node.input[1].startswith("minus_one"):
@@ -119,7 +128,10 @@ def _undo_negated_svc_probabilities(proto: ModelProto, output: Output) -> None:
 
 
 def _undo_negated_distances(proto: ModelProto) -> None:
-    """With `weights="distance"`, nearest neighbors get negative distances, so that all weigh the same."""
+    """Repair nearest neighbors with `weights="distance"`.
+
+    Their file negates the distances, so that all neighbors get the same weight.
+    """
     for node in nodes_of(proto, "Max"):
         product = origin(proto, node.input[0])
         if product.op_type != "Mul" or attribute(origin(proto, product.input[0]), "largest") != 0:
@@ -129,7 +141,10 @@ def _undo_negated_distances(proto: ModelProto) -> None:
 
 
 def _narrow_stacked_scores(proto: ModelProto) -> None:
-    """A two-class `StackingClassifier` takes one column per estimator, but decision values come as two."""
+    """Repair a two-class `StackingClassifier`.
+
+    It takes one column from each estimator, but decision values are exported as two columns.
+    """
     for node in nodes_of(proto, "Concat"):
         if node.output[0].startswith("stack_tra_merged") and len(class_labels(proto.graph)) == 2:
             for index, name in enumerate(node.input):
@@ -157,21 +172,27 @@ def svm_margins(proto: ModelProto, scores: str) -> str | None:
 
 
 def _gives_margins(node: NodeProto) -> bool:
-    """Whether a node gives a two-class model's decision values. Add is a linear model in float64."""
+    """Return whether a node gives the decision values of a two-class model.
+
+    An Add counts, since a linear model in float64 ends in one.
+    """
     given = attributes(node)
     is_raw = class_count(node) == 2 and given.get("post_transform") == b"NONE" and "prob_a" not in given
     return node.op_type == "Add" or (is_raw and node.op_type in ("LinearClassifier", "SVMClassifier"))
 
 
 def _second_class_column(proto: ModelProto, scores: str) -> str:
-    """Add a tensor with the second class's score alone. SVMClassifier has that decision value first."""
+    """Add a tensor with only the second class's score. SVMClassifier has that decision value first."""
     machine = origin(proto, scores)
     column = 0 if machine.op_type == "SVMClassifier" and _gives_margins(machine) else 1
     return insert_node(proto, "ArrayFeatureExtractor", scores, np.array([column]), domain="ai.onnx.ml")
 
 
 def _average_lightgbm_forest(proto: ModelProto) -> None:
-    """A LightGBM forest averages its trees' logits. Its file sums them, and divides the probability."""
+    """Repair a LightGBM random forest, which averages its trees' logits.
+
+    Its file sums them instead, and then divides the probability.
+    """
     for node in nodes_of(proto, "Concat"):
         division = origin(proto, node.input[-1])
         if division.op_type != "Div" or not division.output[0].startswith("modified_first_col"):
@@ -184,7 +205,7 @@ def _average_lightgbm_forest(proto: ModelProto) -> None:
 
 
 def _merge_xgboost_parallel_trees(proto: ModelProto) -> None:
-    """onnxmltools takes the `num_parallel_tree` trees of a two-class XGBoost model for as many classes.
+    """Repair a two-class XGBoost model whose `num_parallel_tree` trees onnxmltools took for as many classes.
 
     It then repeats the base score, which is a probability, once for each. A real softmax over two classes has
     base values that are opposite, or both 0.5.
@@ -203,9 +224,10 @@ def _merge_xgboost_parallel_trees(proto: ModelProto) -> None:
 
 
 def _move_base_values_into_leaves(node: NodeProto) -> None:
-    """onnxruntime swaps two classes that each have weights and a base value, as CatBoost's may.
+    """Work around onnxruntime, which swaps two classes that each have weights and a base value.
 
-    Every row reaches one leaf of the first tree, so the base values can be added there instead.
+    CatBoost's files can be like that. Every row reaches one leaf of the first tree, so the base values can be
+    added to those leaves instead.
     """
     bases = attribute(node, "base_values", [])
     if len(bases) != 2 or set(attribute(node, "class_ids")) != {0, 1} or not attribute(node, "class_weights"):
@@ -225,7 +247,7 @@ def _move_base_values_into_leaves(node: NodeProto) -> None:
 
 
 def mixes_precisions(proto: ModelProto) -> bool:
-    """Whether this is a float64 export with trees, whose scores are float32 whatever skl2onnx expects."""
+    """Return whether this is a float64 export with trees, which give float32 whatever skl2onnx expects."""
     kinds = [value.type.tensor_type.elem_type for value in real_inputs(proto.graph)]
     return TensorProto.DOUBLE in kinds and bool(nodes_of(proto, "TreeEnsembleClassifier"))
 
@@ -243,3 +265,67 @@ def convert_to_float32(proto: ModelProto) -> None:
     for setting in settings:
         if setting.name == "to" and setting.i == TensorProto.DOUBLE:
             setting.i = TensorProto.FLOAT
+
+
+def _feed_lightgbm_logits(proto: ModelProto) -> Notice | None:
+    """Give a calibration LightGBM's logits, if it was fitted on those. The file always gives probabilities.
+
+    It was fitted on logits from LightGBM 4.7, which added `decision_function`, and on probabilities before.
+    The file names no version, so the calibration's own numbers have to tell. The notice says what was
+    assumed.
+    """
+    columns = [node for node in nodes_of(proto, "ArrayFeatureExtractor") if node.name.startswith("CaliAFE")]
+    boosters = [
+        node
+        for node in (origin(proto, column.input[0]) for column in columns)
+        if attribute(node, "post_transform") in (b"LOGISTIC", b"SOFTMAX")
+        and node.op_type == "TreeEnsembleClassifier"
+        and node.output[1].startswith("probability_tensor")
+    ]
+    if not boosters:
+        return None
+    notice = None
+    if thresholds := _constants_named(proto, "calibrator_x"):
+        takes_logits = min(thresholds) < 0 or max(thresholds) > 1
+    else:
+        trees, classes = (len(set(attribute(boosters[0], name))) for name in ("class_treeids", "class_ids"))
+        slope = np.median(np.abs(_constants_named(proto, "a")))
+        takes_logits = bool(slope < DIVIDING_SLOPE + FEW_ROUNDS * classes / trees)
+        notice = Notice(
+            "assumed_calibration_input",
+            "The file calibrates a LightGBM model, and does not say whether the calibration was fitted on "
+            "logits, as from LightGBM 4.7, or on probabilities, as before. Going by its slope, it is given "
+            f"{'logits' if takes_logits else 'probabilities'}. Give checks to confirm that. If they fail, "
+            "calibrate with method='isotonic'.",
+        )
+    for node in boosters if takes_logits else ():
+        set_attributes(node, post_transform="NONE")
+    return notice
+
+
+def _constants_named(proto: ModelProto, stem: str) -> list[float]:
+    """Return the values of all constants with this name. The exporter numbers a name that repeats."""
+    tensors = [tensor for name, tensor in constants(proto.graph).items() if re.fullmatch(rf"{stem}\d*", name)]
+    return [value for tensor in tensors for value in numpy_helper.to_array(tensor).ravel().tolist()]
+
+
+def _interpolate_isotonic_calibration(proto: ModelProto) -> None:
+    """Make an isotonic calibration interpolate between its thresholds, as scikit-learn does.
+
+    The exported file takes the nearest threshold's value instead. The right value is the first threshold's,
+    plus a part of each rise from one threshold to the next.
+    """
+    for name in [node.output[0] for node in nodes_of(proto, "ArrayFeatureExtractor")]:
+        lookup = origin(proto, name)
+        if not lookup.input[0].startswith("calibrator_y"):
+            continue
+        scores, thresholds = origin(proto, lookup.input[1], ("ArgMin", "Abs")).input
+        x, y = constant(proto, thresholds), constant(proto, lookup.input[0])
+        if x is None or y is None or len(x) < 2:
+            continue
+        # Two thresholds may have become one in float32.
+        widths = np.maximum(np.diff(x), np.finfo(x.dtype).tiny)
+        parts = insert_node(proto, "Div", insert_node(proto, "Sub", scores, x[:-1]), widths)
+        parts = insert_node(proto, "Min", insert_node(proto, "Relu", parts), np.ones(1, x.dtype))
+        rise = insert_node(proto, "MatMul", parts, np.diff(y)[:, None])
+        replace_node(lookup, "Identity", insert_node(proto, "Add", rise, y[:1]))

@@ -1,22 +1,24 @@
 """Work out how a file gives its scores: which tensor holds them, on what scale, and for which classes."""
 
+import copy
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto
 from scipy.special import expit, softmax
 
-from core.answers import Notice
+from core.answers import FILE_NO_LONGER_ACCEPTED, Notice
 from core.arrays import Array
 from core.decision import Decision
 from core.errors import InputError, require
 from core.features.feature import level_key
 from core.features.schema import Schema
+from core.models.onnx.classes import Classes, ScoredClasses, class_columns, column_order, named_or_numbered
 from core.models.onnx.editing import class_count, origin
 from core.models.onnx.graph import Output, attributes, class_labels, with_any_batch, with_outputs
 from core.models.onnx.inputs import bind
@@ -38,41 +40,36 @@ from core.models.onnx.validation import (
     first_run,
 )
 
-# The step from the output's columns to probabilities.
+# The function that turns the output's columns into probabilities.
 Link = Literal["identity", "sigmoid", "softmax"]
-Classes = Sequence[str | int]
 
 EXAMPLE_ROWS = 256
 
 
-class ScoredClasses(NamedTuple):
-    """The classes whose probabilities make the score, and the field of the registration that names them."""
-
-    labels: Sequence[str]
-    field: str
-
-
 @dataclass(frozen=True)
 class Scores:
-    """A graph with one output, and the way from that output to the lender's score."""
+    """A graph with one output, and the steps that turn that output into the lender's score."""
 
     session: Session
     width: int
     link: Link
     # The columns whose probabilities add up to the score, or the one with the points.
     columns: Sequence[int]
-    # Whether the column scores the other class of two.
+    # True if there are two classes, and the column scores the other one than the lender's score does.
     is_complement: bool
     notices: Sequence[Notice] = ()
     # The file's classes, as far as they are known.
     classes: Classes = ()
-    # Whether the graph was built here, from a library's own file.
+    # True if `core.models.formats` built the graph from a library's own file.
     is_native: bool = False
-    # What the score means. Its cutoff plays no part here.
+    # This says what the score means. Its cutoff plays no part here.
     decision: Decision = field(default_factory=lambda: Decision(0.5))
 
     def values(self, points: Array, singly: bool = False) -> Array:
-        """The score at each of `[n, F]` points, or NaN where the graph gives none. See `Session.table`."""
+        """Return the score at each of `[n, F]` points, or NaN where the graph gives none.
+
+        `singly` is as in `Session.table`.
+        """
         with np.errstate(all="ignore"):
             table = self.session.table_or_nan(points, self.width, singly)
             table = softmax(table, axis=1) if self.link == "softmax" else table
@@ -88,7 +85,7 @@ class Scores:
             return np.where(np.abs(scores - 0.5) <= 0.5 + PROBABILITY_SLACK, scores.clip(0, 1), np.nan)
 
     def probability(self, points: Array) -> Array:
-        """The probability of the favorable outcome, which for points follows from their odds."""
+        """Return the probability of the favorable outcome. For points, it follows from their odds."""
         return self.decision.probability(self.values(points))
 
     def logits(self, points: Array) -> Array:
@@ -120,12 +117,12 @@ def read_scores(proto: ModelProto, schema: Schema, scored: ScoredClasses, output
         return Scores(_with_any_batch(session, examples, table), 1, "identity", [0], False, notices)
     is_margin = output == "logit" and _is_sklearn(proto) and _has_one_margin(table)
     labels = None if margins else _predicted_labels(proto, schema, examples, name)
-    classes = _column_order(named, table, labels)
+    classes = column_order(named, table, labels)
     is_known = {*map(level_key, scored.labels)} <= {*map(level_key, classes)}
     # Where only the label output knows the classes, a column's number is accepted too.
     if len(named) != len(classes) and not is_known and all(str(label).isdecimal() for label in scored.labels):
         classes = range(len(classes))
-    columns = _class_columns(scored, classes)
+    columns = class_columns(scored, classes)
 
     session = _with_any_batch(session, examples, table)
     if width == 1 or is_margin:
@@ -142,11 +139,21 @@ def read_native_scores(proto: ModelProto, schema: Schema, scored: ScoredClasses,
     session = _open(proto, schema, proto.graph.output[0].name)
     table = first_run(session, schema, schema.examples(EXAMPLE_ROWS))
     require(np.isfinite(table).any(), "features", "The model gives no score within the features' ranges.")
-    columns = [0] if output == "points" else _class_columns(scored, classes)
+    columns = [0] if output == "points" else class_columns(scored, classes)
     return Scores(session, table.shape[1], "identity", columns, False, classes=classes, is_native=True)
 
 
-def read_scores_literally(
+def read_stored_scores(proto: ModelProto, schema: Schema, scored: ScoredClasses, output: Output) -> Scores:
+    """Read a registered file. One that `read_scores` refuses is taken at face value, with a warning."""
+    untouched = copy.deepcopy(proto)
+    try:
+        return read_scores(proto, schema, scored, output)
+    except InputError as error:
+        message = f"This file would not be accepted now, and its scores may be wrong. {error}"
+    return _read_literally(untouched, schema, scored, output, Notice(FILE_NO_LONGER_ACCEPTED, message))
+
+
+def _read_literally(
     proto: ModelProto, schema: Schema, scored: ScoredClasses, output: Output, notice: Notice
 ) -> Scores:
     """Take a file's likeliest output at face value, with no repair. Every stored model can be read so."""
@@ -155,7 +162,7 @@ def read_scores_literally(
     table = first_run(session, schema, examples)
     check_output_kind(table, output)
     width = table.shape[1]
-    (index,) = _class_columns(scored, _named_or_numbered(class_labels(proto.graph), width))
+    (index,) = class_columns(scored, named_or_numbered(class_labels(proto.graph), width))
     session = _with_any_batch(session, examples, table)
     if width == 1:
         return Scores(session, 1, "sigmoid" if output == "logit" else "identity", [0], index == 0, [notice])
@@ -167,7 +174,7 @@ def _is_sklearn(proto: ModelProto) -> bool:
 
 
 def _open(proto: ModelProto, schema: Schema, name: str) -> Session:
-    """A session for the part of the graph that computes one tensor."""
+    """Return a session for the part of the graph that computes one tensor."""
     inputs = bind(proto.graph, schema)
     part = with_outputs(proto, [name])
     try:
@@ -182,7 +189,7 @@ def _open(proto: ModelProto, schema: Schema, name: str) -> Session:
 def _fitting_outputs(
     proto: ModelProto, schema: Schema, examples: Array, names: list[str], output: Output
 ) -> list[str]:
-    """Of several outputs, those whose values can be what `output` says. The first is the one to use."""
+    """Return the outputs whose values can be of the kind that `output` names. The first is the one to use."""
     if len(names) == 1:
         return names
     names, fitting = without_hidden_layers(proto, names), []
@@ -213,7 +220,7 @@ def _check_not_pairwise(scoring: ModelProto) -> None:
 
 
 def _has_one_margin(table: Array) -> bool:
-    """Whether two columns are `[−z, z]` or `[1 − z, z]`, as skl2onnx writes one decision value `z`."""
+    """Return whether two columns are `[−z, z]` or `[1 − z, z]`, as skl2onnx writes one decision value `z`."""
     finite = table[np.isfinite(table).all(1)]
     return table.shape[1] == 2 and any(
         np.allclose(total - finite[:, 0], finite[:, 1], rtol=1e-4, atol=1e-4) for total in (0, 1)
@@ -221,55 +228,17 @@ def _has_one_margin(table: Array) -> bool:
 
 
 def _predicted_labels(proto: ModelProto, schema: Schema, examples: Array, scores: str) -> NDArray[Any] | None:
-    """The file's own label for each example, if it gives one."""
+    """Return the label that the file itself predicts for each example, if it has such an output."""
     if name := label_output(proto, scores):
         with suppress(Exception):  # Exporters write label outputs that cannot run, beside sound scores.
             return _open(proto, schema, name).table(examples).reshape(len(examples))
     return None
 
 
-def _named_or_numbered(named: Classes, width: int) -> Classes:
-    count = max(width, 2)
-    return named if len(named) == count else range(count)
-
-
-def _column_order(named: Classes, table: Array, labels: NDArray[Any] | None) -> Classes:
-    """The class of each column, as the predicted labels show it. A single column is the second of two.
-
-    Where the labels leave that open, the order is the one in which the file names its classes.
-    """
-    classes = _named_or_numbered(named, table.shape[1])
-    if labels is None:
-        return classes
-    is_finite = np.isfinite(table).all(1)
-    table, labels = table[is_finite], labels[is_finite]
-    seen = np.unique(labels).tolist()
-    if len(seen) != len(classes) or (
-        classes is named and {*map(level_key, seen)} != {*map(level_key, named)}
-    ):
-        return classes
-    if len(seen) == 2:
-        rising = table[:, -1] - table[:, 0] if table.shape[1] == 2 else table[:, 0]
-        return sorted(seen, key=lambda label: np.median(rising[labels == label]))
-    columns = [np.bincount(table[labels == label].argmax(1)).argmax() for label in seen]
-    return [seen[index] for index in np.argsort(columns)] if len(set(columns)) == len(seen) else classes
-
-
-def _class_columns(scored: ScoredClasses, classes: Classes) -> list[int]:
-    keys, columns = [level_key(label) for label in classes], set()
-    for label in scored.labels:
-        wanted = level_key(label)
-        if wanted not in keys:
-            # Exporters write the classes False and True as 0 and 1.
-            wanted = {"false": 0, "true": 1}.get(str(label).lower(), wanted)
-        require(wanted in keys, scored.field, f"The model's classes are: {', '.join(map(str, classes))}.")
-        columns.add(keys.index(wanted))
-    require(len(columns) < len(classes), scored.field, "With every class, each score is 1. Leave one out.")
-    return sorted(columns)
-
-
 def _with_any_batch(session: Session, examples: Array, table: Array) -> Session:
-    """Run whole batches through a file exported for a fixed batch, where that changes nothing."""
+    """Return a session that takes any number of rows, if a file with a fixed batch gives the same scores
+    so.
+    """
     if session.fixed_rows:
         with suppress(Exception):
             lifted = Session(with_any_batch(session.proto, session.fixed_rows), session.inputs)

@@ -1,4 +1,4 @@
-"""onnxruntime, with one thread."""
+"""Run a graph in onnxruntime, with one thread."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,18 +13,19 @@ from core.errors import InputError
 from core.models.onnx.graph import with_outputs
 from core.models.onnx.inputs import Feed, Input
 
-# Rows per run. Layers of this height stay in the processor's cache, and memory stays bounded.
+# One run takes at most this many rows, so that its layers stay in the processor's cache and memory is
+# bounded.
 BLOCK_ROWS = 1024
 
 
 class Session:
-    """A graph ready to run. With `fixed_rows` it is always fed exactly that many."""
+    """A graph that is ready to run. With `fixed_rows`, every run is fed exactly that many rows."""
 
     def __init__(self, proto: ModelProto, inputs: Sequence[Input], fixed_rows: int = 0) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # Its log lines can quote the values that it was fed.
+        # onnxruntime's log lines can quote the values that it was fed, so they are turned off.
         options.log_severity_level = 4
         self.proto, self.inputs, self.fixed_rows = proto, inputs, fixed_rows
         self._outputs = [value.name for value in proto.graph.output]
@@ -42,7 +43,7 @@ class Session:
         return self._session.run(self._outputs, feed)
 
     def table(self, points: Array, singly: bool = False) -> NDArray[Any]:
-        """The first output, with a row per point. With `singly`, each point has a run of its own."""
+        """Return the first output, with a row for each point. With `singly`, each point is run alone."""
         size = (1 if singly else self.fixed_rows) if self.fixed_rows else BLOCK_ROWS
         if len(points) > size:
             blocks = (points[start : start + size] for start in range(0, len(points), size))
@@ -55,7 +56,11 @@ class Session:
         return self.run(feed)[0].reshape(len(fed), -1)[: len(points)]
 
     def table_or_nan(self, points: Array, width: int, singly: bool = False) -> Array:
-        """Some operators fail on a value, such as an unseen category. Only that row goes without a result."""
+        """Like `table`, with a row of NaN for each point that the graph fails on.
+
+        Some operators fail on a value, such as an unseen category, and that must not cost the other rows
+        their scores.
+        """
         try:
             return self.table(points, singly).astype(float)
         except Exception:
@@ -66,7 +71,7 @@ class Session:
             )
 
     def tapped(self, name: str) -> "Session":
-        """The part of the graph that computes one of its inner tensors."""
+        """Return a session for the part of the graph that computes one of its inner tensors."""
         tap = helper.make_node("Identity", [name], [f"tap {name}"])
         proto = with_outputs(self.proto, tap.output, [*self.proto.graph.node, tap])
         return Session(proto, self.inputs, self.fixed_rows)

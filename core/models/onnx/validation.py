@@ -9,12 +9,15 @@ from core.models.onnx.cuts import along
 from core.models.onnx.graph import Output
 from core.models.onnx.session import Session
 
-# How far float32 may carry a probability past 0 or 1, or a sum of them from 1.
+# Rounding in float32 may carry a probability this far past 0 or 1, or a sum of probabilities this far from 1.
 PROBABILITY_SLACK = 1e-3
 
 
 def first_run(session: Session, schema: Schema, examples: Array) -> Array:
-    """Score the examples. Where that fails on some level, such as one that an encoder never saw, name it."""
+    """Score the examples.
+
+    If that fails on some level, such as one that an encoder never saw, name the level.
+    """
     try:
         return session.table(examples).astype(float)
     except Exception:
@@ -85,7 +88,7 @@ def check_output_kind(table: Array, output: Output) -> None:
 
 
 def are_probabilities(table: Array) -> bool:
-    """Whether the finite rows lie between 0 and 1 and, with several columns, sum to 1."""
+    """Return whether the finite rows lie between 0 and 1 and, with several columns, sum to 1."""
     finite = table[np.isfinite(table).all(1)]
     sums_to_one = (np.abs(finite.sum(1) - 1) <= PROBABILITY_SLACK).all()
     return _in_range(finite) and bool(table.shape[1] == 1 or sums_to_one)

@@ -1,4 +1,4 @@
-"""The lowest total that trees give anywhere in a box of feature values, by branch and bound."""
+"""Find the lowest total that trees give anywhere in a box of feature values, by branch and bound."""
 
 import numpy as np
 
@@ -12,7 +12,9 @@ MAX_PENDING = 4096
 
 @compiled
 def lowest_total(trees: StackedTrees, low: Array, high: Array, enough: float, max_boxes: int) -> float:
-    """A lower bound on the first model's total between the `[F]` corners. A missing value is NaN in both.
+    """Return a lower bound on the first model's total between `[F]` corners.
+
+    A missing value is NaN in both.
 
     It is the lowest total itself, unless that is `enough` or more, or takes more than `max_boxes` boxes to
     find. A box's bound is the sum of each tree's lowest leaf in it. The box is then halved at a threshold of
@@ -50,7 +52,7 @@ def lowest_total(trees: StackedTrees, low: Array, high: Array, enough: float, ma
 
 @allocating
 def _descend(trees: StackedTrees, first: BinNumbers, last: BinNumbers) -> NodeNumbers:
-    """For each tree of the first model, the first node that divides a box of bins, or else the box's leaf."""
+    """Return each tree's first node that divides a box of bins, or the box's leaf if none does."""
     at = trees.roots[: trees.model_starts[1]].copy()
     for _ in range(trees.depths[0]):
         for tree in range(np.uint64(len(at))):
@@ -64,7 +66,9 @@ def _descend(trees: StackedTrees, first: BinNumbers, last: BinNumbers) -> NodeNu
 def _leaf_range(
     trees: StackedTrees, root: int, first: BinNumbers, last: BinNumbers, pending: NodeNumbers
 ) -> tuple[float, float, int]:
-    """One tree's lowest and highest leaf in a box of bins, and the first node that divides the box, or −1."""
+    """Return a tree's lowest and highest leaf in a box of bins, and its first node that divides the box, or
+    −1.
+    """
     least, most, fork, at, count = np.inf, -np.inf, -1, root, 0
     while True:
         node = trees.nodes[at]

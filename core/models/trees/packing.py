@@ -8,12 +8,12 @@ from core.arrays import Indices, Mask
 from core.models.trees.flat_trees import Bins, FlatTrees
 from core.models.trees.stacked_trees import LEAF, NODE, StackedTrees
 
-# Stands for a leaf's NaN. It is low enough to decline anyone, and can still be added and subtracted.
+# This value replaces a leaf's NaN. It is low enough to decline anyone, and can still be added and subtracted.
 NO_SCORE = -1e6
 
 
 def pack(flat: FlatTrees) -> StackedTrees:
-    """One model's trees. Their roots come first, and then their nodes level by level."""
+    """Lay out one model's trees. Their roots come first, and then their nodes level by level."""
     column, cut, children = _threshold_tests(flat)
     is_leaf = children[:, 0] == np.arange(len(children))
     levels, depths = _levels(children, is_leaf, flat.roots)
@@ -42,7 +42,7 @@ def pack(flat: FlatTrees) -> StackedTrees:
 
 
 def _threshold_tests(flat: FlatTrees) -> tuple[Indices, Indices, Indices]:
-    """Each node's `column`, `cut` and two children, as in `NODE`.
+    """Return each node's `column`, `cut` and two children, as `NODE` describes them.
 
     An interval of bins with others on both sides takes a second node, and those come after the rest.
     """
@@ -60,7 +60,7 @@ def _threshold_tests(flat: FlatTrees) -> tuple[Indices, Indices, Indices]:
 
 
 def _levels(children: Indices, is_leaf: Mask, roots: Indices) -> tuple[Indices, Indices]:
-    """The longest way from its root to each node, and to a leaf of each tree."""
+    """Return the level of each node, which is the longest path to it from its root, and each tree's depth."""
     levels, depths = np.zeros(len(children), np.intp), np.zeros(len(roots), np.intp)
     nodes, trees, level = roots, np.arange(len(roots)), 0
     while len(nodes):
@@ -71,7 +71,7 @@ def _levels(children: Indices, is_leaf: Mask, roots: Indices) -> tuple[Indices, 
 
 
 def stack_trees(models: Sequence[StackedTrees]) -> StackedTrees:
-    """Packed models, one after the other, over bins that have the thresholds of them all."""
+    """Join packed models into one stack, whose bins have the thresholds of them all."""
     features = range(len(models[0].bin_starts) - 1)
     bins = Bins.at([np.concatenate([own.bins.thresholds(f) for own in models]) for f in features])
     offsets = np.cumsum([0, *(len(own.nodes) for own in models)]).tolist()
@@ -93,7 +93,7 @@ def stack_trees(models: Sequence[StackedTrees]) -> StackedTrees:
 
 
 def _renumbered(coarse: Bins, fine: Bins) -> Indices:
-    """The first of the fine bins in each coarse one."""
+    """Return the number of the first fine bin within each coarse bin."""
     parts = np.split(coarse.edges, coarse.starts[1:-1])
     return np.concatenate(
         [

@@ -1,4 +1,4 @@
-"""The trees of one model or of several, as compiled code takes them, and their totals.
+"""`StackedTrees`, the layout in which compiled code takes the trees of one model or of several.
 
 All trees go down one level at a time. Their steps do not wait for each other and take no jump that could be
 mispredicted, which is several times as fast as following each tree to its leaf.
@@ -23,12 +23,12 @@ Bytes = NDArray[np.uint8]
 # every cut in the second. A leaf has the cut `LEAF`, and is its own child.
 NODE = np.dtype([("column", "u4"), ("cut", "i4"), ("child", "u4")])
 LEAF = 2**31 - 1
-# From so many points on, a tree is applied to all of them at once, if they reach at most so many leaves.
+# With MANY_POINTS or more, a tree is applied to all points at once, if they reach at most FEW_LEAVES leaves.
 MANY_POINTS, FEW_LEAVES = 32, 64
 
 
 class StackedTrees(NamedTuple):
-    """Models over common bins. Model `m` has the trees from `model_starts[m]` to before the next model's.
+    """The trees of models that share their bins. Those of model `m` begin at `model_starts[m]`.
 
     `values` has an entry for each node. A model's trees are in the order of their `depths`, deepest first.
     """
@@ -48,7 +48,7 @@ class StackedTrees(NamedTuple):
         return Bins(self.edges, self.bin_starts)
 
     def logits(self, points: Array) -> Array:
-        """Each model's favorable log-odds at each of `[n, F]` points, as `[n, models]`."""
+        """Return each model's favorable log-odds at each of `[n, F]` points, as `[n, models]`."""
         found = totals(self, np.ascontiguousarray(points, dtype=float))
         return found if self.is_logit.all() else np.where(self.is_logit, found, finite_logit(found))
 
@@ -67,7 +67,7 @@ def bin_of(edges: Array, bin_starts: Indices, feature: int, position: float) -> 
 
 @allocating
 def find_bins(trees: StackedTrees, point: Array) -> BinNumbers:
-    """A point's bin in each column."""
+    """Return a point's bin in each column. Each feature has two columns, as `NODE` describes."""
     bins = np.empty(2 * len(point), np.int32)
     for feature in range(len(point)):
         bins[2 * feature] = own = bin_of(trees.edges, trees.bin_starts, feature, point[feature])
@@ -82,7 +82,7 @@ def next_node(node: Record, found: int) -> int:
 
 @internal
 def total(trees: StackedTrees, model: int, bins: BinNumbers, at: NodeNumbers) -> float:
-    """One model's total at one point. `at` is room for a node of each of its trees."""
+    """Return one model's total at one point. `at` is scratch space for a node of each of its trees."""
     start, count = trees.model_starts[model], trees.model_starts[model + 1] - trees.model_starts[model]
     nodes, at, found = trees.nodes, at[:count], trees.biases[model]
     for tree in range(np.uint64(count)):
@@ -100,7 +100,7 @@ def total(trees: StackedTrees, model: int, bins: BinNumbers, at: NodeNumbers) ->
 
 @compiled
 def totals(trees: StackedTrees, points: Array) -> Array:
-    """Each model's total at each of `[n, F]` points, as `[n, models]`."""
+    """Return each model's total at each of `[n, F]` points, as `[n, models]`."""
     count, nodes, values = len(points), trees.nodes, trees.values
     found = np.empty((count, len(trees.biases)))
     if count < MANY_POINTS:
@@ -138,7 +138,10 @@ def totals(trees: StackedTrees, points: Array) -> Array:
 
 @allocating
 def _bins_by_column(trees: StackedTrees, points: Array) -> tuple[BinNumbers, Bytes, Indices]:
-    """The points' `[2F, n]` bins, those less their column's lowest, and each column's lowest and highest."""
+    """Return the points' `[2F, n]` bins, the same as bytes, and each column's lowest and highest bin.
+
+    The bytes count from the lowest bin of their column.
+    """
     count, width = points.shape
     bins, table = np.empty((2 * width, count), np.int32), np.empty((2 * width, count), np.uint8)
     spans, positions = np.empty((2 * width, 2), np.int64), np.empty(count)

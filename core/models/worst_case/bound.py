@@ -8,14 +8,15 @@ import numpy as np
 from core.arrays import Array, Indices, Mask
 from core.features.schema import Schema
 
-# With more sides than this, a box is not cut into slabs.
+# If more sides than this grow, a box is judged whole and not slab by slab. See `Bound.count_holding`.
 MAX_SLAB_SIDES = 8
 
 
 class Boxes(NamedTuple):
-    """`[n, F]` arrays. A box holds every combination of values from `low` to `high`, and grew from `point`.
+    """Boxes as `[n, F]` arrays. Each holds every combination of values from `low` to `high`, around its
+    `point`.
 
-    Only numbers vary. A derived feature's ends enclose all that its sources can make it.
+    Only numbers vary. A derived feature's ends enclose every value that its sources can give it.
     """
 
     point: Array
@@ -27,26 +28,28 @@ class Boxes(NamedTuple):
 
 
 class Bound(ABC):
-    """Finds the lowest favorable logit in boxes. The result is never too high where it `is_proof`."""
+    """A way to find the lowest favorable logit in boxes. If it `is_proof`, its result is never too high."""
 
     is_proof = False
-    # How many nested boxes are worth giving to `count_holding` at once.
+    # The number of nested boxes that are worth giving to `count_holding` at once.
     probes = 12
-    # About how many runs of the model such a call is worth, in time.
+    # Such a call takes about as long as this many runs of the model.
     runs = 1000
-    # The share of a range to give back where the next larger one failed, in case a corner went unseen.
+    # A range shrinks by this share if the next larger one failed, in case a corner of it went unseen.
     retreat = 0.0
 
     def __init__(self, schema: Schema, cuts: dict[int, Array] | None = None) -> None:
-        """`cuts` are as in `Trees`, for a model whose score changes nowhere else."""
+        """Give `cuts`, as in `TreeStructure`, for a model whose score changes only at those thresholds."""
         self._schema, self._is_derived, self.cuts = schema, schema.is_derived, cuts
 
     @abstractmethod
     def lowest(self, boxes: Boxes) -> Array:
-        """The `[n]` lowest logits."""
+        """Return the lowest logit in each of the `n` boxes."""
 
     def count_holding(self, nested: Boxes, enough: float) -> int:
-        """How many of some growing boxes have no logit below `enough`. The first is known to have none.
+        """Return how many of some growing boxes have no logit below `enough`.
+
+        The first is known to have none.
 
         Each box adds a slab to the last on every side that grew. Slabs are judged apart, since a bound is
         tighter, and a sample denser, in a thin box.
@@ -56,7 +59,9 @@ class Bound(ABC):
         return int(failed.min(initial=len(nested.low)))
 
     def _slabs(self, nested: Boxes) -> tuple[Indices, Boxes]:
-        """Boxes that cover what each of the nested ones adds, and the number of the box that each is for."""
+        """Return slabs that cover what each nested box adds to the one before, and first the box of each
+        slab.
+        """
         _, low, high = nested
         grew = np.stack([low[1:] < low[:-1], high[1:] > high[:-1]]) & ~self._is_derived
         if grew.any(1).sum() > MAX_SLAB_SIDES:

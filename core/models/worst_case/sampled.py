@@ -1,4 +1,4 @@
-"""The lowest score that a search finds in a box, for a model of any kind."""
+"""Search a box for its lowest score by sampling. This works for any model, and proves nothing."""
 
 import numpy as np
 
@@ -13,8 +13,10 @@ MANY_SIDES = 12
 
 
 class SampledBound(Bound):
-    """Scores `scattered` points of a box, then `swept` values of each side from the worst of those points,
-    and last the worst value of every side together. That is exact for a linear model.
+    """A bound from samples, which is exact for a linear model.
+
+    It scores `scattered` points of a box, then `swept` values of each side from the worst of those points,
+    and last the worst value of every side together.
     """
 
     retreat = 0.1
@@ -24,7 +26,7 @@ class SampledBound(Bound):
     ) -> None:
         super().__init__(schema)
         self._logits, self._rounding = scores.logits, rounding
-        # Most values lie at an end, where the worst usually is.
+        # Most sampled values lie at an end of their side, where the worst score usually is.
         self._scattered = np.random.default_rng(0).uniform(-1, 2, (scattered, len(schema))).clip(0, 1)
         self._scattered[:2] = [[0], [1]]
         self._swept = (1 - np.cos(np.linspace(0, np.pi, swept))) / 2
@@ -43,7 +45,7 @@ class SampledBound(Bound):
         return lowest
 
     def _scatter(self, boxes: Boxes) -> tuple[Array, Array]:
-        """The worst of the scattered points of each box, and its logit."""
+        """Return the worst of the scattered points of each box, and its logit."""
         point, low, high = (values[:, None] for values in boxes)
         near, far = np.where(low < point, high, low), np.where(low < point, low, high)
         points = self._complete(_between(near, far, self._scattered), point)
@@ -51,7 +53,9 @@ class SampledBound(Bound):
         return points[np.arange(len(points)), logits.argmin(1)], logits.min(1)
 
     def _sweep(self, boxes: Boxes, start: Array) -> tuple[Array, Array]:
-        """`start` with each side at its worst value, and the lowest logit with one side moved."""
+        """Return `start` with each side at its worst value, and the lowest logit that moving one side
+        gave.
+        """
         owners, columns = np.nonzero((boxes.low < boxes.high) & ~self._is_derived)
         if not len(owners):
             return start, np.full(len(start), np.inf)

@@ -1,4 +1,4 @@
-"""The lowest score of flat trees in a box, which is exact unless the box is too intricate to search."""
+"""Find the lowest score of flat trees in a box. It is exact unless the box is too intricate to search."""
 
 import numpy as np
 from scipy.special import expit
@@ -12,14 +12,18 @@ from core.models.trees.lowest_total import lowest_total
 from core.models.trees.stacked_trees import StackedTrees
 from core.models.worst_case.bound import Bound, Boxes
 
-# In logits, how far a sum of leaves may fall short by rounding. It lets whole points end on the cutoff.
+# Rounding may make a sum of leaves fall short by this many logits. Allowing for it lets whole points end on
+# the cutoff.
 SLACK = 1e-5
 # The most parts into which one box is divided.
 MAX_BOXES = 128
 
 
 class TreeBound(Bound):
-    """A value within rounding of a threshold counts on both sides of it."""
+    """A bound by branch and bound on the trees.
+
+    A value within rounding of a threshold counts on both sides.
+    """
 
     probes, runs = 32, 50
 
@@ -52,7 +56,9 @@ def lowest_totals(trees: StackedTrees, low: Array, high: Array) -> Array:
 
 @compiled
 def count_above(trees: StackedTrees, low: Array, high: Array, enough: float) -> int:
-    """How many nested boxes have no total below `enough`, by bisection that tries the largest first."""
+    """Return how many nested boxes have no total below `enough`, by a bisection that tries the largest
+    first.
+    """
     holding, failing, box = 0, len(low), len(low) - 1
     while failing - holding > 1:
         if lowest_total(trees, low[box], high[box], enough, np.int64(MAX_BOXES)) >= enough:

@@ -37,7 +37,7 @@ class Candidates:
 
     def __init__(self, problem: Problem, models: Sequence[Model], is_noisy: bool) -> None:
         self.problem, self.origin, schema = problem, problem.origin[0], problem.schema
-        self.is_smooth = is_noisy or not all(m.trees and m.trees.owners is not None for m in models)
+        self.is_smooth = is_noisy or not all(m.stacked_trees for m in models)
         self._rounding = problem.model.rounding
         self.is_number = problem.movable[0] & ~schema.has_levels
         trees = [model.trees for model in models if model.trees]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Array
-from core.models.trees.leaves import Leaves
+from core.models.trees.stacked_trees import StackedTrees, totals
 from core.problem.problem import Problem
 from core.solvers.black_box.options import OPTIONS
 
@@ -18,8 +18,8 @@ class GainEstimator:
         self.problem, tau, source = problem, problem.tau, problem.source
         self.models = source.models if tau[0] < 1 else [problem.model]
         self.is_noisy = bool(tau[0] < 1) and source.has_noise
-        self._leaves = [model.trees.leaves for model in self.models if model.trees and model.trees.leaves]
-        self.reads_leaves = len(self._leaves) == len(self.models)
+        self._trees = [model.stacked_trees for model in self.models if model.stacked_trees]
+        self.reads_leaves = len(self._trees) == len(self.models)
         # True if the margin at one point takes many runs of a model.
         self.is_expensive = self.is_noisy or len(self.models) > 1
 
@@ -37,39 +37,30 @@ class GainEstimator:
         return gains
 
     def _read(self, points: Array) -> Array:
-        """Return the points' gains over the first, from the leaves.
+        """Return a value for each point, from the compiled trees. Their differences are the gains.
 
         A gain is a mean over the scores behind the risk. Where approval is the tighter limit, the live
         model's own gain counts for half.
         """
         problem, clouds = self.problem, points[:, None]
         if not self.is_expensive:
-            return _totals(self._leaves[0], clouds)
+            return _mean_logits(self._trees[0], clouds)
         if self.is_noisy:
             offsets = problem.source.search_offsets(OPTIONS.leaf_samples)
-            total = _totals(self._leaves[0], problem.source.around(points, offsets))
+            total = _mean_logits(self._trees[0], problem.source.around(points, offsets))
         else:
             losses = np.array([problem.decision.loss(model.predict(points[:1]))[0] for model in self.models])
             weights = (losses + 1e-9) * np.exp(min(problem.source.theta, 5) * losses)
-            total = np.average([_totals(leaves, clouds) for leaves in self._leaves], 0, weights)
+            total = np.average([_mean_logits(trees, clouds) for trees in self._trees], 0, weights)
         approval = problem.decision.margin(problem.model.predict(points[:1]))
         if approval[0] < problem.estimate(points[:1], OPTIONS.leaf_samples)[0] + 0.1:
-            return (total + _totals(self._leaves[0], clouds)) / 2
+            return (total + _mean_logits(self._trees[0], clouds)) / 2
         return total
 
 
-def _totals(leaves: Leaves, clouds: Array) -> Array:
-    """Return the mean logit of each of `[n, k, F]` clouds of points, less that of the first cloud.
-
-    It assumes that the effects of the changed columns add up.
-    """
-    ensemble, (count, samples, _) = leaves.ensemble, clouds.shape
-    values = ensemble.columns(clouds.reshape(count * samples, -1)).reshape(count, -1)
-    bins = ensemble.slots(values[0].reshape(samples, -1))
-    profile = leaves.profile(bins)
-    changed = np.flatnonzero((values != values[0]) & (values == values))
-    rows, entries = np.divmod(changed, values.shape[1])
-    after = ensemble.slots(values.ravel()[changed], entries % ensemble.width)
-    totals = np.bincount(rows, profile[after] - profile[bins.ravel()[entries]], count) / samples
+def _mean_logits(trees: StackedTrees, clouds: Array) -> Array:
+    """Return the mean logit of each of `[n, k, F]` clouds of points, up to a constant."""
+    points = np.ascontiguousarray(clouds.reshape(-1, clouds.shape[-1]))
+    means = totals(trees, points).reshape(len(clouds), -1).mean(1)
     # Near the middle, a logit moves four times as fast as its probability.
-    return totals if leaves.is_logit else 4 * totals
+    return means if trees.is_logit[0] else 4 * means

@@ -74,12 +74,11 @@ def test_a_score_changes_only_at_the_cuts(name):
 
 
 @pytest.mark.parametrize("name", exporters.TREES)
-def test_the_leaves_give_the_effect_of_a_single_change(name):
+def test_the_compiled_trees_give_the_effect_of_a_single_change(name):
     model = (exported := exporters.TREES[name]()).model()
-    leaves, points = model.trees.leaves, exported.points()
+    points = exported.points()
     for origin in (points[0], points[np.isnan(points).any(1).argmax()]):
         line = along(origin, 2, np.arange(6))
-        slots = leaves.ensemble.slots(leaves.ensemble.columns(line))
-        predicted = leaves.profile(slots[:1])[slots].sum(1)
-        totals = logit(model.probability(line)) if leaves.is_logit else model.probability(line)
-        assert predicted - predicted[0] == pytest.approx(totals - totals[0], abs=2e-3)
+        assert expit(model.stacked_trees.logits(line)[:, 0]) == pytest.approx(
+            model.probability(line), abs=1e-4
+        )

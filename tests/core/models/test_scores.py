@@ -130,7 +130,7 @@ def test_raw_scores_keep_the_gradient_search_and_the_leaves():
     )
     logits = linear.network.logits(torch.tensor(ROWS))[0][:, 0].numpy()
     assert logits == pytest.approx(-fit("logistic", WORDS).decision_function(ROWS), abs=1e-3)
-    assert trees.trees.leaves.is_logit
+    assert trees.trees.flat.is_logit
 
 
 def test_raw_scores_of_an_svc_with_probabilities_give_either():

@@ -16,14 +16,9 @@ from tests.core.models.tree_files import GRID, LEQ, MEMBER, ensemble_file, rando
 @pytest.mark.parametrize("seed", range(3))
 def test_thresholds_and_leaves_reproduce_onnxruntime(seed, dtype, head):
     model = random_model(seed, dtype, head)
-    leaves = model.trees.leaves
-    assert model.is_plain and leaves.is_logit
-    points = GRID[::7]
-    totals = []
-    for slots in leaves.ensemble.slots(points):
-        holds = leaves.shares(np.bincount(slots, minlength=leaves.ensemble.slot_count)) > 0
-        totals.append(leaves.bias + leaves.values @ holds[leaves.of_leaf].all(0))
-    assert totals == pytest.approx(logit(model.probability(points)), abs=1e-3)
+    flat, points = model.trees.flat, GRID[::7]
+    assert model.is_plain and flat.is_logit
+    assert flat.totals(points) == pytest.approx(logit(model.probability(points)), abs=1e-3)
     for column, origin in itertools.product(range(3), points[::40]):
         positions = np.arange(0, 11.1, 0.25)
         steps = np.diff(model.probability(along(origin, column, positions)))

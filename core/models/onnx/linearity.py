@@ -1,4 +1,8 @@
-"""Whether what was measured of a graph at some points holds between them too."""
+"""Tell from a graph's operators whether it is linear in the features, apart from its trees and thresholds.
+
+Networks and trees are read by measuring a graph at some points. A proof may rely on that reading only if the
+graph has no operator that could jump or curve between those points.
+"""
 
 from collections.abc import Collection
 
@@ -15,9 +19,10 @@ SHAPING = {"Flatten", "Identity", "Reshape", "Shape", "Squeeze", "Transpose", "U
 AFFINE = {"Add", "BatchNormalization", "Concat", "FeatureVectorizer", "Neg", "Scaler", "Sub", "Sum"}
 PRODUCTS = {"Gemm", "MatMul", "Mul"}
 SQUASHING = {"Normalizer", "Sigmoid", "Softmax"}
-# How a float64 export makes probabilities sum to 1.
+# A float64 export makes its probabilities sum to 1 with these operators.
 NORMALIZING = {"Abs", "Cast", "Div", "ReduceSum"}
-# How our graph of a booster's file reads a span of numbers as missing. `find_cuts` looks at its ends.
+# The graph that we build from a booster's file reads a span of numbers as missing with these operators.
+# `find_cuts` looks at the ends of that span.
 BLANKING = {"And", "GreaterOrEqual", "LessOrEqual", "Where"}
 ESTIMATORS = {"LinearClassifier", "LinearRegressor", *ENSEMBLES}
 AFTER_SQUASHING = SELECTING | SHAPING | NORMALIZING | {"Add", "Concat", "Normalizer", "Sub"}
@@ -25,7 +30,7 @@ THRESHOLDS = {"Binarizer", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOr
 
 
 def is_plain(session: Session, schema: Schema, activations: Collection[str] = ()) -> bool:
-    """Whether numeric features meet only affine operators, trees and the step that makes a probability.
+    """Return whether numeric features pass only affine operators, trees and the step to a probability.
 
     Anything else, such as binning, may hide a jump that no probe finds. Levels may meet any operator,
     and numbers the `activations` too.
@@ -53,15 +58,18 @@ def is_plain(session: Session, schema: Schema, activations: Collection[str] = ()
 
 
 def thresholds_of(session: Session, schema: Schema) -> tuple[list[NodeProto], bool] | None:
-    """The comparisons and trees that numeric features meet, and whether nothing else leads to the score.
+    """Return the comparisons and trees that numeric features reach, and whether the score depends only on
+    those.
 
-    What comes out of such an operator is a level. Elsewhere numbers may meet only affine operators, a choice
-    by a level, and one last step that makes a probability. If they meet anything else, the result is None.
+    The output of such an operator is treated as a level. Elsewhere, numbers may pass only affine operators, a
+    choice by a level, and one last step that makes a probability. If they pass anything else, the result is
+    None.
     """
     graph, points, found = session.proto.graph, _probes(schema), list[NodeProto]()
     fed = {value.name for value in real_inputs(graph)}
-    # The tensors that still follow a number smoothly, and among them the probabilities, and those in which
-    # another feature can switch the number off.
+    # `numbers` will hold the tensors that depend smoothly on a numeric feature. `probabilities` are those
+    # past the last step, `switched` are those in which another feature can switch the number off, and `tests`
+    # are results of comparisons.
     probabilities, switched, tests = set[str](), set[str](), set[str]()
     try:
         numbers = {name for name in fed if _varies(session, name, points)}
@@ -94,7 +102,9 @@ def thresholds_of(session: Session, schema: Schema) -> tuple[list[NodeProto], bo
 
 
 def _is_smooth(node: NodeProto, numbers: set[str], probabilities: set[str]) -> bool:
-    """Whether the score stays a rising or falling function of one that is linear in each number."""
+    """Return whether, after this node, the score is still monotone in a function that is linear in each
+    number.
+    """
     if probabilities.intersection(node.input):
         return node.op_type in AFTER_SQUASHING
     if _squashes(node):
@@ -112,13 +122,16 @@ def _varies(session: Session, name: str, points: Array) -> bool:
 
 
 def before_link(session: Session) -> Session:
-    """The graph up to its last sigmoid or softmax, if it has one."""
+    """Return a session for the graph up to its last sigmoid or softmax, or for all of it if it has none."""
     links = [node for node in session.proto.graph.node if node.op_type in SQUASHING]
     return session.tapped(links[-1].input[0]) if links else session
 
 
 def _conditions(node: NodeProto) -> list[list[str]]:
-    """The sets of operands that must not all follow a numeric feature."""
+    """Return sets of operands.
+
+    The node is not linear if all operands of one set depend on numeric features.
+    """
     kind, operands = node.op_type, list(node.input)
     if kind in AFFINE | ESTIMATORS or kind == "IsNaN":
         return []
@@ -136,7 +149,7 @@ def _conditions(node: NodeProto) -> list[list[str]]:
 
 
 def _probes(schema: Schema) -> Array:
-    """Points that differ in every number and in no level, with both ends of the ranges among them."""
+    """Return points that differ in every number and in no level. Both ends of the ranges are among them."""
     points = schema.examples(8, seed=3)
     points[:2] = np.where(schema.is_derived, points[:2], [schema.low, schema.high])
     return np.where(schema.has_levels, points[0], points)
