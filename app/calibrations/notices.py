@@ -1,6 +1,7 @@
 """The warnings about promises that a model and its variants carry."""
 
-from app.calibrations.keeping import interim_notice, why_no_promise
+from app.calibrations.defaults import why_no_promise
+from app.calibrations.resolving import interim_notice
 from app.calibrations.terms import is_current
 from core.answers import Notice
 from model_store.models import StoredModel

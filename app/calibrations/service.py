@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from app.calibrations.keeping import default_target
+from app.calibrations.defaults import default_target
 from app.calibrations.promises import findings_of
 from app.calibrations.schemas import KIND, CalibrationRequest, FinishedCalibration
 from app.calibrations.terms import settings_of, stored_terms, variant_of

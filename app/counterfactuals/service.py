@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from app.calibrations.keeping import resolve
+from app.calibrations.resolving import resolve
 from app.counterfactuals import tasks
 from app.counterfactuals.schemas import CounterfactualRequest, ReturnCheck
 from app.services import Services

@@ -7,14 +7,9 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
-from app.calibrations.keeping import (
-    attempt_of,
-    cancel_renewal,
-    current_target,
-    default_settings,
-    remember_promise,
-    why_no_promise,
-)
+from app.calibrations.defaults import current_target, default_settings, why_no_promise
+from app.calibrations.keeping import cancel_renewal, remember_promise
+from app.calibrations.resolving import attempt_of
 from app.calibrations.service import calibration_params
 from app.refits.service import changeable_features
 from app.refits.upgrading import missing_repeats, outdated_refits, renewal_job, start_repeats

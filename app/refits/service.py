@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.calibrations.keeping import default_settings
+from app.calibrations.defaults import default_settings
 from app.calibrations.schemas import MAX_APPLICANTS
 from app.jobs.service import start_job
 from app.refits.schemas import KIND, RefitRequest

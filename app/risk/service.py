@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from app.calibrations.keeping import resolve
+from app.calibrations.resolving import resolve
 from app.risk import tasks
 from app.risk.schemas import RiskRequest
 from app.services import Services
