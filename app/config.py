@@ -15,7 +15,7 @@ CACHE_BYTES = 512 * 2**20
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, less what a container's CPU quota takes away."""
+    """Return how many cores this process may use, within a container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     try:
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
@@ -25,7 +25,7 @@ def usable_cores() -> int:
 
 
 def with_verification(url: str) -> str:
-    """A rediss:// URL that has the server's certificate and host name checked, unless it says otherwise.
+    """Make a rediss:// URL check the server's certificate and host name, unless it says otherwise.
 
     Celery checks neither by default, and also none after a value of `ssl_cert_reqs` that it does not know.
     """
@@ -68,7 +68,7 @@ class Config(BaseSettings):
     @field_validator("api_key")
     @classmethod
     def _check_key(cls, key: SecretStr | None) -> SecretStr | None:
-        """A blank key would admit whoever sends the word Bearer alone."""
+        """Refuse a blank key, which would admit anyone who sends the word Bearer alone."""
         if key is not None and not key.get_secret_value().strip():
             raise ValueError("the key is blank")
         return key
@@ -81,7 +81,7 @@ class Config(BaseSettings):
     @field_validator("redis_url", "broker_url")
     @classmethod
     def _check_redis(cls, url: str | None, info: ValidationInfo) -> str | None:
-        """Only the broker can use Sentinel, and it checks such a URL itself."""
+        """Validate a Redis URL. Only the broker can use Sentinel, and it validates such a URL itself."""
         if url is None or (info.field_name == "broker_url" and url.startswith("sentinel://")):
             return url
         parse_url(url)
@@ -96,7 +96,10 @@ class Config(BaseSettings):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(self.data_dir.expanduser().absolute() / "compiled"))
 
     def prepare_database_url(self) -> str:
-        """The database's URL. Without one, this makes the folder for SQLite, readable by its owner alone."""
+        """Return the database's URL.
+
+        If none is set, make a private folder for SQLite and return the URL in it.
+        """
         if self.database_url:
             return self.database_url
         folder = self.data_dir.expanduser().absolute()

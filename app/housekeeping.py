@@ -21,7 +21,7 @@ from model_store.storage import Storage
 from model_store.tables import now
 
 logger = logging.getLogger(__name__)
-# Between two deletions, so that requests get their turn to write.
+# The pause between two deletions, in which requests get their turn to write.
 PAUSE_SECONDS = 0.02
 FOR_EVER_DAYS = 100_000
 # Regulation B has lenders keep a notice for 25 months.
@@ -76,7 +76,10 @@ async def housekeeping(
 
 
 async def _watch_leases(storage: Storage, job_waiting: asyncio.Event, lease_seconds: float) -> None:
-    """Report free chunks. This heals a lost message, an emptied broker, an expired lease and a restart."""
+    """Wake the workers if a chunk is free.
+
+    This recovers from a lost message, an expired lease or a restart.
+    """
     if await storage.read(has_free_chunk):
         job_waiting.set()
     await storage.read(break_stalled_commits, lease_seconds)

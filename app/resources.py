@@ -10,7 +10,8 @@ from typing import Any
 from app.jobs.runner import run_next_step
 from app.pool.workspace import Workspace
 
-# Each folder, with the kind of job that it runs, if any. Routes are tried in order: the busiest come first.
+# Each resource's folder, with the kind of job that it runs, if any. Routes are tried in this order, so the
+# busiest come first.
 RESOURCES = {
     "counterfactuals": None,
     "risk": None,
@@ -39,7 +40,7 @@ def routers() -> list[Any]:
 
 
 def run_job_step(workspace: Workspace, lease_seconds: float) -> bool:
-    """The task of every job worker: run one step of any job, and say whether there was one."""
+    """Run one step of any job, and return whether there was one. Every job process repeats this task."""
     return run_next_step(workspace, _steps_of, lease_seconds)
 
 

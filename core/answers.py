@@ -12,7 +12,7 @@ ReasonDirection = Literal["too_high", "too_low", "missing", "level", "policy"]
 
 # Part of every cache key and stored answer. Raise it when the same request would get another answer.
 ENGINE_VERSION = "3"
-# The warning that keeps a letter from being written.
+# The codes of two warnings that keep a letter from being written.
 UNREVIEWED_FEATURE = "unreviewed_feature"
 FILE_NO_LONGER_ACCEPTED = "file_no_longer_accepted"
 # The warning that says why a declined applicant has no counteroffer.
@@ -29,7 +29,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class Range:
-    """Both ends are included."""
+    """A range of numbers. Both ends are included."""
 
     min: float
     max: float
@@ -37,9 +37,10 @@ class Range:
 
 @dataclass(frozen=True)
 class Change:
-    """`before` is None for a value to be supplied. A change that waiting alone makes is `by_itself`.
+    """The change of one feature in a plan. `before` is None for a value that the applicant has to supply.
 
-    One that results from another change, by its feature's formula, `follows`. Neither is a step of its own.
+    A change that waiting alone makes is `by_itself`. One that results from another change, by its feature's
+    formula, `follows`. Neither of those is a step that the applicant takes.
     """
 
     feature: str
@@ -82,7 +83,7 @@ class Plausibility:
 
 @dataclass(frozen=True)
 class Optimality:
-    """No advice for the request can cost less than `lower_bound`.
+    """What was proved of the advice's cost. No advice for the request can cost less than `lower_bound`.
 
     It is `proved` where the cost, before our own safety margins and rounding, is within 0.1% of that.
     """
@@ -172,7 +173,7 @@ class Guarantee:
 
 @dataclass(frozen=True)
 class Bin:
-    """The `share` of the scores behind a risk that lie from `min` up to `max`."""
+    """One bar of a histogram: the `share` of the scores behind a risk that lie from `min` up to `max`."""
 
     min: float
     max: float

@@ -1,4 +1,4 @@
-"""The lender's decision: which scores pass, on what scale, and the policy that must hold beside them."""
+"""The lender's decision: which scores pass, on what scale, and the policy that must hold as well."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,18 +15,20 @@ from core.errors import require
 from core.features.feature import is_number
 from core.features.rules import PolicyRule
 
-# Keeps the logit of a probability of exactly 0 or 1 finite.
+# A probability is kept this far from 0 and 1, so that its logit is finite.
 TINY = 1e-15
-# In logits, how far advice stays above the cutoff. The lender's library may round the score differently.
+# Advice stays this many logits above the cutoff, since the lender's library may round the score differently.
 CLEARANCE = 1e-4
 
 
 class PointScale(NamedTuple):
-    """Points as log-odds: they are 0 at `center`, and the odds double with every `to_double_odds` more."""
+    """How points map to log-odds: those are 0 at `center`, and the odds double every `to_double_odds`
+    points.
+    """
 
     center: float
     to_double_odds: float
-    # Whether every score is a whole number, which no rounding can move.
+    # True if every score is a whole number, which no rounding can move.
     is_whole: bool = False
 
     @property
@@ -58,14 +60,17 @@ class Decision:
             require(is_positive, "points_to_double_odds", "Must be above 0.")
 
     def at_tier(self, name: str | None) -> Self:
-        """The same decision with a tier's cutoff in place of the model's."""
+        """Return the same decision with a tier's cutoff in place of the model's."""
         if name is None:
             return self
         require_tier(name, self.tiers)
         return replace(self, cutoff=self.tiers[name])
 
     def for_advice(self, tier: str | None) -> Self:
-        """The decision on stored advice that aimed at a tier, or the model's if that tier is gone."""
+        """Return the decision for stored advice that aimed at a tier.
+
+        If that tier is gone, it is the model's own.
+        """
         return self.at_tier(tier if tier in self.tiers else None)
 
     def tier_of(self, score: float, point: Array) -> str | None:
@@ -81,11 +86,11 @@ class Decision:
             yield name, self._sign * (scores - self.tiers[name]) >= 0
 
     def passes(self, scores: Any) -> Any:
-        """Whether a score, or each of an array of scores, passes the cutoff. NaN does not."""
+        """Return whether a score, or each of an array of scores, passes the cutoff. NaN does not."""
         return scores >= self.cutoff if self.approved_when == "at_least" else scores <= self.cutoff
 
     def approves(self, scores: Any, points: Array) -> Mask:
-        """Whether the applicants at `[..., F]` points, with these scores, are approved."""
+        """Return whether the applicants at `[..., F]` points, who have these scores, are approved."""
         approved = self.passes(scores)
         for rule in self.policy:
             approved = approved & rule.holds(points, points)
@@ -99,17 +104,17 @@ class Decision:
         return 1 if self.approved_when == "at_least" else -1
 
     def logit(self, scores: Array) -> Array:
-        """The scores as favorable log-odds. NaN counts as the worst score."""
+        """Convert scores to favorable log-odds. NaN counts as the worst score."""
         if self.points:
             return np.fmax((scores - self.points.center) * self.points.slope, -1e30)
         return finite_logit(scores) if self._sign > 0 else -finite_logit(np.fmin(scores, 1))
 
     def score_at(self, logits: Array) -> Array:
-        """The inverse of `logit`."""
+        """Convert favorable log-odds to scores. This is the inverse of `logit`."""
         return self.points.center + logits / self.points.slope if self.points else expit(self._sign * logits)
 
     def probability(self, scores: Array) -> Array:
-        """The scores as probabilities of the favorable outcome."""
+        """Convert scores to probabilities of the favorable outcome."""
         if self.points:
             return expit((scores - self.points.center) * self.points.slope)
         return scores if self._sign > 0 else 1 - scores
@@ -120,15 +125,18 @@ class Decision:
 
     @property
     def clearance(self) -> float:
-        """The least margin of advice. Whole points may end right on the cutoff."""
+        """The least margin that advice must have. A score of whole points may lie right on the cutoff."""
         return -1e-9 if self.points and self.points.is_whole else CLEARANCE
 
     def margin(self, scores: Array) -> Array:
-        """How far each score lies on the good side of the cutoff, in log-odds."""
+        """Return how far each score lies on the good side of the cutoff, in log-odds."""
         return self.logit(scores) - self.cutoff_logit
 
     def loss(self, scores: Array) -> Array:
-        """`1 − sigmoid(margin)`, which is 0.5 at any cutoff. A score that is not finite loses 1."""
+        """Return each score's loss, `1 − sigmoid(margin)`.
+
+        It is 0.5 at the cutoff, and 1 for a score of NaN.
+        """
         if self.points:
             return expit(-self.margin(scores))
         good, needed = self.probability(scores), self.cutoff if self._sign > 0 else 1 - self.cutoff
@@ -136,7 +144,7 @@ class Decision:
         return np.fmin(against / (against + good * (1 - needed)), 1)
 
     def score_at_loss(self, losses: Array) -> Array:
-        """The inverse of `loss`."""
+        """Convert losses to scores. This is the inverse of `loss`."""
         return self.score_at(self.cutoff_logit - finite_logit(losses))
 
 
@@ -145,7 +153,7 @@ def require_tier(name: str, tiers: Collection[str]) -> None:
 
 
 def finite_logit(probability: Array) -> Array:
-    """The logit, with NaN counted as a probability of 0."""
+    """Return the logit of a probability, kept finite. NaN counts as a probability of 0."""
     return logit(np.minimum(np.fmax(probability, TINY), 1 - TINY))
 
 

@@ -94,7 +94,7 @@ class Settings:
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
+        """Read settings as `dataclasses.asdict` writes them."""
         constraints = {
             name: Constraint(**limits) for name, limits in (fields.get("constraints") or {}).items()
         }

@@ -22,9 +22,9 @@ class Approval(NamedTuple):
 
 
 def verify(problem: Problem, applicants: Sequence[Row], proposed: Array) -> list[Plan | None]:
-    """Judge each proposal as the client will receive it. One that is declined or breaks a limit is None.
+    """Judge each proposed point as the client will receive it, and return its plan.
 
-    The changes have no sentences yet.
+    The plan is None for a point that is declined or breaks a limit. Its changes have no sentences yet.
     """
     schema = problem.schema
     rows, points = _as_received(schema, applicants, problem.baseline, proposed)
@@ -90,6 +90,6 @@ def _as_received(
 
 
 def _places(mask: Mask) -> "zip[tuple[int, int]]":
-    """The row and the column of each entry that is set."""
+    """Return the row and the column of each true entry."""
     rows, columns = mask.nonzero()
     return zip(rows.tolist(), columns.tolist(), strict=True)

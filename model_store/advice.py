@@ -1,4 +1,4 @@
-"""The record of what each applicant was told, and the ranges of it that an audit reads."""
+"""Store and read the record of what each applicant was told, also in the ranges that an audit replays."""
 
 import json
 import secrets
@@ -25,7 +25,7 @@ _BY_KEY = sa.select(advice.c.fingerprint, advice.c.body).where(
     advice.c.idempotency_key == sa.bindparam("key")
 )
 
-# The answers that tell an applicant to change something.
+# The statuses of the answers that tell an applicant to change something.
 ADVISING = ("robust", "not_robust")
 
 
@@ -41,7 +41,7 @@ class Advice(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Who asked. With an Idempotency-Key, `fingerprint` stands for the request."""
+    """The client that asked. With an Idempotency-Key, `fingerprint` is a hash that identifies its request."""
 
     client: str
     idempotency_key: str | None = None
@@ -52,7 +52,7 @@ _RECORDS = sa.select(*advice.c[Advice._fields])
 
 
 def new_advice_id() -> str:
-    """Ids sort by time, so inserts append to the index and an id can serve as a cursor."""
+    """Return a new id. Ids sort by time, so inserts append to the index and an id can serve as a cursor."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
 
 
@@ -64,9 +64,10 @@ def add_advice(connection: sa.Connection, records: Sequence[Advice]) -> None:
 
 
 async def commit_advice(storage: Storage, record: Advice, origin: Origin, etag: str) -> bool:
-    """Store one record, unless another has its Idempotency-Key. `etag` is the model's from before the search.
+    """Store one record and return True, or return False if another record has its Idempotency-Key.
 
-    While a model is unchanged, nothing that its advice cites can have been deleted. Else that is checked.
+    `etag` is the model's from before the search. While a model is unchanged, nothing that its advice cites
+    can have been deleted. If it has changed, each cited file and calibration is checked.
     """
     values = record._asdict() | origin._asdict()
     try:
@@ -97,7 +98,10 @@ async def find_first_answer(storage: Storage, origin: Origin) -> Replay | None:
 
 
 def find_advice(connection: sa.Connection, advice_id: str, client: str | None = None) -> Advice:
-    """Here and below, with a `client` the records of other clients do not exist."""
+    """Return one record.
+
+    With a `client`, other clients' records count as absent, here and in the queries below.
+    """
     if (
         row := connection.execute(_RECORDS.where(*matching(advice, id=advice_id, client=client))).first()
     ) is None:
@@ -113,7 +117,7 @@ def list_advice(
     limit: int,
     client: str | None = None,
 ) -> list[Advice]:
-    """Newest first."""
+    """Return a page of records, newest first."""
     wanted = matching(advice, after, model_id=model_id, reference=reference, client=client)
     query = _RECORDS.where(*wanted).order_by(advice.c.id.desc()).limit(limit)
     return [Advice(*row) for row in connection.execute(query)]
@@ -140,7 +144,9 @@ def missing_advice() -> NotFound:
 
 
 def id_ranges(database: Database, selection: Selection, size: int, after: str = "") -> Iterator[IdRange]:
-    """The selected advice that is newer than the id `after`, oldest first."""
+    """Yield the selected advice that is newer than the id `after`, oldest first, in ranges of `size`
+    records.
+    """
     ids = sa.select(advice.c.id).where(*_selected(selection)).order_by(advice.c.id).limit(size)
     query = ids.where(advice.c.id > after)
     while page := database.read(lambda connection, query: connection.scalars(query).all(), query):
@@ -157,13 +163,14 @@ def read_id_range(connection: sa.Connection, selection: Selection, ids: IdRange)
 
 
 def count_advice(connection: sa.Connection, selection: Selection, after: str = "") -> int:
-    """How many of the selected records are newer than the id `after`."""
+    """Return how many of the selected records are newer than the id `after`."""
     query = sa.select(sa.func.count()).where(*_selected(selection), advice.c.id > after)
     return connection.execute(query).scalar_one()
 
 
 def _selected(selection: Selection) -> list[sa.ColumnElement[bool]]:
     recent = [advice.c.created_at >= selection.since] if selection.since else []
-    # No column holds the promise. A feature's value is never an object, so only a promise has this text.
+    # No column holds the promise, so the JSON is searched. A feature's value is never an object, so only a
+    # promise has this text.
     promised = [advice.c.body.contains('"promise":{"validity":')] if selection.promised_only else []
     return [advice.c.model_id == selection.model_id, advice.c.status.in_(ADVISING), *recent, *promised]

@@ -28,11 +28,12 @@ from model_store.tables import (
     replays,
 )
 
-# The tables whose losses are counted.
+# An erasure reports how many rows it deleted from each of these tables.
 TABLES = [table.name for table in (*APPLICANT_RECORDS, job_rows)]
-# The step of a chunk that nobody claims. It holds an `Applicant`, and is swept away when its job has ended.
+# A chunk with this step is never run. It holds an `Applicant` whose rows the running batch must not keep, and
+# is removed when the batch has ended.
 ERASURE = "erasure"
-# So many rows of a batch show which of its columns tell applicants apart.
+# This many rows of a batch are read to see which of its columns tell applicants apart.
 SAMPLED_ROWS = 1000
 ID_WORDS = re.compile(r"(id|no|nr|key)\W*$|ref|num|appl|customer|account", re.IGNORECASE)
 
@@ -46,8 +47,12 @@ class Applicant(NamedTuple):
 
 
 def erase_applicant(connection: sa.Connection, applicant: Applicant) -> dict[str, int]:
-    """Run in a transaction, and call `forget_erased` after it. Returns how much each table lost."""
-    # This locks the batches, so each of their rows is either stored by now or meets the chunk added here.
+    """Delete an applicant's records, and return how many rows each table lost.
+
+    Run in a transaction, and call `forget_erased` after it.
+    """
+    # This locks the running batches. So each of their rows is either stored by now, or will be checked
+    # against the chunk that is added here.
     running = jobs.update().where(*matching(jobs, kind="batch", model_id=applicant.model_id))
     running = running.where(jobs.c.status.in_(ACTIVE)).values(status=jobs.c.status).returning(jobs.c.id)
     for job_id in connection.scalars(running).all():
@@ -81,7 +86,7 @@ def _erase_letters(connection: sa.Connection, *conditions: sa.ColumnElement[bool
 
 
 def erase_new_rows(connection: sa.Connection, job_id: str, rows: Sequence[JobRow]) -> None:
-    """Take back the rows of applicants who were erased while the job ran. The job must be locked."""
+    """Delete new rows of applicants who were erased while the job ran. The job must be locked."""
     if not rows:
         return
     numbers = [row.number for row in rows]
@@ -126,7 +131,7 @@ def _erase_rows(
     counts = Counter[str]()
     for row in found:
         is_row = (job_rows.c.job_id == row.job_id) & (job_rows.c.number == row.number)
-        # Audits cite the same advice.
+        # The rows of audits cite the same advice, and go with it.
         doomed = job_rows.c.advice_id == row.advice_id if row.advice_id else is_row
         connection.execute(sa.select(advice.c.id).filter_by(id=row.advice_id).with_for_update())
         counts[job_rows.name] += connection.execute(job_rows.delete().where(doomed)).rowcount
@@ -136,7 +141,7 @@ def _erase_rows(
 
 
 def _identifying_columns(connection: sa.Connection, job_id: str, reference: str) -> list[str]:
-    """The carried columns of a batch that may hold references: those whose values are mostly different.
+    """Return the carried columns of a batch that may hold references: those whose values mostly differ.
 
     Erasing the applicant `7` must not erase the branch 7. An amount can equal a reference that is a number
     too, so for such a reference the columns that are named like ids count alone, if there are any.

@@ -1,4 +1,7 @@
-"""Files by their SHA-256, kept in parts so that one of any size is written and read in flat memory."""
+"""Store files by their SHA-256.
+
+They are kept in parts, so that any size takes the same memory to write or read.
+"""
 
 import hashlib
 import io
@@ -21,7 +24,7 @@ PART_BYTES = 2**20
 ABANDONED_AFTER = timedelta(days=1)
 # Advice is committed within seconds of its making, and never later than this.
 LONGEST_UNCOMMITTED = timedelta(minutes=15)
-# An upload leaves this much of SQLite's disk. On a full one, not even its own parts could be deleted.
+# An upload leaves this much of SQLite's disk free. On a full disk, not even its own parts could be deleted.
 RESERVED_BYTES = 16 * 2**20
 
 
@@ -33,7 +36,9 @@ class StoredFile(NamedTuple):
 
 
 class Upload:
-    """A file on its way in. Each part is a transaction of its own, so other writers never wait for long.
+    """A file that is being uploaded.
+
+    Each part is a transaction of its own, so other writers never wait long.
 
     Nobody sees the file before `finish`. Call `close` in any case.
     """
@@ -59,7 +64,10 @@ class Upload:
             self._store_part()
 
     def finish(self, connection: sa.Connection, name: str | None = None) -> StoredFile:
-        """Run in a transaction, after `end`. A `name` replaces the one that the same content had before."""
+        """Make the file visible, and return it. Run in a transaction, after `end`.
+
+        A `name` replaces the one that the same content had before.
+        """
         file_id = self._hash.hexdigest()
         changes = {"is_provisional": False} | ({"name": name} if name else {})
         # This locks the row of content that is stored already, or adds it anew if it was just deleted.
@@ -84,7 +92,7 @@ class Upload:
 
 
 class _PartReader(io.RawIOBase):
-    """Holds one part at a time, and no connection between reads."""
+    """A stream over a stored file. It holds one part at a time, and no connection between reads."""
 
     def __init__(self, database: Database, file: StoredFile) -> None:
         self._database, self._file = database, file
@@ -119,7 +127,7 @@ def store_file(database: Database, content: bytes) -> StoredFile:
 
 
 def open_file(database: Database, file_id: str) -> io.BufferedReader:
-    """A seekable binary stream over a stored file."""
+    """Return a seekable binary stream over a stored file."""
     return io.BufferedReader(_PartReader(database, database.read(find_file, file_id)), PART_BYTES)
 
 
@@ -129,7 +137,7 @@ def read_file(database: Database, file_id: str) -> bytes:
 
 
 def find_file(connection: sa.Connection, file_id: str, field: str = "") -> StoredFile:
-    """`field` is where the request named the file, for the error."""
+    """Return a stored file. If there is none, the error names `field` as the request's field at fault."""
     query = sa.select(files.c.id, files.c.size, files.c.upload_id, files.c.name).where(files.c.id == file_id)
     if (row := connection.execute(query).first()) is None:
         raise missing_file(field)
@@ -137,13 +145,17 @@ def find_file(connection: sa.Connection, file_id: str, field: str = "") -> Store
 
 
 def hold_files(connection: sa.Connection, file_ids: Collection[str]) -> bool:
-    """Whether all of these files exist. None of them can then be deleted before the transaction ends."""
+    """Return whether all of these files exist, and keep them from being deleted until the transaction
+    ends.
+    """
     query = sa.select(files.c.id).where(files.c.id.in_(file_ids)).with_for_update(read=True, key_share=True)
     return set(connection.scalars(query)) == set(file_ids)
 
 
 def file_ids_in(params: object) -> set[str]:
-    """The files that a job's parameters name, in snapshots and in fields whose names end in `file_id`."""
+    """Return the files that a job's parameters name, in snapshots and in fields whose names end in
+    `file_id`.
+    """
     if isinstance(params, ModelSnapshot):
         return {params.file_id, *(file_id for file_id, _ in params.hedged)}
     fields = vars(params) if is_dataclass(params) else {}
@@ -156,12 +168,14 @@ def delete_file(
 ) -> None:
     """Delete a file that nothing relies on. `commit` makes other writes in the same transaction."""
     file, recently = database.read(find_file, file_id), now() - LONGEST_UNCOMMITTED
-    # Reading all advice takes long, so only the newest is read again while other writers wait.
+    # Reading all advice takes long, so it is read here. Only the newest is read again while other writers
+    # wait.
     database.read(_require_no_job, file_id)
     database.read(_require_unhedged, file_id)
 
     def delete(connection: sa.Connection) -> None:
-        # The deletion waits for all who hold the file, so the checks after it see what they stored.
+        # The deletion waits for every transaction that holds the file, so the checks after it see what those
+        # stored.
         try:
             connection.execute(files.delete().where(files.c.id == file_id))
         except sa.exc.IntegrityError:
@@ -208,14 +222,17 @@ def missing_file(field: str = "") -> NotFound:
 
 
 def _require_no_job(connection: sa.Connection, file_id: str) -> None:
-    """Refuse a file of a queued or running job. Check this first: a job that ends has stored its results."""
+    """Refuse to delete a file that a queued or running job uses.
+
+    Check this before the others, since a job that ends meanwhile has stored its results by then.
+    """
     uses = jobs.c.status.in_(("queued", "running")), jobs.c.params.contains(f'"{file_id}"')
     if job_id := connection.scalar(sa.select(jobs.c.id).where(*uses).limit(1)):
         raise Conflict("file_in_use", f"The job {job_id} uses this file. Wait for its end, or cancel it.")
 
 
 def _require_unhedged(connection: sa.Connection, file_id: str, *among: sa.ColumnElement[bool]) -> None:
-    """Refuse a file that advice is hedged against, which it may be long after its variant was deleted.
+    """Refuse to delete a file that stored advice is hedged against, even long after its variant was deleted.
 
     No column holds these files, so the stored JSON is searched.
     """
@@ -248,7 +265,8 @@ def _require_no_kept_promise(connection: sa.Connection, file_id: str) -> None:
 def tables_for_renewal(
     connection: sa.Connection, model_id: str, *, with_candidates: bool = False
 ) -> set[str]:
-    """The tables with which a model's promise would be renewed: its calibration's, and its refits'.
+    """Return the tables with which a model's promise would be renewed: those of its calibration and its
+    refits.
 
     The candidates are the tables of newer calibrations, such as that of a variant which is about to go live.
     """
@@ -283,9 +301,9 @@ def file_id_of(content: bytes) -> str:
 
 
 def add_file(connection: sa.Connection, content: bytes, *, is_provisional: bool = False) -> None:
-    """Run in a transaction. Unlike an upload, the file is stored only if that transaction commits.
+    """Store a file as part of a transaction, so that it exists only if that commits.
 
-    A provisional file goes again unless its job calls `keep_files` before it ends.
+    A provisional file is removed again, unless its job calls `keep_files` before it ends.
     """
     upload_id = secrets.token_hex(16)
     row = {"id": file_id_of(content), "size": len(content), "upload_id": upload_id}

@@ -48,7 +48,7 @@ class Variant:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredCalibration:
-    """`id` is that of its job, and `findings` is the JSON of the job's result."""
+    """A finished calibration. `id` is that of its job, and `findings` is the JSON of the job's result."""
 
     id: str
     terms: Mapping[str, Any]
@@ -59,7 +59,10 @@ class StoredCalibration:
 
 
 def _new_etag() -> str:
-    """Random, so that a model deleted and registered again is never taken for the old one."""
+    """Return a new etag.
+
+    It is random, so a model that is registered again is never taken for a deleted one.
+    """
     return secrets.token_hex(12)
 
 
@@ -97,7 +100,10 @@ _ETAG = sa.select(models.c.etag).where(models.c.id == sa.bindparam("id"))
 
 
 def add_model(connection: sa.Connection, model: StoredModel, reference: Array | None) -> StoredModel:
-    """Store a model with its variants, in a transaction. A repeat gives the model as it now is."""
+    """Store a model with its variants.
+
+    A repeated registration returns the stored model. Run in a transaction.
+    """
     values = {name: getattr(model, name) for name in MODEL_COLUMNS}
     try:
         if insert_if_absent(connection, models, **values, reference_file_id=model.revision.reference_file_id):
@@ -110,7 +116,7 @@ def add_model(connection: sa.Connection, model: StoredModel, reference: Array | 
 
 
 def find_repeat(connection: sa.Connection, model_id: str, fingerprint: str) -> StoredModel | None:
-    """The model that this very registration made before, or None where the id is free."""
+    """Return the model that this very registration made before, or None if the id is free."""
     found = _load(connection, models.c.id == model_id)
     if found and found[0].fingerprint != fingerprint:
         raise Conflict("id_taken", "Another model has this id. Choose another, or delete that model.", "id")
@@ -126,7 +132,7 @@ async def is_current(storage: Storage, model: StoredModel) -> bool:
 
 
 def find_model(connection: sa.Connection, model_id: str, field: str = "") -> StoredModel:
-    """`field` is where the request named the model, for the error."""
+    """Return a model. If there is none, the error names `field` as the request's field at fault."""
     if not (found := _load(connection, models.c.id == model_id)):
         raise missing_model(field)
     return found[0]
@@ -138,7 +144,7 @@ def list_models(connection: sa.Connection, after: str | None, limit: int) -> Seq
 
 
 def etags_with_kept_promise(connection: sa.Connection) -> dict[str, str]:
-    """By id, the etag of each model that keeps its promise."""
+    """Return the etag of each model that keeps its promise, by the model's id."""
     query = sa.select(models.c.id, models.c.etag).where(models.c.kept_promise.is_not(None))
     return dict(connection.execute(query).tuples().all())
 
@@ -156,7 +162,10 @@ def revise_model(
     sample: Array | None,
     defaults: Mapping[str, Any],
 ) -> StoredModel:
-    """Make `revision` the model's present one, in a transaction. `sample` is of its reference data."""
+    """Make `revision` the model's present one.
+
+    `sample` is drawn from its reference data. Run in a transaction.
+    """
     drop_old_samples(connection, model_id, before=revision.number - 1)
     add_revision(connection, model_id, revision, sample)
     columns = {"revision_number": revision.number, "reference_file_id": revision.reference_file_id}
@@ -176,7 +185,7 @@ def delete_model(connection: sa.Connection, model_id: str) -> None:
 
 
 def _load(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[StoredModel]:
-    """One statement, so that each model is seen with its revision and variants of the same moment."""
+    """Load models in one statement, so that each has its revision and variants of the same moment."""
     parts = (models, MODEL_COLUMNS), (revisions, REVISION_COLUMNS), (variants, VARIANT_COLUMNS)
     is_present = (revisions.c.model_id == models.c.id) & (revisions.c.number == models.c.revision_number)
     query = (
@@ -191,7 +200,8 @@ def _load(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[
         revision = Revision(**dict(zip(REVISION_COLUMNS, values[first:], strict=True)))
         columns = dict(zip(MODEL_COLUMNS, values[:first], strict=True))
         found.append(StoredModel(**columns, revision=revision, variants={each.name: each for each in own}))
-    # Read after the etag, so that a change in between leaves a copy stale, and never falsely current.
+    # Calibrations are read after the etag. A change in between then makes the copy look stale, and never
+    # falsely current.
     return [replace(model, calibrations=_calibrations(connection, model.id)) for model in found]
 
 

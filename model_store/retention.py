@@ -1,4 +1,4 @@
-"""Remove everybody's data by its age. `erasure` removes one applicant's on request."""
+"""Delete all applicants' data once it is old enough. `erasure` deletes one applicant's on request."""
 
 from datetime import datetime
 
@@ -8,14 +8,15 @@ from model_store import sqlite
 from model_store.database import Database
 from model_store.tables import APPLICANT_RECORDS, advice, job_rows, jobs, letters
 
-# Removed in one statement. More would keep SQLite's other writers waiting.
+# One statement removes at most this many. More would keep SQLite's other writers waiting.
 ROWS_AT_ONCE = 500
 
 
 def forget_deleted_pages(database: Database) -> None:
-    """Empty SQLite's write-ahead log, which holds pages as they were. Call it again if it is being read.
+    """Empty SQLite's write-ahead log, which holds pages as they were before a deletion.
 
-    Stray copies in pages' spare room stay too: only VACUUM removes those, and it holds up every writer.
+    That fails while somebody reads the log, so call this again later. Stray copies in the spare room of pages
+    stay: only VACUUM removes those, and it holds up every writer.
     """
 
     def truncate(connection: sa.Connection) -> None:

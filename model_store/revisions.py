@@ -19,7 +19,7 @@ from model_store.tables import jobs, models, now, revisions
 
 @dataclass(frozen=True, kw_only=True)
 class Revision:
-    """`definition` is the JSON of the features, rules, policy, classes, cutoffs and the letter's words.
+    """One revision. `definition` is the JSON of its features, rules, policy, classes, cutoffs and letter.
 
     `equivalent_to` is the number of the first revision that gives the same advice apart from its wording.
     `parity` compares the file with the lender's own scores, and names that file as `file_id`.
@@ -38,7 +38,7 @@ class Revision:
         return json.loads(self.definition)
 
     def cutoff(self, tier: str | None = None) -> float:
-        """The cutoff of a tier, or else the model's own."""
+        """Return the cutoff of a tier, or else the model's own."""
         cutoffs = {each["name"]: each["cutoff"] for each in self.fields.get("tiers", ())}
         return cutoffs.get(tier, self.fields["cutoff"])
 
@@ -56,7 +56,7 @@ _REVISIONS = sa.select(*(revisions.c[name] for name in REVISION_COLUMNS))
 
 
 def add_revision(connection: sa.Connection, model_id: str, revision: Revision, sample: Array | None) -> None:
-    """`sample` has points of the revision's reference data."""
+    """Store a revision. `sample` has points of its reference data."""
     values = {name: getattr(revision, name) for name in REVISION_COLUMNS}
     connection.execute(
         revisions.insert(), {"model_id": model_id, "reference_sample": _to_npy(sample), **values}
@@ -72,14 +72,14 @@ def find_revision(connection: sa.Connection, model_id: str, number: int) -> Revi
 def list_revisions(
     connection: sa.Connection, model_id: str, before: int | None = None, limit: int | None = None
 ) -> list[Revision]:
-    """Newest first."""
+    """Return a model's revisions, newest first."""
     query = _REVISIONS.filter_by(model_id=model_id).where(*([revisions.c.number < before] if before else []))
     rows = connection.execute(query.order_by(revisions.c.number.desc()).limit(limit))
     return [Revision(**row._asdict()) for row in rows]
 
 
 def read_definition(connection: sa.Connection, snapshot: ModelSnapshot) -> tuple[str, Array | None]:
-    """The definition and the reference sample that a snapshot was taken of."""
+    """Return the definition and the reference sample of the revision that a snapshot was taken of."""
     query = sa.select(revisions.c.definition, revisions.c.reference_sample).join_from(revisions, models)
     is_same_model = (models.c.id == snapshot.model_id) & (models.c.fingerprint == snapshot.fingerprint)
     if not (

@@ -25,7 +25,7 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 class Encoded(sa.TypeDecorator[Stored]):
-    """A class of `formats`, as its JSON."""
+    """A column that holds a class of `formats` as JSON."""
 
     impl = sa.Text
     cache_ok = True
@@ -56,14 +56,17 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-# Compared byte by byte, so that both engines list in the same order.
+# The type of ids and names. They are compared byte by byte, so that SQLite and Postgres sort them alike.
 Name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 _PADDING = re.compile(r"^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$")
 
 
 def plain_reference(reference: str) -> str:
-    """Drop the differences that nobody can see: padding, and how accents are encoded. Letter case counts."""
+    """Return a reference without invisible differences: padding, and how accents are encoded.
+
+    Case still counts.
+    """
     return unicodedata.normalize("NFC", _PADDING.sub("", reference)) or reference
 
 
@@ -97,7 +100,7 @@ files = sa.Table(
     sa.Column("upload_id", Name, nullable=False, unique=True),
     sa.Column("created_at", Moment, nullable=False, default=now),
     sa.Column("name", sa.Text),
-    # Stored by a job that has not succeeded. No client knows of it.
+    # True for a file of a job that has not yet succeeded. No client knows of it.
     sa.Column("is_provisional", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
@@ -125,7 +128,7 @@ models = sa.Table(
     sa.Column("kept_promise", Encoded(KeptPromise)),
 )
 
-# Only the present revision's reference file is kept from deletion, by the column of `models`.
+# The foreign key in `models` keeps the present revision's reference file from deletion. Older ones may go.
 revisions = sa.Table(
     "revisions",
     metadata,
@@ -176,7 +179,8 @@ advice = sa.Table(
     # Without it, deleting a variant would read all of its model's advice.
     sa.Index(None, "model_id", "variant"),
     sa.Index(None, "reference"),
-    # Who asked, and under which Idempotency-Key. The record is its own replay, so both are one commit.
+    # These say who asked, and under which Idempotency-Key. A repeated request gets this record, so one commit
+    # does both.
     sa.Column("client", Name),
     sa.Column("idempotency_key", Name),
     sa.Column("fingerprint", Name),
@@ -263,7 +267,7 @@ replays = sa.Table(
     sa.Column("headers", sa.JSON),
 )
 
-# `order` holds the job's parameters, and `facts` what planning found. `formats` has their schemas.
+# `params` holds the job's parameters, and `facts` what planning found. `formats` has their schemas.
 jobs = sa.Table(
     "jobs",
     metadata,
@@ -315,7 +319,7 @@ job_rows = sa.Table(
     sa.Index(None, "reference"),
 )
 
-# A job's findings, once it has succeeded. A request can use them if it has the same `terms`.
+# The findings of calibration jobs that succeeded. A request can use them if it has the same `terms`.
 calibrations = sa.Table(
     "calibrations",
     metadata,

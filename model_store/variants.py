@@ -15,7 +15,7 @@ MAX_VARIANTS = 200
 
 
 def variant_of(model: StoredModel, name: str, field: str = "") -> Variant:
-    """`field` is where the request named the variant, for the error."""
+    """Return a model's variant. If there is none, the error names `field` as the request's field at fault."""
     if name not in model.variants:
         message = f"The model has no such variant. It has: {', '.join(model.variants)}."
         raise NotFound("variant_not_found", message, field)
@@ -23,7 +23,7 @@ def variant_of(model: StoredModel, name: str, field: str = "") -> Variant:
 
 
 def is_repeat(model: StoredModel, name: str, file_id: str, weight: float) -> bool:
-    """Whether the model has this very variant. One that it could not take raises a conflict."""
+    """Return whether the model has this very variant already. Raise `Conflict` if it could not be added."""
     if (known := model.variants.get(name)) is None:
         if len(model.variants) >= MAX_VARIANTS:
             raise Conflict("too_many_variants", f"A model has at most {MAX_VARIANTS} variants. Delete one.")
@@ -95,7 +95,9 @@ def delete_variant(connection: sa.Connection, model_id: str, name: str) -> None:
 
 
 def replaceable_refits(connection: sa.Connection, model: StoredModel) -> list[str]:
-    """The names of the model's refits that can be deleted: those that are not live and gave no advice."""
+    """Return the names of the model's refits that can be deleted: those that are not live and gave no
+    advice.
+    """
     gave_advice = sa.exists().where(advice.c.model_id == model.id, advice.c.variant == variants.c.name)
     query = sa.select(variants.c.name).filter_by(model_id=model.id).where(variants.c.refit.is_not(None))
     return list(connection.scalars(query.where(variants.c.name != model.live_variant, ~gave_advice)))
@@ -104,7 +106,10 @@ def replaceable_refits(connection: sa.Connection, model: StoredModel) -> list[st
 def replace_refits(
     connection: sa.Connection, model_id: str, fingerprint: str, refits: Sequence[Variant]
 ) -> None:
-    """Earlier refits go. One that stored advice cites stays with a weight of 0, and a live one as it is."""
+    """Add new refits in place of the earlier ones.
+
+    An earlier one that stored advice cites stays with a weight of 0, and a live one stays as it is.
+    """
     model = change_model(connection, model_id)
     if model.fingerprint != fingerprint:
         raise Conflict("model_changed", "The model was replaced meanwhile. Fit its refits again.")
@@ -120,7 +125,10 @@ def replace_refits(
 
 
 def snapshot_of(model: StoredModel, *, hedged: bool, variant: str | None = None) -> ModelSnapshot:
-    """A snapshot of the live file or, in its place, of `variant`. `hedged` adds the weighted variants."""
+    """Return a snapshot of the live file, or of `variant` as if it were live.
+
+    `hedged` adds the weighted variants.
+    """
     live = variant_of(model, variant or model.live_variant, "variant")
     weighted = [v for v in model.variants.values() if v.weight or v is live] if hedged else []
     files = tuple((v.file_id, v.weight or 1.0) for v in weighted)

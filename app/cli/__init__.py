@@ -1,4 +1,4 @@
-"""The `trex` command. Each command imports what is slow by itself, so that the others start quickly."""
+"""The `trex` command. Slow modules are imported inside each command, so that the others start quickly."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`trex explain`."""
+"""The command `trex explain`, which gets advice for one applicant."""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""`trex worker`, and how a command follows the job that it started."""
+"""The command `trex worker`, and the helpers with which other commands follow a job that they started."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""`trex letter`."""
+"""The command `trex letter`, which prints or saves the letter for stored advice."""
 
 import io
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`trex report`."""
+"""The command `trex report`, which writes a report on a model's advice by group."""
 
 import io
 import json

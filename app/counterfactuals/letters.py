@@ -1,4 +1,4 @@
-"""The letter for a stored record, as text or as a page to print."""
+"""Write the letter for a stored record, as text or as a page to print."""
 
 import asyncio
 import json
@@ -24,7 +24,10 @@ PAGE = PrintablePage("app.counterfactuals", "letter")
 
 
 async def find_letter(services: Services, advice_id: str, language: str | None, client: str | None) -> Letter:
-    """The letter by the revision that gave the advice, and by default in the language of its request."""
+    """Return the letter, in the words of the revision that gave the advice.
+
+    `language` defaults to the request's.
+    """
     if language is not None:
         check_language(language, "language")
     stored = await services.storage.read(find_advice, advice_id, client)
@@ -45,7 +48,7 @@ def _write(record: Record, revision: Revision, language: str) -> Letter:
 
 
 def as_text(letter: Letter) -> str:
-    """Lines are not wrapped, so that the text fits any mail or template."""
+    """Return the letter as plain text. Lines are not wrapped, so that it fits any mail or template."""
     blocks = [letter.title, "\n".join(letter.details)]
     for section in letter.sections:
         items = "\n".join(f"- {item}" for item in section.items)

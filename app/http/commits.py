@@ -29,14 +29,17 @@ from model_store.storage import Storage
 
 T = TypeVar("T")
 
-# Other fields of a response, a POST's body and any query can hold an applicant's values.
+# Only these fields of a response are logged. Others, a POST's body and any query can hold an applicant's
+# values.
 LOGGED_FIELDS = ("id", "name", "model_id", "file_id", "live_variant", "weight")
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Receipt:
-    """What is stored about a request along with its change."""
+    """What is stored with a request's change: its entry in the change log, and the response for its
+    retries.
+    """
 
     def __init__(self, request: BoundedRequest, route: APIRoute) -> None:
         self._request, self._route, self._request_id = request, route, request_id.get()
@@ -51,7 +54,7 @@ class Receipt:
             self.details = {"body": await self._request.content()}
 
     def write(self, connection: Connection, result: object = None) -> None:
-        """Run in the change's transaction. `result` is what the route returns."""
+        """Store the receipt, in the change's transaction. `result` is what the route returns."""
         replay, caller = self._replay(result), self._request.state.caller
         if self.key and not add_replay(connection, self.key, replay):
             raise Conflict("request_in_progress", f"Another request has this {HEADER}. Try again soon.")
@@ -69,7 +72,7 @@ class Receipt:
         self.is_written = True
 
     def _replay(self, result: object) -> Replay:
-        """The response that FastAPI makes of a route's result."""
+        """Return the response that FastAPI will make of a route's result, in the form that is stored."""
         route, body = self._route, b""
         if isinstance(result, Response):
             own = {name: value for name, value in result.headers.items() if not name.startswith("content-")}
@@ -102,7 +105,11 @@ def add_to_change_log(**details: object) -> None:
 
 
 async def receipt_writer() -> Callable[..., None]:
-    """For a change of several transactions, such as a large deletion: call this in the one that decides."""
+    """Return the function that stores the current request's receipt.
+
+    It is for a change of several transactions, such as a large deletion. Call it in the one that decides the
+    change.
+    """
     if (receipt := _receipt.get()) is None:
         return lambda *_: None
     await receipt.prepare()
@@ -112,7 +119,10 @@ async def receipt_writer() -> Callable[..., None]:
 async def once(
     request: BoundedRequest, route: APIRoute, respond: Callable[[], Awaitable[Response]]
 ) -> Response:
-    """Of requests with one key, on any replica, one takes effect. A failure is not kept, so a retry runs."""
+    """Answer a request for a change, so that only one request with its Idempotency-Key takes effect.
+
+    That holds across replicas. A failure is not stored, so its retry runs again.
+    """
     storage: Storage = request.app.state.services.storage
     receipt = Receipt(request, route)
     if receipt.key and (first := await storage.read(find_replay, receipt.key)):

@@ -1,4 +1,4 @@
-"""HTML pages that are whole in one file, to save or to print."""
+"""HTML pages that are complete in one file, to save or to print."""
 
 import base64
 import hashlib

@@ -17,7 +17,9 @@ from core.errors import require
 
 
 def changes_nothing(endpoint: Endpoint) -> Endpoint:
-    """Keep a POST for `manage` keys that only computes out of the change log and the stored replays."""
+    """Mark a POST for `manage` keys that only computes, so that it gets no log entry and no stored
+    response.
+    """
     endpoint.changes_nothing = True  # type: ignore[attr-defined]
     return endpoint
 
@@ -29,7 +31,10 @@ def makes_a_change(endpoint: Endpoint) -> Endpoint:
 
 
 class ResourceRoute(APIRoute):
-    """It checks the query and the body. A change also honors Idempotency-Key, and enters the change log."""
+    """A route that checks its query and body.
+
+    If it changes anything, it honors Idempotency-Key and is logged.
+    """
 
     @property
     def is_change(self) -> bool:
@@ -67,7 +72,7 @@ async def _until_disconnect(request: Request) -> None:
 
 
 def _check_query(request: Request, names: Sequence[str]) -> None:
-    """A filter that is passed over in silence would list, or erase, other records than were meant."""
+    """Refuse unknown and repeated parameters. An ignored filter would list, or erase, the wrong records."""
     if request.scope["query_string"]:
         unknown = f"Unknown query parameter. This route takes {', '.join(names) or 'none'}."
         for name in request.query_params:
@@ -76,7 +81,7 @@ def _check_query(request: Request, names: Sequence[str]) -> None:
 
 
 def resource_router(name: str) -> APIRouter:
-    """The router of `/v1/NAME`. The name of a route's function is its operation id, which clients rely on."""
+    """Return the router of `/v1/NAME`. A route's function names its operation id, which clients rely on."""
     return APIRouter(
         prefix=f"/v1/{name}",
         tags=[name],
@@ -87,7 +92,7 @@ def resource_router(name: str) -> APIRouter:
 
 
 def json_response(body: str | bytes) -> Response:
-    """An answer that is JSON already, and so is not validated again."""
+    """Return a response whose body is JSON already, so that FastAPI does not validate it again."""
     return Response(body, media_type="application/json")
 
 

@@ -28,14 +28,14 @@ RowFormat = Literal["jsonl", "csv"]
 # The `responses` of a route that streams rows.
 _CONTENT = {media_type: {"schema": {"type": "string"}} for media_type in (JSON_LINES, CSV)}
 ROW_RESPONSES = {200: {"content": _CONTENT}, **problems(404, 409)}
-# What a spreadsheet would run. A plain number with a sign is no formula.
+# This matches a cell that a spreadsheet would run as a formula. A plain number with a sign is none.
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@＝＋－＠]|[\t\r])")
 
 
 async def start_job(
     services: Services, kind: str, model_id: str, params: object, file_name: str | None = None
 ) -> StoredJob:
-    """Store a job and call the workers. `params` is a dataclass with everything that the job depends on."""
+    """Store a job and wake the workers. `params` is a dataclass with everything that the job depends on."""
     job = StoredJob(kind=kind, model_id=model_id, params=encode(params).decode(), file_name=file_name)
 
     def add(connection: Connection) -> Job:
@@ -50,7 +50,10 @@ async def start_job(
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """Text that starts like a formula gets an apostrophe in front, so that a spreadsheet shows it as text."""
+    """Write rows as CSV.
+
+    Text that starts like a formula gets an apostrophe, so that spreadsheets do not run it.
+    """
     text = io.StringIO()
     csv.writer(text).writerows(
         [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
@@ -83,7 +86,7 @@ def stream_rows(
     keep: Callable[[ReadRow], bool] | None = None,
     for_excel: bool = False,
 ) -> StreamingResponse:
-    """The rows of a job that has ended. `line` gives a row's JSON, and `cells` its values for a CSV file."""
+    """Stream the rows of a job that has ended. `line` gives a row's JSON, and `cells` its values for CSV."""
     require_ended(job)
 
     def render(page: list[ReadRow]) -> str:

@@ -22,7 +22,7 @@ from model_store.revisions import Revision, list_revisions, score_changes
 from model_store.variants import set_warnings
 
 MAX_REVISIONS = 10_000
-# The fields of a feature that change what an answer says, and not what it advises.
+# These fields of a feature change an answer's words, but not its advice.
 WORDING = ("label", "reason_code", "reviewed", "unit", "value_labels", "translations", "reasons")
 ANOTHER_MODEL = "Register the file as another model for that."
 
@@ -30,7 +30,7 @@ ANOTHER_MODEL = "Register the file as another model for that."
 async def revise(services: Services, model: StoredModel, body: NewRevision) -> Model:
     _require_revision(model, body.revision)
     before = model.revision.fields
-    # A model is shown with the class that its file implies, so a client may send that back.
+    # The API shows a model with the `favorable_class` that its file implies, and a client may send that back.
     if body.favorable_class == before.get(OTHER_CLASS):
         body = body.model_copy(update={"favorable_class": None})
     if "output" not in body.model_fields_set:
@@ -53,7 +53,9 @@ async def revise(services: Services, model: StoredModel, body: NewRevision) -> M
 
 
 def _with_kept_fields(before: Mapping[str, Any], body: NewRevision) -> NewRevision:
-    """Keep how the file is read and what its outcomes are, so that an older spec cannot change the scores."""
+    """Keep the model's `scoring` and label where the body omits them, so that an old spec changes no
+    score.
+    """
     kept: dict[str, Any] = {}
     if body.scoring is None and "scoring" in before:
         kept["scoring"] = Scoring.model_validate(before["scoring"])
@@ -65,7 +67,10 @@ def _with_kept_fields(before: Mapping[str, Any], body: NewRevision) -> NewRevisi
 def _earlier_parity(
     model: StoredModel, score_column: str | None, reference_file_id: str | None
 ) -> Mapping[str, Any] | None:
-    """After a promotion, an unchanged score column has an earlier file's scores, and not the live one's."""
+    """Return the stored parity if it belongs to an earlier live file, and its score column is unchanged.
+
+    After a promotion, that column has the earlier file's scores, so the live file cannot be compared with it.
+    """
     revision, parity = model.revision, model.revision.parity
     before = revision.fields.get("score_column"), revision.reference_file_id
     is_same_column = before == (score_column, reference_file_id)
@@ -80,7 +85,10 @@ def _commit(
     reference_file_id: str | None,
     defaults: Mapping[str, Any] | None,
 ) -> StoredModel:
-    """`checked` is the model on whose live file the definition was tried. None keeps the defaults."""
+    """Store the revision, unless the model has changed since it was checked.
+
+    `checked` is the model on whose live file the definition was tried. `defaults` of None keeps the model's.
+    """
     model = change_model(connection, checked.id)
     if (model.fingerprint, model.live.file_id) != (checked.fingerprint, checked.live.file_id):
         raise Conflict("model_changed", "The model's live file changed meanwhile. Send the revision again.")
@@ -109,7 +117,7 @@ def _require_revision(model: StoredModel, expected: int | None) -> None:
 
 
 def _require_same_score(before: Mapping[str, Any], body: NewRevision) -> None:
-    """Stored advice and calibrations have scores, whose direction and unit must stay."""
+    """Refuse a change of the score's direction or unit, since stored advice and calibrations hold scores."""
     require(body.output == before["output"], "output", f"Must stay '{before['output']}'. {ANOTHER_MODEL}")
     for names in (("unfavorable_class",), ("favorable_class", "favorable_classes")):
         old, new = (_classes(fields, names) for fields in (before, vars(body)))
@@ -127,7 +135,9 @@ def _classes(fields: Mapping[str, Any], names: tuple[str, ...]) -> set[str]:
 
 
 def _require_same_inputs(before: str, after: str) -> None:
-    """A file may take its inputs by position, so any other order or encoding could be misread in silence."""
+    """Refuse another order or encoding of the inputs, which a file that takes them by position would
+    misread.
+    """
     schema = schema_of(after)
     old, new = ([f for f in each.features if f.model_input] for each in (schema_of(before), schema))
     for was, now in zip_longest(old, new):
@@ -140,7 +150,7 @@ def _require_same_inputs(before: str, after: str) -> None:
 
 
 def _enters_alike(was: Feature, now: Feature) -> bool:
-    """Whether every value reaches the file as it did. Levels may be added at the end."""
+    """Return whether every value reaches the file as it did before. Levels may be added at the end."""
     if all(not feature.has_levels or feature.encoding == "value" for feature in (was, now)):
         return True
     old, new = (list(map(level_key, feature.values)) for feature in (was, now))
@@ -149,14 +159,17 @@ def _enters_alike(was: Feature, now: Feature) -> bool:
 
 
 def _first_equivalent(connection: Connection, model_id: str, definition: str) -> int | None:
-    """The first revision that gives the same advice as this definition, apart from its wording."""
+    """Return the first revision that gives the same advice as this definition, apart from its wording."""
     wanted = _without_wording(json.loads(definition))
     earlier = (each for each in list_revisions(connection, model_id) if each.equivalent_to == each.number)
     return next((each.number for each in earlier if _without_wording(each.fields) == wanted), None)
 
 
 def _without_wording(fields: Mapping[str, Any]) -> list[object]:
-    """All that a search depends on, with defaults filled in. A calibration records its own tier's cutoff."""
+    """Return all parts of a definition that a search depends on, with defaults filled in.
+
+    The tiers are left out, since a calibration records its own tier's cutoff.
+    """
     features = list(map(_unworded, fields["features"]))
     policy = [(rule.get("when"), rule["require"]) for rule in fields.get("policy", ())]
     classes = _classes(fields, ("favorable_class", "favorable_classes"))
@@ -173,7 +186,7 @@ def _without_wording(fields: Mapping[str, Any]) -> list[object]:
 
 
 def _unworded(fields: Mapping[str, Any]) -> Feature:
-    """Return a feature without its words. A meaning is only words where the search makes no use of it."""
+    """Return a feature without its words. Its meaning is dropped too, if the search makes no use of it."""
     feature = Feature.from_json({name: value for name, value in fields.items() if name not in WORDING})
     entry = feature.meaning_entry
     is_step = feature.change != "none" and not (feature.protected or feature.follows)

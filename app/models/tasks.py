@@ -38,14 +38,17 @@ class Candidate(NamedTuple):
     format: str
     checks: Sequence[Mapping[str, Any]] = ()
     reference_file_id: str | None = None
-    # Whether the file is a variant already.
+    # True if the file is a variant already.
     is_stored: bool = False
-    # The comparison with `score_column`, where that column has the scores of another file.
+    # The stored comparison with `score_column`, if that column has the scores of an earlier live file.
     parity: Mapping[str, Any] | None = None
 
 
 class Inspection(NamedTuple):
-    """`definition` is completed from the file. `defaults` are derived from the `reference_sample`."""
+    """What trying a file showed.
+
+    `definition` is completed from it, and `defaults` come from `reference_sample`.
+    """
 
     definition: str
     search: str
@@ -56,7 +59,7 @@ class Inspection(NamedTuple):
 
 
 def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -> Inspection:
-    """Load a file under a new definition, hold it to the checks, and read its reference data."""
+    """Load a file under a new definition, compare it with the checks, and read its reference data."""
     from app.models.reference import require_right_class, require_scores, scoring_from, scoring_notices
     from core.explanation.reference import Reference
     from core.models.parity import compare_scores
@@ -101,7 +104,7 @@ def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -
 
 
 def _completed(fields: dict[str, Any], model: "Model") -> str:
-    """The definition with what the file decides: its output, the other class, and its own reason codes."""
+    """Return the definition with what the file decides: its output, the other class, and its reason codes."""
     implied: dict[str, Any] = {"cutoff": model.cutoff, "output": model.output}
     if "favorable_class" not in fields:
         implied[OTHER_CLASS] = model.favorable_class
@@ -120,7 +123,7 @@ def load_candidate(workspace: Workspace, candidate: Candidate) -> "Model":
 
 
 def read_model_file(workspace: Workspace, file_id: str, field: str) -> bytes:
-    """An upload that is to be a model. One that is missing or too large is blamed on `field`."""
+    """Return an uploaded model's bytes. If it is missing or too large, the error names `field`."""
     size = workspace.database.read(find_file, file_id, field).size
     require(size <= MAX_MODEL_BYTES, field, f"A model's file has at most {MAX_MODEL_BYTES // 2**20} MiB.")
     return read_file(workspace.database, file_id)
@@ -136,14 +139,16 @@ def read_logo(workspace: Workspace, file_id: str) -> bytes:
 
 
 def warnings_of(model: "Model", reference_points: Array | None) -> list[dict[str, str]]:
-    """The warnings about a file, in the form that its variant stores."""
+    """Return the warnings about a file, in the form that its variant stores."""
     from core.models.diagnostics import model_warnings
 
     return [vars(notice) for notice in model_warnings(model, reference_points)]
 
 
 def _try_a_full_batch(model: "Model") -> None:
-    """A graph that swells with its batch has to fail here, and not in a worker."""
+    """Run a request's number of rows, so that a graph that needs too much memory fails here and not in a
+    worker.
+    """
     try:
         model.session.table(model.schema.examples(Settings().samples))
     except Exception as error:  # onnxruntime's errors share no base class.
@@ -159,7 +164,7 @@ def reference_sample(stream: IO[bytes], schema: Schema) -> tuple[Records, Sample
 
 
 def example(workspace: Workspace, snapshot: ModelSnapshot, synthetic: bool, seed: int) -> Row:
-    """Unless it is to be synthetic, it is a row of the model's reference data."""
+    """Return an example applicant: a row of the model's reference data, unless it is to be synthetic."""
     model = workspace.model(snapshot)
     _, sample = workspace.database.read(read_definition, snapshot)
     points = synthetic_applicants(model.schema) if synthetic or sample is None else sample

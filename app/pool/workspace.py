@@ -45,7 +45,7 @@ def build_model(
     *,
     stored: bool = False,
 ) -> "Model":
-    """A file as a model of a stored definition. The variants of one model share its `schema`.
+    """Load a file as a model of a stored definition. The variants of one model share its `schema`.
 
     A `stored` file is a variant already, so it loads even if it would be refused as a new one.
     """
@@ -56,7 +56,10 @@ def build_model(
 
 
 class Workspace:
-    """`report` tells the pool that a load has begun or ended, since that time is not the task's."""
+    """A worker's database, device and cache of loaded models.
+
+    `report` tells the pool when a load begins and ends, since that time does not count against the task.
+    """
 
     def __init__(
         self,
@@ -67,11 +70,11 @@ class Workspace:
     ) -> None:
         self.database, self.device, self._report = database, device, report
         self._cache_bytes = cache_bytes
-        # In the order of their last use.
+        # The explainers are kept in the order of their last use.
         self._explainers: OrderedDict[ModelSnapshot, Explainer] = OrderedDict()
         self._file_sizes: WeakKeyDictionary[Model, int] = WeakKeyDictionary()
         self._letter_words: WeakKeyDictionary[Model, OwnWords] = WeakKeyDictionary()
-        # A model lives as long as an explainer holds it, and those of one revision share it.
+        # A model stays loaded as long as an explainer holds it, and the explainers of one revision share it.
         self._models: WeakValueDictionary[tuple[str, int, str], Model] = WeakValueDictionary()
 
     def explainer(self, snapshot: ModelSnapshot) -> "Explainer":
@@ -81,7 +84,7 @@ class Workspace:
             self._explainers[snapshot] = self._load(snapshot)
             self._report(Report("alive"))
         self._explainers.move_to_end(snapshot)
-        # An explainer also grows as it is used, by its samples.
+        # An explainer also grows as it is used, since it keeps its noise samples.
         self._make_room(snapshot)
         return self._explainers[snapshot]
 
@@ -90,7 +93,7 @@ class Workspace:
         self._report(Report("alive"))
 
     def model(self, snapshot: ModelSnapshot) -> "Model":
-        """The snapshot's live model."""
+        """Return the snapshot's live model."""
         self.explainer(snapshot)
         return self._models[snapshot.fingerprint, snapshot.revision, snapshot.file_id]
 
@@ -100,7 +103,7 @@ class Workspace:
         return find_holds(record, model.schema, self._letter_words[model])
 
     def variants(self, snapshot: ModelSnapshot) -> "list[tuple[Model, float]]":
-        """The snapshot's hedged models, with their weights."""
+        """Return the snapshot's hedged models, with their weights."""
         self.explainer(snapshot)
         return [
             (self._models[snapshot.fingerprint, snapshot.revision, file], weight)
@@ -144,7 +147,7 @@ class Workspace:
 
     @cached_property
     def _budget(self) -> MemoryBudget:
-        """It counts from the first load on, once the libraries are there."""
+        """The memory budget. It is measured from the first load on, so that the libraries do not count."""
         import core.explainer  # noqa: F401
 
         return MemoryBudget(self._cache_bytes)

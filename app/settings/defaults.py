@@ -20,7 +20,7 @@ RISK_GOALS = ("tau", "target_validity")
 
 
 def overlay(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The `given` settings laid over the `defaults`, without those that are null.
+    """Return the `given` settings laid over the `defaults`, without those that are null.
 
     A given `tau` overrides a default `target_validity`, and the other way round. Either one also
     overrides the choice of a calibration.
@@ -66,7 +66,7 @@ cached_schema = lru_cache(maxsize=32)(schema_of)
 
 
 def narrow(definition: str, defaults: Constraints, own: Constraints) -> Constraints:
-    """Constraints that allow only what both the model's `defaults` and the request's `own` allow."""
+    """Return constraints that allow only what both the model's `defaults` and the request's `own` allow."""
     combined = {**defaults, **own}
     if shared := {name: own[name] for name in own if name in defaults and own[name] != defaults[name]}:
         # The request's own are validated first, since the intersection could hide a mistake in them.
@@ -77,7 +77,9 @@ def narrow(definition: str, defaults: Constraints, own: Constraints) -> Constrai
 
 
 def differences(definition: str, first: Constraints, second: Constraints) -> dict[str, bool]:
-    """The features that the two limit differently in effect, and whether `first` freezes each."""
+    """Return the features that the two sets of constraints limit differently, and whether `first` freezes
+    each.
+    """
     if first == second:
         return {}
     one, other = _limits(definition, first), _limits(definition, second)
@@ -87,7 +89,7 @@ def differences(definition: str, first: Constraints, second: Constraints) -> dic
 
 
 def _intersection(feature: Feature, default: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """One feature's limits. Where the two leave no value in common, the feature is frozen.
+    """Combine two constraints on one feature. If they leave no value in common, the feature is frozen.
 
     `weight` is a cost and not a limit, so the request's replaces the default one.
     """
@@ -115,7 +117,7 @@ def _limits(definition: str, constraints: Constraints) -> FeatureLimits:
 
 
 def _allowed(limits: FeatureLimits, column: int) -> tuple[object, ...] | None:
-    """All that the limits say about one feature, or None where it may not change."""
+    """Return all that the limits say about one feature, or None if it may not change."""
     directions = limits.may_rise[column], limits.may_fall[column]
     if not any(directions):
         return None

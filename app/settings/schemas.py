@@ -17,7 +17,8 @@ from core.settings import (
     Source,
 )
 
-# For these null means "none", and so lifts a model's default. For all others it is the same as left out.
+# For these settings, null means "none" and so lifts a model's default. For all others, null is the same as
+# leaving it out.
 LIFTED_BY_NULL = ("max_changes", "max_cost", "tier", "months", "tolerance")
 
 
@@ -63,13 +64,16 @@ class RiskSettings(Body):
     )
 
     def given(self) -> dict[str, Any]:
-        """The fields that the client gave, as JSON data."""
+        """Return the fields that the client gave, as JSON data."""
         fields = self.model_dump(exclude_unset=True)
         return {name: value for name, value in fields.items() if value is not None or name in LIFTED_BY_NULL}
 
 
 class AdviceSettings(RiskSettings):
-    """A setting that is left out comes from the model's `defaults`, else from the service's."""
+    """The settings for advice.
+
+    One that is left out comes from the model's `defaults`, or else the service's.
+    """
 
     target_validity: float | None = Field(None, gt=0, lt=1, description="In place of `tau`, by calibration.")
     calibration_id: Text | None = Field(

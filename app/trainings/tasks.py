@@ -131,7 +131,7 @@ def _commit(files: Sequence[bytes], register: Commit, connection: Connection) ->
 
 
 def define(params: TrainingParams, examples: Examples) -> str:
-    """A new model's definition, held to all that a registration is."""
+    """Return a new model's definition, after the same validation as a registration gets."""
     rules = [*params.rules, *examples.rules]
     fields = {"features": examples.features, "rules": rules, "cutoff": params.cutoff}
     if params.features is None:
@@ -149,7 +149,10 @@ def define(params: TrainingParams, examples: Examples) -> str:
 def model_commit(
     model_id: str, params: TrainingParams, examples: Examples, trained: Trained
 ) -> tuple[Commit, list[str]]:
-    """The file serves as the model's reference data. Warnings come second."""
+    """Return the commit that registers the new model, and any warnings.
+
+    The table becomes its reference data.
+    """
     definition = define(params, examples)
     base = build_model(trained.files[0], definition)
     size = min(REFERENCE_ROWS, REFERENCE_CELLS // len(examples.schema), len(examples.points))

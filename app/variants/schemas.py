@@ -40,7 +40,9 @@ class VariantChange(Body):
 
 
 class Promotion(Body):
-    """With `audit_id`, the variant goes live only if it keeps the limits on all stored advice.
+    """The limits of a promotion.
+
+    With `audit_id`, the variant goes live only if it keeps them on all stored advice.
 
     What the audit did not replay, because of its filters or its age, is replayed now.
     """
@@ -80,7 +82,7 @@ class Variant(BaseModel):
 
     @classmethod
     def of(cls, model: StoredModel, name: str, before: StoredModel | None = None) -> Self:
-        """With the model `before` a change, the warnings say which promises that change outdated."""
+        """Show a variant. Given the model `before` a change, also warn of the promises that it outdated."""
         variant = model.variants[name]
         warnings = [*variant.warnings, *(change_notices(before, model) if before else ())]
         fields: dict[str, Any] = vars(variant) | {"refit": bool(variant.refit), "warnings": warnings}

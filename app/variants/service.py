@@ -49,7 +49,9 @@ async def _parity(
 
 
 def _blame_the_file(error: InputError) -> InputError:
-    """A registration's faults name the model's fields, which a variant cannot change."""
+    """Restate an error about the model's fields as one about the file, since a variant cannot change
+    those.
+    """
     if all(fault.field in ("file_id", "format") for fault in error.faults):
         return error
     remedy = "Export it with the live file's inputs and outputs, or register it as another model."

@@ -25,7 +25,9 @@ STATUSES = ("robust", "not_robust", "impossible", "not_found")
 
 @dataclass(frozen=True)
 class LeverShare:
-    """The `share` of the robust advice that changes a feature, and the way that it most often goes."""
+    """The `share` of the robust advice that changes a feature, and the most common `direction` of that
+    change.
+    """
 
     feature: str
     share: float
@@ -34,7 +36,7 @@ class LeverShare:
 
 @dataclass(frozen=True)
 class ReasonShare:
-    """The `share` of the applicants who are given a reason."""
+    """The `share` of the applicants who are given the reason with this `code`."""
 
     code: str
     share: float
@@ -98,7 +100,7 @@ class Cohort:
 
     @cached_property
     def estimates(self) -> dict[Measure, Estimate]:
-        """Those that rest on enough applicants."""
+        """The estimate of each measure that rests on enough applicants."""
         found: dict[Measure, Estimate] = {}
         if self.applicants >= FEWEST:
             found["declined_share"] = counted_share(self.declined, self.applicants)
@@ -116,7 +118,7 @@ class Cohort:
         return found
 
     def fields(self) -> dict[str, Any]:
-        """The fields of `Figures`."""
+        """Return the fields of `Figures` for this cohort."""
         measured: dict[str, Any] = {}
         for measure in MEASURES:
             estimate = self.estimates.get(measure)
@@ -156,7 +158,7 @@ def _weights(outcomes: Sequence[Outcome]) -> Array:
 
 
 def _shares(outcomes: Sequence[Outcome], keys: Iterable[Iterable[Any]]) -> dict[Any, float]:
-    """For each key, the weighted share of the outcomes that have it. The commonest comes first."""
+    """Return the weighted share of the outcomes that have each key, with the most common key first."""
     if len(outcomes) < FEWEST:
         return {}
     sums: dict[Any, float] = defaultdict(float)
@@ -169,7 +171,7 @@ def _shares(outcomes: Sequence[Outcome], keys: Iterable[Iterable[Any]]) -> dict[
 
 def _levers(outcomes: Sequence[Outcome]) -> list[LeverShare]:
     moves = _shares(outcomes, (outcome.levers for outcome in outcomes))
-    # In reverse, so that a feature's commonest direction is written last.
+    # The moves are read in reverse, so that a feature's most common direction is written last and stays.
     directions = dict(reversed(moves.keys()))
     features = _shares(outcomes, (dict(outcome.levers) for outcome in outcomes))
     return [LeverShare(name, share, directions[name]) for name, share in features.items()]

@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
 def outcome_of(
     schema: Schema, answer: Answer, weight: float, groups: Sequence[int], verdicts: str
 ) -> Outcome:
-    """A feature that only ages is no lever, since it asks nothing of the applicant."""
+    """Reduce an answer to its outcome. A feature that only ages is no lever, since it asks for no action."""
     levers = [
         (change.feature, movement_of(schema.features[schema.column(change.feature)], change))
         for change in answer.changes
