@@ -52,9 +52,7 @@ class Table:
                 raise doubt
 
     def column(self, name: str, field: str) -> Column:
-        """Return the column for a name that a user typed, or raise an error on `field` that lists the
-        choices.
-        """
+        """Return the column that a user typed, or raise an error on `field` with the choices."""
         by_name = {column.name: column for column in self.columns}
         return by_name[find_name(name, list(by_name), field)]
 

@@ -22,9 +22,7 @@ CLEARANCE = 1e-4
 
 
 class PointScale(NamedTuple):
-    """How points map to log-odds: those are 0 at `center`, and the odds double every `to_double_odds`
-    points.
-    """
+    """The scale of points: log-odds are 0 at `center`, and odds double every `to_double_odds`."""
 
     center: float
     to_double_odds: float

@@ -1,6 +1,4 @@
-"""`InputError`, which `core` raises for any input that it cannot use, and helpers that name the field at
-fault.
-"""
+"""`InputError`, which `core` raises for input that it cannot use, and helpers that name the field."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -144,9 +144,7 @@ def missing_advice() -> NotFound:
 
 
 def id_ranges(database: Database, selection: Selection, size: int, after: str = "") -> Iterator[IdRange]:
-    """Yield the selected advice that is newer than the id `after`, oldest first, in ranges of `size`
-    records.
-    """
+    """Yield the selected advice after the id `after`, oldest first, in ranges of `size` records."""
     ids = sa.select(advice.c.id).where(*_selected(selection)).order_by(advice.c.id).limit(size)
     query = ids.where(advice.c.id > after)
     while page := database.read(lambda connection, query: connection.scalars(query).all(), query):

@@ -112,9 +112,7 @@ def hold_chunk(connection: sa.Connection, lease: Lease) -> None:
 
 
 def break_stalled_commits(connection: sa.Connection, seconds: float) -> None:
-    """Have Postgres drop the connections of workers that froze inside a transaction, which frees their
-    locks.
-    """
+    """Free the locks of workers that froze in a transaction, by dropping their connections."""
     if connection.dialect.name == "postgresql":
         statement = sa.text(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
@@ -190,9 +188,7 @@ def read_outputs(database: Database, job_id: str) -> Iterator[bytes]:
 
 
 def _clock(connection: sa.Connection) -> sa.ColumnElement[float]:
-    """Return SQL for the seconds since 1970 on the database's clock, since the workers' clocks may
-    disagree.
-    """
+    """Return SQL for the database's time in seconds, since the workers' clocks may disagree."""
     if connection.dialect.name == "sqlite":
         return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
     return sa.literal_column("date_part('epoch', statement_timestamp())", sa.Double)

@@ -142,8 +142,6 @@ def database_name(url: str) -> str | None:
 def matching(
     table: sa.Table, before: str | None = None, **wanted: str | None
 ) -> list[sa.ColumnElement[bool]]:
-    """Return SQL conditions for the `wanted` values that are not None, and for an id that is below
-    `before`.
-    """
+    """Return SQL conditions for the `wanted` values other than None, and for an id below `before`."""
     older = [] if before is None else [table.c.id < before]
     return [*older, *(table.c[name] == value for name, value in wanted.items() if value is not None)]

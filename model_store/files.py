@@ -145,17 +145,13 @@ def find_file(connection: sa.Connection, file_id: str, field: str = "") -> Store
 
 
 def hold_files(connection: sa.Connection, file_ids: Collection[str]) -> bool:
-    """Return whether all of these files exist, and keep them from being deleted until the transaction
-    ends.
-    """
+    """Return whether all of these files exist, and lock them until the transaction ends."""
     query = sa.select(files.c.id).where(files.c.id.in_(file_ids)).with_for_update(read=True, key_share=True)
     return set(connection.scalars(query)) == set(file_ids)
 
 
 def file_ids_in(params: object) -> set[str]:
-    """Return the files that a job's parameters name, in snapshots and in fields whose names end in
-    `file_id`.
-    """
+    """Return the files that a job's parameters name, in snapshots and in `*file_id` fields."""
     if isinstance(params, ModelSnapshot):
         return {params.file_id, *(file_id for file_id, _ in params.hedged)}
     fields = vars(params) if is_dataclass(params) else {}
@@ -265,8 +261,7 @@ def _require_no_kept_promise(connection: sa.Connection, file_id: str) -> None:
 def tables_for_renewal(
     connection: sa.Connection, model_id: str, *, with_candidates: bool = False
 ) -> set[str]:
-    """Return the tables with which a model's promise would be renewed: those of its calibration and its
-    refits.
+    """Return the tables that renewing a model's promise needs: its calibration's and its refits'.
 
     The candidates are the tables of newer calibrations, such as that of a variant which is about to go live.
     """

@@ -95,9 +95,7 @@ def delete_variant(connection: sa.Connection, model_id: str, name: str) -> None:
 
 
 def replaceable_refits(connection: sa.Connection, model: StoredModel) -> list[str]:
-    """Return the names of the model's refits that can be deleted: those that are not live and gave no
-    advice.
-    """
+    """Return the names of the refits that can be deleted: those that are not live and gave no advice."""
     gave_advice = sa.exists().where(advice.c.model_id == model.id, advice.c.variant == variants.c.name)
     query = sa.select(variants.c.name).filter_by(model_id=model.id).where(variants.c.refit.is_not(None))
     return list(connection.scalars(query.where(variants.c.name != model.live_variant, ~gave_advice)))

@@ -118,9 +118,7 @@ async def get_letter(
     ] = None,
     format: letters.LetterFormat = "text",
 ) -> Response:
-    """Get the letter to the applicant, written from the stored answer and the model's revision at that
-    time.
-    """
+    """Get the letter to the applicant, from the stored answer and the revision that gave it."""
     letter = await letters.find_letter(services, counterfactual_id, language, caller.confined_to)
     content = letters.as_html(letter) if format == "html" else letters.as_text(letter)
     headers = {"Content-Language": letter.language, "Content-Security-Policy": letters.PAGE.policy}

@@ -87,9 +87,7 @@ class ReturnRequest(Body):
 
 
 class ReturnCheck(BaseModel):
-    """How the input is judged `then`, by the file and revision that gave the advice, and `now`, by the live
-    ones.
-    """
+    """How the input is judged `then`, by the file and revision that gave the advice, and `now`."""
 
     followed: bool = Field(description="Whether every change of the advice, or of an alternative, was made.")
     unmet: list[str] = Field(description="The features that fall short, in the plan that is nearest to done.")

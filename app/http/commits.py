@@ -37,9 +37,7 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Receipt:
-    """What is stored with a request's change: its entry in the change log, and the response for its
-    retries.
-    """
+    """What is stored with a request's change: its log entry, and the response for its retries."""
 
     def __init__(self, request: BoundedRequest, route: APIRoute) -> None:
         self._request, self._route, self._request_id = request, route, request_id.get()

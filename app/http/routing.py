@@ -17,9 +17,7 @@ from core.errors import require
 
 
 def changes_nothing(endpoint: Endpoint) -> Endpoint:
-    """Mark a POST for `manage` keys that only computes, so that it gets no log entry and no stored
-    response.
-    """
+    """Mark a POST for `manage` keys that only computes, so that it is neither logged nor replayed."""
     endpoint.changes_nothing = True  # type: ignore[attr-defined]
     return endpoint
 

@@ -70,9 +70,7 @@ class Broker:
             logger.warning("The broker failed (%s). Workers find jobs a little later without it.", error)
 
     def count(self, name: str, amount: int) -> int:
-        """Add to a counter that all workers share, and return its old value, or a random one if Redis
-        fails.
-        """
+        """Add to the workers' shared counter, and return its old value, or any if Redis fails."""
         try:
             with self._celery.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)

@@ -77,8 +77,7 @@ def _refusals_of_file(file: ModelFile, model: Model) -> dict[str, tuple[str, ...
 def require_right_class(
     records: Records, sample: Sample, model: Model, definition: Mapping[str, Any], is_stored: bool
 ) -> None:
-    """Check the model against its `label` or, without one, the columns whose names say that they are
-    outcomes.
+    """Check the model against its `label`, or else against columns that are named like outcomes.
 
     A model that `is_stored` keeps its label when it is given a table that lacks that column.
     """

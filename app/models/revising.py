@@ -53,9 +53,7 @@ async def revise(services: Services, model: StoredModel, body: NewRevision) -> M
 
 
 def _with_kept_fields(before: Mapping[str, Any], body: NewRevision) -> NewRevision:
-    """Keep the model's `scoring` and label where the body omits them, so that an old spec changes no
-    score.
-    """
+    """Keep the `scoring` and the label if the body omits them, so that an old spec changes no score."""
     kept: dict[str, Any] = {}
     if body.scoring is None and "scoring" in before:
         kept["scoring"] = Scoring.model_validate(before["scoring"])
@@ -135,9 +133,7 @@ def _classes(fields: Mapping[str, Any], names: tuple[str, ...]) -> set[str]:
 
 
 def _require_same_inputs(before: str, after: str) -> None:
-    """Refuse another order or encoding of the inputs, which a file that takes them by position would
-    misread.
-    """
+    """Refuse another order or encoding of the inputs, which the file could silently misread."""
     schema = schema_of(after)
     old, new = ([f for f in each.features if f.model_input] for each in (schema_of(before), schema))
     for was, now in zip_longest(old, new):

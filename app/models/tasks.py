@@ -146,9 +146,7 @@ def warnings_of(model: "Model", reference_points: Array | None) -> list[dict[str
 
 
 def _try_a_full_batch(model: "Model") -> None:
-    """Run a request's number of rows, so that a graph that needs too much memory fails here and not in a
-    worker.
-    """
+    """Run as many rows as a request does, so that a graph that is too large fails here."""
     try:
         model.session.table(model.schema.examples(Settings().samples))
     except Exception as error:  # onnxruntime's errors share no base class.

@@ -11,9 +11,7 @@ EXPLAINER_BYTES, BYTES_PER_FILE_BYTE = 32 * 2**20, 100
 
 
 class MemoryBudget:
-    """A budget that measures the process, since a file's size says little about its size once it is
-    loaded.
-    """
+    """A budget that measures the process, since a file's size says little about its memory."""
 
     def __init__(self, size: int) -> None:
         """Allow `size` bytes beyond what the process has now."""

@@ -42,9 +42,7 @@ def prepare_environment() -> None:
 
 
 def become_child() -> None:
-    """Set up a child process: it ignores signals, so that the service can finish its requests, and dies with
-    it.
-    """
+    """Set up a child process, which leaves signals to the service and never outlives it."""
     forbid_core_dumps()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -77,9 +77,7 @@ def narrow(definition: str, defaults: Constraints, own: Constraints) -> Constrai
 
 
 def differences(definition: str, first: Constraints, second: Constraints) -> dict[str, bool]:
-    """Return the features that the two sets of constraints limit differently, and whether `first` freezes
-    each.
-    """
+    """Return the features that the two limit differently, and whether `first` freezes each."""
     if first == second:
         return {}
     one, other = _limits(definition, first), _limits(definition, second)

@@ -91,8 +91,6 @@ def _variants_params(
 
 
 def _last_recipe(model: StoredModel, earlier: Sequence[StoredJob]) -> Recipe:
-    """Return the recipe that trained the model, so that new variants are of its kind and hold out the same
-    rows.
-    """
+    """Return the model's own recipe, so that new variants match it and hold out the same rows."""
     all_params = (decode(TrainingParams, job.params) for job in earlier if job.status == "succeeded")
     return next((params.recipe for params in all_params if params.fingerprint == model.fingerprint), Recipe())

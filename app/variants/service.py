@@ -49,9 +49,7 @@ async def _parity(
 
 
 def _blame_the_file(error: InputError) -> InputError:
-    """Restate an error about the model's fields as one about the file, since a variant cannot change
-    those.
-    """
+    """Restate an error about the model's fields, which a variant cannot change, as the file's."""
     if all(fault.field in ("file_id", "format") for fault in error.faults):
         return error
     remedy = "Export it with the live file's inputs and outputs, or register it as another model."

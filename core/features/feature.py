@@ -64,9 +64,7 @@ def level_key(level: Level) -> str | float:
 
 
 def yes_or_no(level: Level) -> bool | None:
-    """Return True for the likes of 1, "Y" and "true", False for their opposites, and None for anything
-    else.
-    """
+    """Return True for the likes of 1, "Y" and "true", False for their opposites, and else None."""
     key = level_key(level)
     return (
         YES_NO_WORDS.get(key.strip().casefold()) if isinstance(key, str) else {0.0: False, 1.0: True}.get(key)

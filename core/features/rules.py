@@ -67,9 +67,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Condition:
-    """The condition that a feature's position lies in `[low, high]`, and among `positions` if those are
-    given.
-    """
+    """The condition that a position lies in `[low, high]`, and among `positions` if given."""
 
     column: int
     low: float

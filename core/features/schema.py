@@ -300,9 +300,7 @@ class Schema(FeatureList):
         return {f.name: f.value(position) for f, position in zip(self.features, point.tolist(), strict=True)}
 
     def derive(self, points: Array, anchor: Array) -> Array:
-        """Recompute the derived features of `points` in place, wherever their sources differ from
-        `anchor`.
-        """
+        """Recompute derived features in place, wherever their sources differ from `anchor`."""
         for derivation in self.derivations:
             moved = differs(points[..., derivation.sources], anchor[..., derivation.sources]).any(-1)
             kept = anchor[..., derivation.column]

@@ -71,9 +71,7 @@ class Rounding:
             self._is_number[[part.column for part in bound.parts]] &= bound.dtype.kind == "f"
 
     def bound(self, points: Array) -> Array:
-        """Return the most that rounding can move each value, even where the library rounds in the same
-        way.
-        """
+        """Return the most that rounding can move each value, even if the library rounds alike."""
         size = np.abs(points)
         # A scaler subtracts a mean, whose error does not shrink with the value. The feature's scale stands in
         # for that mean.
@@ -116,9 +114,7 @@ class Rounding:
         return lowest
 
     def _worst_combination(self, point: Array, doubts: Array) -> float:
-        """Find the worse direction for each value alone, and then score the point with all of them moved
-        so.
-        """
+        """Find the worse direction for each value alone, and score the point with all moved so."""
         moves = self._sides[:, None] * np.diag(doubts)[doubts > 0]
         alone = self._score(point + np.concatenate(moves)).reshape(2, -1)
         worst = point + np.where((alone[0] < alone[1])[:, None], moves[0], moves[1]).sum(0)
@@ -146,8 +142,7 @@ def _all_test(steps: list[NodeProto], mode: bytes) -> bool:
 
 
 def _slopes_of_arithmetic(session: Session, schema: Schema, steps: list[NodeProto]) -> Array:
-    """Return the sign of the arithmetic that each number passes before a step operator, or 0 if it passes
-    none.
+    """Return the sign of the arithmetic that each number passes before a step, or 0 if there is none.
 
     The sign is 1 where the result rises with the number, and −1 where it falls. Two values of the number are
     tried.
@@ -178,8 +173,7 @@ def _slopes_of_arithmetic(session: Session, schema: Schema, steps: list[NodeProt
 
 
 def _with_moved_levels(session: Session, schema: Schema, sides: list[int]) -> list[Session]:
-    """Return a session for each side, whose trees see scaled levels moved to that side by their rounding
-    error.
+    """Return a session for each side, whose trees see scaled levels moved by their rounding error.
 
     A level's index, or a bin's, lies on a threshold where a split falls between its two neighbors. Once it is
     scaled, rounding picks the side, and no small move of the inputs shows that. Without such levels there are
@@ -207,9 +201,7 @@ def _with_moved_levels(session: Session, schema: Schema, sides: list[int]) -> li
 
 
 def _with_real_inputs(session: Session, is_computed: Mask) -> Session:
-    """Return a session that takes fractions where the file takes integers and scales them, if its graph
-    allows.
-    """
+    """Return a session that takes fractions in place of scaled integers, if the graph allows."""
     whole = [
         bound.dtype.kind != "f" and is_computed[[part.column for part in bound.parts]].all()
         for bound in session.inputs

@@ -119,8 +119,7 @@ def weighted_mean(costs: Array, weights: Array) -> Mean:
 
 
 def judged_share(approved: Mask, judged: Mask, weights: Array, judge_weights: Array) -> Validity:
-    """Return the share of approvals in an `[applicants, judges]` table, of which only the `judged` cells
-    count.
+    """Return the share of approvals among the `judged` cells of an `[applicants, judges]` table.
 
     One harsh retrain declines many applicants at once, so the variance is clustered both by applicant and by
     judge (Cameron, Gelbach and Miller, 2011).

@@ -25,9 +25,7 @@ STATUSES = ("robust", "not_robust", "impossible", "not_found")
 
 @dataclass(frozen=True)
 class LeverShare:
-    """The `share` of the robust advice that changes a feature, and the most common `direction` of that
-    change.
-    """
+    """The `share` of the robust advice that changes a feature, and its usual `direction`."""
 
     feature: str
     share: float

@@ -66,9 +66,7 @@ class Verdict(NamedTuple):
 
 
 class _Comparison(NamedTuple):
-    """One estimate of a group against its `baseline`: the estimate for everyone else, or the promised
-    validity.
-    """
+    """A group's estimate against its `baseline`: everyone else's, or the promised validity."""
 
     code: Code
     contrast: Contrast

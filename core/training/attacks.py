@@ -26,9 +26,7 @@ def fgsm(network: Stack, inputs: Tensor, classes: Tensor, radius: float) -> Tens
 def pgd(
     network: Stack, inputs: Tensor, classes: Tensor, radius: float, random: np.random.Generator
 ) -> Tensor:
-    """Return the inputs after projected gradient steps from a random start, within `radius` in each
-    coordinate.
-    """
+    """Return the inputs after an attack by projected gradient descent (PGD) within `radius`."""
     offsets = inputs.new_tensor(random.uniform(-radius, radius, inputs.shape))
     for _ in range(PGD_STEPS):
         offsets.add_(_uphill(network, inputs + offsets, classes), alpha=PGD_STEP_SIZE).clamp_(-radius, radius)
@@ -47,9 +45,7 @@ def _uphill(network: Stack, inputs: Tensor, classes: Tensor) -> Tensor:
 
 
 def attributions(network: Stack, inputs: Tensor, classes: Tensor, baselines: Tensor) -> Tensor:
-    """Return the integrated gradients of each row's own logit less the mean logit, in the shape of
-    `inputs`.
-    """
+    """Return the integrated gradients of each row's own logit less its mean logit, by input."""
     slope = (classes - 1 / classes.shape[1]).T[None]
     total = torch.zeros_like(inputs)
     for step in range(PATH_STEPS):

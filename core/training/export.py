@@ -13,8 +13,7 @@ from core.training.network import Stack
 def export(
     network: Stack, encoding: Encoding, favorable_class: str = "1", output: Output = "probability"
 ) -> bytes:
-    """Return the ONNX file of a `Stack` of one network. It takes one matrix, and gives the score of the label
-    1.
+    """Return a `Stack` of one network as an ONNX file, which gives the score of the label 1.
 
     A variant is read with its model's definition. So for a `favorable_class` other than 1, the file gives two
     named columns instead.

@@ -1,6 +1,4 @@
-"""Find the counterfactuals that training learns from, by generic or ECCo searches within the features'
-limits.
-"""
+"""Find the counterfactuals that training learns from, within the features' limits."""
 
 from typing import NamedTuple, Self
 
@@ -51,9 +49,7 @@ class Found(NamedTuple):
 
 
 def energy_weight(search: Search, step: int) -> float:
-    """Return λ_egy · φ_t, with φ_t = (b/10) · (b + t + 1)^−0.9 and b = round(T/25), or 0 for a generic
-    search.
-    """
+    """Return λ_egy · φ_t, with φ_t = (b/10) · (b + t + 1)^−0.9 and b = round(T/25), or 0 unless ECCo."""
     base = round(search.steps / 25)
     return (
         0 if search.generator == "generic" else search.energy_weight * base / 10 * (base + step + 1) ** -0.9

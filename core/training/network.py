@@ -21,9 +21,7 @@ _PADDING = 64
 
 
 def initial_parameters(widths: Sequence[int], random: np.random.Generator) -> Floats:
-    """Return a new network as one vector: each layer's Glorot-uniform weights, followed by its zero
-    biases.
-    """
+    """Return a new network as one vector: each layer's Glorot-uniform weights, then zero biases."""
     parts = []
     for inputs, outputs in pairwise(widths):
         bound = (6 / (inputs + outputs)) ** 0.5
@@ -72,9 +70,7 @@ class Stack:
         return activations
 
     def logits(self, inputs: Tensor) -> Tensor:
-        """Return the [networks, classes, rows] logits for inputs of [rows, inputs] that all networks
-        share.
-        """
+        """Return the [networks, classes, rows] logits for shared inputs of [rows, inputs]."""
         return self.forward(inputs.expand(len(self), -1, -1))[-1]
 
     def backward(self, activations: Sequence[Tensor], slope: Tensor, into: Self) -> None:

@@ -100,9 +100,7 @@ class Training:
 
     @cached_property
     def _twin_trainer(self) -> Trainer:
-        """The trainer of the twin, which has the same shape, initial weights and rows, but only the
-        cross-entropy.
-        """
+        """The trainer of the twin, which differs only in using the plain cross-entropy."""
         recipe = replace(self.recipe, objective="standard")
         return Trainer(self._inputs, self._trainer.labels, recipe, self.device)
 
@@ -144,9 +142,7 @@ class Training:
         return self._trained(files, scores, cutoff, tradeoff)
 
     def require_same_outcome(self, live: Model) -> None:
-        """Refuse labels that are the opposite of the live model's, since such variants would reverse its
-        advice.
-        """
+        """Refuse labels that are the opposite of the live model's, which would reverse its advice."""
         ranking = auc(self._scores(live), self.examples.labels[self._test_rows])
         message = (
             f"The live model gives lower scores to the rows of this class (AUC {ranking:.2f}), so these "
@@ -155,9 +151,7 @@ class Training:
         require(ranking >= REVERSED_AUC, "favorable_class", message)
 
     def finish_variants(self, checkpoints: Sequence[bytes], live: Model, favorable_class: str) -> Trained:
-        """Return variants of an existing model, in its `favorable_class` and `output`, and measured against
-        it.
-        """
+        """Return variants that fit an existing model, with their metrics measured against it."""
         files = {
             number: export(network, self._encoding, favorable_class, live.output)
             for number, network in self._networks(checkpoints)[0].items()

@@ -143,9 +143,7 @@ def _check_size(proto: ModelProto) -> None:
 
 
 def _within(message: Message, kind: type) -> Iterator[Any]:
-    """Yield every protobuf message of a kind, also within subgraphs, attributes, functions and sparse
-    tensors.
-    """
+    """Yield every protobuf message of a kind, however deeply it is nested."""
     if isinstance(message, kind):
         yield message
     if isinstance(message, TensorProto):

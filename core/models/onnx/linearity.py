@@ -58,8 +58,7 @@ def is_plain(session: Session, schema: Schema, activations: Collection[str] = ()
 
 
 def thresholds_of(session: Session, schema: Schema) -> tuple[list[NodeProto], bool] | None:
-    """Return the comparisons and trees that numeric features reach, and whether the score depends only on
-    those.
+    """Return the comparisons and trees that numbers reach, and whether they alone decide the score.
 
     The output of such an operator is treated as a level. Elsewhere, numbers may pass only affine operators, a
     choice by a level, and one last step that makes a probability. If they pass anything else, the result is
@@ -102,9 +101,7 @@ def thresholds_of(session: Session, schema: Schema) -> tuple[list[NodeProto], bo
 
 
 def _is_smooth(node: NodeProto, numbers: set[str], probabilities: set[str]) -> bool:
-    """Return whether, after this node, the score is still monotone in a function that is linear in each
-    number.
-    """
+    """Return whether the score stays monotone in a function that is linear in each number."""
     if probabilities.intersection(node.input):
         return node.op_type in AFTER_SQUASHING
     if _squashes(node):

@@ -69,8 +69,7 @@ def in_declared_form(proto: ModelProto, name: str, output: Output) -> str:
 
 
 def column_classes(names: list[str], named: list[str | int]) -> list[str | int]:
-    """Return the classes of `zipmap="columns"` outputs, which are called `sgood` for a text and `i1` for a
-    number.
+    """Return the classes of `zipmap="columns"` outputs, whose names are like `sgood` or `i1`.
 
     If the file has `named` its classes elsewhere, those are returned, unless they merely count the columns.
     """

@@ -236,9 +236,7 @@ def _predicted_labels(proto: ModelProto, schema: Schema, examples: Array, scores
 
 
 def _with_any_batch(session: Session, examples: Array, table: Array) -> Session:
-    """Return a session that takes any number of rows, if a file with a fixed batch gives the same scores
-    so.
-    """
+    """Lift a file's fixed batch size and return the new session, if the scores stay the same."""
     if session.fixed_rows:
         with suppress(Exception):
             lifted = Session(with_any_batch(session.proto, session.fixed_rows), session.inputs)

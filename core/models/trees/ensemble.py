@@ -151,8 +151,7 @@ def _tests(modes: Indices, splits: Array, members: Array) -> tuple[Indices, Arra
 
 
 class Ensemble:
-    """One tree operator. Its thresholds divide each of its columns into *bins*, which no tree divides
-    further.
+    """One tree operator, whose thresholds divide each of its columns into intervals called *bins*.
 
     Bins are numbered through all columns, and a column's last bin is for a missing value. A node's test holds
     for the bins from `first` to `last` or, where it is `negated`, for the others.

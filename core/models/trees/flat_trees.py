@@ -29,9 +29,7 @@ class Bins(NamedTuple):
         return cls(np.concatenate(parts), np.cumsum([0, *map(len, parts)]))
 
     def thresholds(self, column: int) -> Array:
-        """Return the lowest position of each of a feature's bins, except the first and the one for
-        missing.
-        """
+        """Return the lowest position of each of a feature's bins, except its first and last."""
         return self.edges[self.starts[column] + 1 : self.starts[column + 1] - 1]
 
     def of(self, points: Array) -> Indices:

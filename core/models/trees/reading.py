@@ -38,9 +38,7 @@ class TreeStructure:
 
 
 class Link(NamedTuple):
-    """How the operators make the total of `FlatTrees`: `bias` plus each operator's outputs times its
-    `factors`.
-    """
+    """How operators make the total of `FlatTrees`: `bias` plus their outputs times `factors`."""
 
     factors: list[Array]
     bias: float

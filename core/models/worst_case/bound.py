@@ -13,8 +13,7 @@ MAX_SLAB_SIDES = 8
 
 
 class Boxes(NamedTuple):
-    """Boxes as `[n, F]` arrays. Each holds every combination of values from `low` to `high`, around its
-    `point`.
+    """Boxes as `[n, F]` arrays. Each holds all values from `low` to `high`, and grew from `point`.
 
     Only numbers vary. A derived feature's ends enclose every value that its sources can give it.
     """
@@ -59,9 +58,7 @@ class Bound(ABC):
         return int(failed.min(initial=len(nested.low)))
 
     def _slabs(self, nested: Boxes) -> tuple[Indices, Boxes]:
-        """Return slabs that cover what each nested box adds to the one before, and first the box of each
-        slab.
-        """
+        """Return the box of each slab, and slabs that cover what each nested box adds."""
         _, low, high = nested
         grew = np.stack([low[1:] < low[:-1], high[1:] > high[:-1]]) & ~self._is_derived
         if grew.any(1).sum() > MAX_SLAB_SIDES:

@@ -53,9 +53,7 @@ class SampledBound(Bound):
         return points[np.arange(len(points)), logits.argmin(1)], logits.min(1)
 
     def _sweep(self, boxes: Boxes, start: Array) -> tuple[Array, Array]:
-        """Return `start` with each side at its worst value, and the lowest logit that moving one side
-        gave.
-        """
+        """Return `start` with each side at its worst, and the lowest logit with one side moved."""
         owners, columns = np.nonzero((boxes.low < boxes.high) & ~self._is_derived)
         if not len(owners):
             return start, np.full(len(start), np.inf)
