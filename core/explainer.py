@@ -18,7 +18,9 @@ from core.explanation.reasons import MAX_REASONS, policy_reasons
 from core.explanation.reference import Reference
 from core.extremes import Extremes
 from core.features.feature import Row
+from core.features.offer_terms import require_offers
 from core.models.model import Model
+from core.offers.search import with_counteroffers
 from core.problem.clock import TimeLimit
 from core.problem.constraints import Constraints
 from core.problem.limits import FeatureLimits
@@ -86,7 +88,8 @@ class Explainer:
         An alternative that turns out cheaper becomes the advice, and so does a cheaper plan that `prove`
         finds. With `keep_first` neither does, so that the advice is what a calibration has measured.
         """
-        start = time.monotonic()
+        start, offers = time.monotonic(), self._model.offers
+        require_offers(not settings.counteroffers or (offers and offers.rates))
         searched = replace(settings, include_reasons=True) if self._needs_reasons else settings
         limits, source = FeatureLimits(self._model.schema, searched), self._source(settings)
         time_limit = TimeLimit.of(settings, source, start)
@@ -199,6 +202,8 @@ class Explainer:
         answers = (
             advise(usable, limits, source, time_limit, self._reference, keep_first) if usable.rows else []
         )
+        if limits.settings.counteroffers:
+            answers = [with_counteroffers(answer, source, limits.settings) for answer in answers]
         in_order = iter(answers)
         return [errors.get(index) or next(in_order) for index in range(len(rows))]
 

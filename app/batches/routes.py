@@ -3,7 +3,7 @@ from functools import partial
 from fastapi.responses import StreamingResponse
 
 from app.batches.schemas import KIND, Batch, BatchRequest
-from app.batches.service import cells, header, hold_finder, json_line, start_batch
+from app.batches.service import cells, header, json_line, start_batch, wording_of
 from app.http.fields import Text
 from app.http.problems import problems
 from app.http.routing import ServicesDep, resource_router
@@ -38,5 +38,5 @@ async def stream_batch_rows(
     """
     job = await services.storage.read(find_job, batch_id, KIND)
     layout = decode(BatchLayout, job.facts) if job.facts else BatchLayout([], [])
-    row_cells = partial(cells, layout, await hold_finder(services, job))
+    row_cells = partial(cells, layout, await wording_of(services, job))
     return stream_rows(services.storage, job, format, json_line, header(layout), row_cells, for_excel=True)

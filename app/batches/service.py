@@ -1,10 +1,8 @@
 """Start a batch, and lay out its rows as JSON Lines or for a spreadsheet."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 from pydantic_core import from_json
 
@@ -13,8 +11,10 @@ from app.counterfactuals.service import search_params
 from app.jobs.service import start_job
 from app.services import Services
 from app.settings.defaults import check_settings
-from core.languages.catalog import catalog_of
-from core.letters.holds import Hold, find_holds
+from core.features.schema import Schema
+from core.languages.catalog import catalog_of, locale_of
+from core.letters.counteroffers import OfferWords, beside_offers
+from core.letters.holds import OwnWords, find_holds
 from core.letters.wording import Record
 from model_store.encoding import decode, merged
 from model_store.files import find_file
@@ -28,8 +28,15 @@ SUMMARIES = ("advice", "alternatives", "reasons", "warnings", "counterfactual_id
 # The columns for the fields of an answer's promise.
 PROMISE = {"promise": "validity", "promise_basis": "basis"}
 OPTIMALITY = {"optimality.lower_bound": "lower_bound", "optimality.proved": "proved"}
+# The fields of the largest counteroffer.
+OFFER = ("amount", "term_months", "down_payment", "apr", "monthly_payment", "total_repayment", "tier")
 
-HoldFinder = Callable[[Record], list[Hold]]
+
+class Wording(NamedTuple):
+    """What a batch's revision needs to word its rows, and to find the holds that old rows do not store."""
+
+    schema: Schema
+    own_words: OwnWords
 
 
 async def start_batch(services: Services, request: BatchRequest) -> StoredJob:
@@ -43,12 +50,11 @@ async def start_batch(services: Services, request: BatchRequest) -> StoredJob:
     return await start_job(services, KIND, model.id, params, file.name)
 
 
-async def hold_finder(services: Services, job: StoredJob) -> HoldFinder:
-    """Return `find_holds` for the batch's revision. The rows of an earlier release have no stored holds."""
+async def wording_of(services: Services, job: StoredJob) -> Wording:
     number = decode(BatchParams, job.params).search.snapshot.revision
     revision = await services.storage.read(find_revision, job.model_id, number)
     schema = await asyncio.to_thread(schema_of, revision.definition)
-    return partial(find_holds, schema=schema, own_words=revision.fields.get("letter", {}))
+    return Wording(schema, revision.fields.get("letter", {}))
 
 
 def json_line(row: ReadRow) -> str:
@@ -60,6 +66,7 @@ def header(layout: BatchLayout) -> list[str]:
     values = [f"counterfactual.{name}" for name in layout.features]
     own = [*FIELDS, *SUMMARIES, *values, *PROMISE, "reason_texts", *OPTIMALITY, "holds", "hold_messages"]
     own += ["input_tier", "tier", "months", "failed_policy"]
+    own += ["counteroffers", *(f"counteroffer.{name}" for name in OFFER), "offer_valid_days"]
     taken, carried = {"row", *own}, []
     for name in layout.extras:
         free = name
@@ -70,12 +77,12 @@ def header(layout: BatchLayout) -> list[str]:
     return ["row", *carried, *own]
 
 
-def cells(layout: BatchLayout, holds_of: HoldFinder, row: ReadRow) -> list[object]:
+def cells(layout: BatchLayout, wording: Wording, row: ReadRow) -> list[object]:
     answer = from_json(json_line(row))
     counterfactual, reasons = answer.get("counterfactual") or {}, answer.get("reasons", ())
     words = catalog_of(answer.get("settings", {}).get("language", "en"))["words"]
-    holds = [] if answer["status"] == "invalid" else holds_of(answer)
-    sendable = {} if holds else answer
+    holds = [] if answer["status"] == "invalid" else find_holds(answer, *wording)
+    sendable = {} if holds else beside_offers(answer, wording.schema)
     return [
         row.number,
         *(answer["columns"][name] for name in layout.extras),
@@ -93,8 +100,18 @@ def cells(layout: BatchLayout, holds_of: HoldFinder, row: ReadRow) -> list[objec
         " ".join(hold.message for hold in holds),
         *map(answer.get, ("input_tier", "tier", "months")),
         "; ".join(answer.get("failed_policy", ())),
+        *_offer_cells(sendable, wording.schema),
     ]
 
 
-def _advice(plan: dict[str, Any]) -> str:
+def _offer_cells(answer: Record, schema: Schema) -> list[object]:
+    """Return all offers in words, the figures of the largest, and the days for which they stand."""
+    if not (offers := answer.get("counteroffers")):
+        return [None] * (len(OFFER) + 2)
+    catalog = catalog_of(locale_of(answer["settings"]["language"], currency=schema.currency))
+    text = f" {catalog['words']['or_else']} ".join(map(OfferWords(schema, catalog).sentence, offers))
+    return [text, *map(offers[0].get, OFFER), answer["offer_valid_days"]]
+
+
+def _advice(plan: Record) -> str:
     return " ".join(change["text"] for change in plan.get("changes", ()))

@@ -92,7 +92,8 @@ def _coverage(model: StoredModel, calibration: StoredCalibration, settings: Sett
     """Compare a request's limits with those that a calibration measured.
 
     A cap on the cost only takes answers away, so a lower one than the calibration's is covered.
-    Another seed is covered too: it only draws another sample of the same noise.
+    Another seed is covered too: it only draws another sample of the same noise. With any number of
+    counteroffers the plan is for the full loan, so only whether there are some must be the same.
     """
     measured, asked = calibration.limits, limits_of(settings)
     measured_cap, asked_cap = (
@@ -105,6 +106,7 @@ def _coverage(model: StoredModel, calibration: StoredCalibration, settings: Sett
         "constraints": is_frozen and not lock,
         "max_cost": asked_cap > measured_cap,
         "start": settings.start is not None,
+        "choice of counteroffers": ("counteroffers" in asked) != ("counteroffers" in measured),
     }
     return Coverage([name for name, is_different in differs.items() if is_different], lock)
 

@@ -43,7 +43,8 @@ def limits_of(settings: Settings) -> dict[str, Any]:
         for name, constraint in settings.constraints.items()
         if (given := {key: value for key, value in asdict(constraint).items() if value is not None})
     }
-    return {"constraints": constraints, "max_cost": settings.max_cost, "seed": settings.seed}
+    limits = {"constraints": constraints, "max_cost": settings.max_cost, "seed": settings.seed}
+    return limits | ({"counteroffers": settings.counteroffers} if settings.counteroffers else {})
 
 
 def settings_of(calibration: StoredCalibration) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Print an answer for the lender, with its scores in the lender's own terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import ROUND_FLOOR, Context
 from typing import Any
 
@@ -20,6 +20,9 @@ KINDS = {
 def show_answer(answer: Json, model: Json) -> None:
     """Print an answer. `model` is the model's definition, which says what its scores mean."""
     _show_applicant(answer, model)
+    if answer["counteroffers"]:
+        say("Approved today:", "bold")
+        console().print(_offer_table(answer["counteroffers"]))
     say(f"{answer['status']}: {answer['message']}", "bold")
     if answer["counterfactual"]:
         _show_plan(answer, answer["settings"]["tau"], model)
@@ -94,6 +97,24 @@ def _table(plan: Json) -> Table:
     for change in plan["changes"]:
         cells = [change["feature"], _cell(change["before"]), _cell(change["after"])]
         table.add_row(*cells, *[_range(change["range"])] * has_ranges, change["text"])
+    return table
+
+
+def _offer_table(offers: Sequence[Json]) -> Table:
+    """Return the counteroffers as a table, without the columns that none of them has."""
+    columns = {
+        "Amount": [_cell(offer["amount"]) for offer in offers],
+        "Months": [_cell(offer["term_months"]) for offer in offers],
+        "Down": [_cell(offer["down_payment"]) if offer["down_payment"] else "" for offer in offers],
+        "Rate": [f"{100 * offer['apr']:g}%" for offer in offers],
+        "A month": [f"{offer['monthly_payment']:,.2f}" for offer in offers],
+        "In all": [f"{offer['total_repayment']:,.2f}" for offer in offers],
+        "Tier": [offer["tier"] or "" for offer in offers],
+    }
+    columns = {heading: cells for heading, cells in columns.items() if any(cells)}
+    table = Table(*(Column(heading, justify="right", overflow="fold") for heading in columns))
+    for cells in zip(*columns.values(), strict=True):
+        table.add_row(*cells)
     return table
 
 

@@ -89,6 +89,7 @@ def make_record(workspace: Workspace, params: SearchParams, answer: Answer, refe
         # `find_holds` reads these as JSON data, and a dictionary is written faster than a dataclass.
         "changes": list(map(vars, answer.changes)),
         "alternatives": [{**vars(p), "changes": list(map(vars, p.changes))} for p in answer.alternatives],
+        "counteroffers": list(map(vars, answer.counteroffers)),
         "reasons": list(map(vars, answer.reasons)),
         "warnings": list(map(vars, answer.warnings)),
         "promise": None,

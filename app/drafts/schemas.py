@@ -3,7 +3,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from app.http.fields import Body, Level, Text
-from app.models.schemas import MAX_LEVELS, Feature, Rule, Scoring
+from app.models.schemas import MAX_LEVELS, Feature, Offers, Rule, Scoring
 from app.settings.schemas import AdviceSettings
 from core.features.schema import MAX_FEATURES
 from core.models.formats import Format
@@ -55,6 +55,7 @@ class Draft(BaseModel):
     defaults: AdviceSettings
     currency: str | None = None
     monthly_budget_share: float | None = None
+    offers: Offers | None = Field(None, description="For a model with a loan amount. They lack the `apr`.")
     scoring: Scoring | None = Field(None, description="What was stated, or found from `score_column`.")
     levers: list[Lever] = Field(description="The most used first. Empty where no advice could be tried.")
     notes: list[str] = Field(description="Questions, the most important first, and then what was guessed.")

@@ -22,6 +22,7 @@ from app.models.creditor import Creditor, LetterWords
 from app.settings.schemas import AdviceSettings
 from core.answers import ApprovedWhen, Notice
 from core.features.feature import MAX_WINDOW_MONTHS, Direction, Encoding, IfMissing, Kind, Period
+from core.features.offer_terms import MAX_TERMS, OfferTerms
 from core.features.schema import MAX_FEATURES
 from core.models.formats import Format
 from model_store import revisions
@@ -166,6 +167,30 @@ class Tier(Body):
 
     name: Text
     cutoff: float
+    apr: float | None = Field(None, description="The rate of a counteroffer in this tier, if it has its own.")
+
+
+class Offers(Body):
+    """The loans that the setting `counteroffers` may offer in place of the one that was asked for."""
+
+    apr: float | None = Field(
+        None, description="The yearly rate: 0.12 is 12%. No offer is made until this or a tier has one."
+    )
+    terms: list[Annotated[int, WHOLE]] | None = Field(
+        None,
+        max_length=MAX_TERMS,
+        description="In months. By default the levels of the model's term, or else the term asked for.",
+    )
+    step: float = Field(OfferTerms.step, description="An amount is a multiple of this, or that asked for.")
+    min_amount_share: float = Field(
+        OfferTerms.min_amount_share, description="The least amount, as a share of that asked for."
+    )
+    max_payment_to_income: float | None = Field(
+        None, description="The highest monthly payment, as a share of monthly income. No cap by default."
+    )
+    valid_days: Annotated[int, WHOLE] = Field(
+        OfferTerms.valid_days, description="For how many days after a letter's date its offer stands."
+    )
 
 
 class Check(Body):
@@ -231,6 +256,7 @@ class Decision(Body):
         description="All steps that take money together take at most this share of the applicant's income "
         "in each month of the plan. A feature needs the `meaning` income for it.",
     )
+    offers: Offers | None = None
     creditor: Creditor | None = None
     letter: ByLanguage[LetterWords] | None = None
     scoring: Scoring | None = None

@@ -28,6 +28,7 @@ PLACEHOLDERS = {
     "creditor_phone": "The creditor's phone number.",
     "creditor_contact": "The creditor's name, address and phone number, on one line.",
     "regulator_name": "The name of the agency that supervises the creditor.",
+    "offer_deadline": "The last day on which a counteroffer can be accepted.",
     "agency_name": "The name of the agency whose credit report was used.",
     STANDARD_TEXT: "What the block would say if it were not replaced, so that you can add to it.",
 }
@@ -48,6 +49,10 @@ BLOCKS = {
     "salutation": Block("The greeting."),
     "opening": Block("The first paragraph."),
     "decision": Block("The action taken. Its standard text depends on the tier.", is_required=True),
+    "offer_heading": Block("The heading of a counteroffer.", is_required=True),
+    "offer": Block("What stands above its terms. The standard text has the amount and the deadline."),
+    "offer_acceptance": Block("By when and where to accept it.", is_required=True),
+    "offer_reasons_heading": Block("The heading of the reasons, after a counteroffer.", is_required=True),
     "reasons_heading": Block("The heading of the principal reasons.", is_required=True),
     "reasons": Block("A paragraph above the principal reasons."),
     "plan_heading": Block("The heading of the plan.", is_required=True),
@@ -56,6 +61,7 @@ BLOCKS = {
     "outlook_heading": Block("The heading of the outlook."),
     "outlook": Block("How far the plan can be relied on. Its standard text has the promise."),
     "no_offer": Block("That the letter is no offer of credit."),
+    "no_other_offer": Block("What stands in its place in a letter with a counteroffer."),
     "credit_report_heading": Block("The heading of the credit report.", "us"),
     "credit_report": Block("The rights to the credit report, above the agency's address.", "us", True),
     "credit_score_heading": Block("The heading of the credit score.", "us"),
@@ -77,7 +83,7 @@ BLOCKS = {
 
 @cache
 def texts_of(language: str) -> dict[str, dict[str, str]]:
-    """Return a language's standard `blocks`, and the `labels` of a notice's facts."""
+    """Return a language's standard `blocks`, its words for `offers`, and the `labels` of other facts."""
     return tomllib.loads((Path(__file__).parent / "texts" / f"{language}.toml").read_text(encoding="utf-8"))
 
 

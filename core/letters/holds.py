@@ -143,6 +143,8 @@ def _unreviewed_feature(record: Record, schema: Schema) -> Hold | None:
     if schema.is_reviewed:
         return None
     changed = {change["feature"] for plan in (record, *record["alternatives"]) for change in plan["changes"]}
+    for offer in record.get("counteroffers", ()):
+        changed |= {name for name, value in offer["input"].items() if value != record["input"][name]}
     if names := [each.name for each in schema.features if each.name in changed and not each.reviewed]:
         message = (
             f"The advice changes {', '.join(names)}, whose limits were drafted and not reviewed. Check them, "

@@ -74,12 +74,12 @@ class NoticeWriter:
 
     def write(self, record: Record, particulars: Particulars) -> Notice:
         """The record must have its reasons. Nothing is checked here: that is up to `find_holds`."""
-        recipient, report, day = particulars.recipient, particulars.credit_report, self._day(particulars.day)
+        recipient, report, day = particulars.recipient, particulars.credit_report, particulars.day
         self._values = self._placeholders(record, recipient.name, day, report)
-        details = [(self._labels["date"], day), (self._labels["reference"], record["reference"])]
+        details = [(self._labels["date"], self._day(day)), (self._labels["reference"], record["reference"])]
         is_us = self._creditor.jurisdiction == "us"
         parts = [
-            *self._decision_and_advice(record),
+            *self._decision_and_advice(record, day),
             *(self._us_rights(report) if is_us else self._eu_rights(report)),
             Part("", [*self._block("contact"), *self._block("closing")]),
             Part("", self._block("signature"), style="signature"),
@@ -102,18 +102,21 @@ class NoticeWriter:
         Of the blocks, it has the opening and the closing.
         """
         made_at = datetime.fromisoformat(record["created_at"]).astimezone(ZoneInfo(self._creditor.timezone))
-        self._values = self._placeholders(record, self._labels["applicant"], self._day(made_at), None)
+        self._values = self._placeholders(record, self._labels["applicant"], made_at.date(), None)
         own = {name: "\n\n".join(self._block(name)) for name in PLAIN_BLOCKS if self._own_words.get(name)}
         return self._writer_with(own).write({**record, "created_at": made_at.isoformat()})
 
     def _placeholders(
-        self, record: Record, recipient_name: str, day: str, report: CreditReport | None
+        self, record: Record, recipient_name: str, day: date, report: CreditReport | None
     ) -> dict[str, str]:
         creditor = self._creditor
         return {
             "recipient_name": recipient_name,
             "reference": record["reference"] or "",
-            "date": day,
+            "date": self._day(day),
+            "offer_deadline": self._advice.offers.deadline(record, day)
+            if record.get("counteroffers")
+            else "",
             "creditor_name": creditor.name,
             "creditor_address": ", ".join(creditor.address),
             "creditor_phone": creditor.phone or "",
@@ -122,24 +125,39 @@ class NoticeWriter:
             "agency_name": report.agency.name if report else "",
         }
 
-    def _decision_and_advice(self, record: Record) -> Iterator[Part]:
+    def _decision_and_advice(self, record: Record, day: date) -> Iterator[Part]:
         opening = [*self._block("opening"), *self._block("decision", self._advice.decision(record))]
         if not self._own_words.get("opening"):
             # The standard opening is one short sentence, so the decision follows in the same paragraph.
             opening[:2] = [" ".join(opening[:2])]
         yield Part("", [*self._block("salutation"), *opening])
-        yield replace(self._part("reasons"), items=self._advice.reasons(record))
+        if has_offer := record.get("counteroffers"):
+            yield from self._counteroffer(record, day)
+        heading = self._line("offer_reasons_heading" if has_offer else "reasons_heading")
+        yield Part(heading, self._block("reasons"), items=self._advice.reasons(record))
         if record["status"] == "already_approved":
             return
         plan, *alternatives = self._advice.plans(record)
         introduction = self._block("plan" if plan.items else "no_plan", " ".join(plan.paragraphs))
-        heading = self._line("plan_heading")
-        yield Part(heading, introduction, items=plan.items, style="highlight" if plan.items else "plain")
+        if has_offer:
+            yield Part(plan.heading or "", introduction, items=plan.items, style="plan")
+        else:
+            heading = self._line("plan_heading")
+            yield Part(heading, introduction, items=plan.items, style="highlight" if plan.items else "plain")
         for other in alternatives:
             yield Part(other.heading or "", [" ".join(other.paragraphs)], items=other.items, style="plan")
         if outlook := self._advice.outlook(record):
             yield self._part("outlook", outlook)
-        yield Part("", self._block("no_offer"))
+        yield Part("", self._block("no_other_offer" if has_offer else "no_offer"))
+
+    def _counteroffer(self, record: Record, day: date) -> Iterator[Part]:
+        """The largest offer stands in the box, where a letter without one has the plan."""
+        offers = self._advice.offers
+        facts = offers.facts(record["counteroffers"][0])
+        yield replace(self._part("offer", offers.lead(record, day)), facts=facts, style="highlight")
+        for others in self._advice.other_offers(record):
+            yield Part("", others.paragraphs, items=others.items)
+        yield Part("", self._block("offer_acceptance"))
 
     def _us_rights(self, report: CreditReport | None) -> Iterator[Part]:
         if report:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from decimal import ROUND_FLOOR, Decimal
 from typing import Any
 
@@ -14,6 +14,8 @@ from core.features.feature import Feature
 from core.features.schema import Schema
 from core.languages.catalog import catalog_of
 from core.languages.units import NumberFormat
+from core.letters.blocks import texts_of
+from core.letters.counteroffers import OfferWords, beside_offers
 
 Record = Mapping[str, Any]
 
@@ -46,25 +48,44 @@ class LetterWriter:
     def __init__(self, schema: Schema, locale: str, own_words: Mapping[str, str | None]) -> None:
         self._catalog, self._own_words = catalog_of(locale), own_words
         self._sentences, self._words = Sentences(schema, locale, for_letter=True), self._catalog["letter"]
+        self._schema, self.offers = schema, OfferWords(schema, self._catalog)
+        self._blocks = texts_of(self._catalog.language)["blocks"]
 
     def write(self, record: Record) -> Letter:
-        day = format_date(datetime.fromisoformat(record["created_at"]), "long", self._catalog.locale)
-        details = [self._words["date"].format(day)]
+        day, has_offer = datetime.fromisoformat(record["created_at"]).date(), record.get("counteroffers")
+        details = [self._words["date"].format(format_date(day, "long", self._catalog.locale))]
         if record["reference"]:
             details.append(self._words["reference"].format(record["reference"]))
         opening = self._own_words.get("opening") or self._words["opening"]
         sections = [Section(None, [opening, self.decision(record)])]
+        if has_offer:
+            sections += self._offer_sections(record, day)
         if record["reasons"]:
-            sections.append(Section(self._words["reasons"], items=self.reasons(record)))
+            heading = self._blocks["offer_reasons_heading"] if has_offer else self._words["reasons"]
+            sections.append(Section(heading, items=self.reasons(record)))
         if record["status"] != "already_approved":
             sections += self.plans(record)
         if outlook := self.outlook(record):
             sections.append(Section(self._words["outlook"], [outlook]))
-        closing = filter(None, [self._words["no_offer"], self._own_words.get("closing")])
+        no_offer = self._blocks["no_other_offer"] if has_offer else self._words["no_offer"]
+        closing = filter(None, [no_offer, self._own_words.get("closing")])
         sections.append(Section(None, list(closing)))
         return Letter(self._catalog.language, self._words["title"], details, sections)
 
+    def _offer_sections(self, record: Record, day: date) -> Iterator[Section]:
+        terms = [f"{label}: {value}" for label, value in self.offers.facts(record["counteroffers"][0])]
+        yield Section(self._blocks["offer_heading"], [self.offers.lead(record, day)], terms)
+        yield from self.other_offers(record)
+        yield Section(None, [self.offers.words["accept"]])
+
+    def other_offers(self, record: Record) -> Iterator[Section]:
+        """Yield a section with the counteroffers after the first, if there are any."""
+        if others := list(map(self.offers.sentence, record["counteroffers"][1:])):
+            yield Section(None, [self.offers.words["several_others" if others[1:] else "others"]], others)
+
     def decision(self, record: Record) -> str:
+        if record.get("counteroffers"):
+            return self.offers.words["declined"]
         wanted, reached = record["settings"].get("tier"), record.get("input_tier")
         if record["status"] == "already_approved":
             return self._words["approved_tier" if reached else "approved"].format(tier=reached)
@@ -82,11 +103,16 @@ class LetterWriter:
 
     def plans(self, record: Record) -> Iterator[Section]:
         """Yield a declined applicant's plan and its alternatives, or one section that says there is none."""
+        record, heading, before = beside_offers(record, self._schema), self._words["plan"], []
+        if has_offer := record.get("counteroffers"):
+            heading, before = self.offers.plan_heading(record), [self.offers.words["in_place"]]
         if not record["changes"]:
-            yield Section(self._words["plan"], [self._words[record["status"]]])
+            yield Section(
+                heading, [self.offers.words["no_plan"] if has_offer else self._words[record["status"]]]
+            )
             return
         others = record["alternatives"]
-        yield self._plan(self._words["plan"], record, is_first=True)
+        yield self._plan(heading, record, *before, is_first=True)
         for number, plan in enumerate(others, 1):
             heading = self._words["alternative_number" if len(others) > 1 else "alternative"].format(number)
             is_less_safe = (record["status"], plan["status"]) == ("robust", "not_robust") and not _asked(plan)
@@ -97,6 +123,7 @@ class LetterWriter:
 
         Nothing is claimed for one that asks for a missing value.
         """
+        record = beside_offers(record, self._schema)
         claimed = [plan for plan in (record, *record["alternatives"]) if plan["changes"] and not _asked(plan)]
         return " ".join(self._outlook(record, claimed)) if claimed else ""
 

@@ -27,6 +27,8 @@ MAX_LOANS = 200_000
 
 def with_counteroffers(answer: Answer, source: RiskSource, settings: Settings) -> Answer:
     """Return a declined applicant's answer with its offers, or with a warning that says why it has none."""
+    if answer.status == "already_approved":
+        return answer
     own = source.model.schema.point(answer.input)
     grid = OfferGrid(source.model, source.decision, settings, own)
     if not (cause := _why_untried(grid)):
