@@ -18,16 +18,16 @@ Array = NDArray[np.floating]
 LEARNING_RATE, MOMENTUM, SQUARES_DECAY = 0.003, 0.9, 0.999
 
 
-class Activation(NamedTuple):
+class ArrayActivation(NamedTuple):
     function: Callable[[Array], Array]
     # The derivative, in terms of the function's result.
     slope: Callable[[Array], Array]
 
 
 ACTIVATIONS = {
-    "Relu": Activation(lambda values: np.maximum(values, 0), np.sign),
-    "Tanh": Activation(np.tanh, lambda results: 1 - results**2),
-    "Sigmoid": Activation(expit, lambda results: results * (1 - results)),
+    "Relu": ArrayActivation(lambda values: np.maximum(values, 0), np.sign),
+    "Tanh": ArrayActivation(np.tanh, lambda results: 1 - results**2),
+    "Sigmoid": ArrayActivation(expit, lambda results: results * (1 - results)),
 }
 
 
@@ -39,7 +39,7 @@ def forward(inputs: Array, affines: Sequence[tuple[Array, Array]], activations: 
     return [*values, values[-1] @ affines[-1][0] + affines[-1][1]]
 
 
-class Training:
+class NetworkTrainer:
     """A network in training. `affines` has each layer's weight and bias, as views of one vector."""
 
     def __init__(self, sizes: Sequence[int], activations: Sequence[str], random: np.random.Generator) -> None:

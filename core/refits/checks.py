@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from core.arrays import Array, Mask
 from core.errors import require
 from core.models.model import Model
-from core.refits.loans import Loans
+from core.refits.loans import PastLoans
 
 LEAST_OF_A_CLASS = 50
 LEAST_AUC = 0.55
@@ -21,7 +21,7 @@ COMPARED_ROWS = 5000
 SAME_LOANS = "Use the loans that the model was trained on, or later ones of the same product."
 
 
-def check_table(model: Model, loans: Loans, scores: Array) -> None:
+def check_table(model: Model, loans: PastLoans, scores: Array) -> None:
     """Refuse a table that does not belong to the model. `scores` are the live model's for its loans."""
     good, bad = loans.is_favorable.sum(), (~loans.is_favorable).sum()
     require(good, "favorable_value", "No loan has this outcome. Give the label's value for a good loan.")
@@ -33,7 +33,7 @@ def check_table(model: Model, loans: Loans, scores: Array) -> None:
     _check_outcomes(model, scores[is_scored], loans.is_favorable[is_scored])
 
 
-def _check_population(model: Model, loans: Loans, scores: Array) -> None:
+def _check_population(model: Model, loans: PastLoans, scores: Array) -> None:
     schema = model.schema
     unscored = np.isnan(scores).mean()
     require(

@@ -9,7 +9,7 @@ import numpy as np
 from core.arrays import Array
 from core.models.formats.builder import GraphBuilder
 from core.models.model import Model
-from core.refits.loans import Loans
+from core.refits.loans import PastLoans
 from core.refits.plans import Recipe
 
 
@@ -42,7 +42,7 @@ class Family(ABC):
     # The sizes of a bootstrap sample that are tried in turn, as shares of the table.
     sample_shares: ClassVar[tuple[float, ...]] = (1.0, 0.5, 0.25)
 
-    def __init__(self, model: Model, loans: Loans) -> None:
+    def __init__(self, model: Model, loans: PastLoans) -> None:
         self.model, self.loans = model, loans
 
     @abstractmethod

@@ -9,15 +9,15 @@ from core.models.model import Model
 from core.refits.export import export
 from core.refits.family import Family, Fit, Scaling
 from core.refits.forests import Forest
-from core.refits.loans import Loans
-from core.refits.networks import Linear, Network
+from core.refits.loans import PastLoans
+from core.refits.networks import LinearFamily, NetworkFamily
 from core.refits.plans import RefitPlan
 from core.refits.scorecard import Scorecard
 from core.refits.trees import BoostedTrees
 
 # The first family that the live model belongs to is taken.
 FAMILIES: dict[str, type[Family]] = {
-    kind.name: kind for kind in (Linear, Network, Scorecard, Forest, BoostedTrees)
+    kind.name: kind for kind in (LinearFamily, NetworkFamily, Scorecard, Forest, BoostedTrees)
 }
 
 # The double bootstrap lets so many refits stand in for the live model, each with so many refits of its own.
@@ -50,7 +50,9 @@ def fits_needed(count: int, on_new_loans: bool) -> list[tuple[int, int | None]]:
 
 def family_of(model: Model, plan: RefitPlan, points: Array, is_favorable: Mask) -> Family:
     """Return the plan's family, set up for these loans."""
-    return FAMILIES[plan.family](model, Loans.sampled(model.schema, points, is_favorable, plan.bad_weight))
+    return FAMILIES[plan.family](
+        model, PastLoans.sampled(model.schema, points, is_favorable, plan.bad_weight)
+    )
 
 
 def fit_sample(family: Family, plan: RefitPlan, seeds: Sequence[int], child: int | None = None) -> Fit:

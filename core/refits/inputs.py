@@ -10,7 +10,7 @@ from core.models.formats.builder import GraphBuilder, Levels
 from core.models.networks.design import Design
 from core.models.networks.network import Network
 from core.models.onnx.inputs import matrix
-from core.refits.loans import Loans
+from core.refits.loans import PastLoans
 
 # Relative to their size, how far weights may lie from a pattern that they are taken to follow.
 PATTERN_TOLERANCE = 2e-3
@@ -25,7 +25,7 @@ class Inputs:
     missing one counts as a number or has weights of its own.
     """
 
-    def __init__(self, loans: Loans, network: Network | None) -> None:
+    def __init__(self, loans: PastLoans, network: Network | None) -> None:
         self.design, self._loans = Design(loans.schema), loans
         self.live_weights = _first_weights(network) if network else None
         used = [column for column, feature in enumerate(loans.schema.features) if feature.model_input]

@@ -24,7 +24,7 @@ def most_rows(schema: Schema) -> int:
 
 
 @dataclass(frozen=True)
-class Loans:
+class PastLoans:
     """Loans as `[n, F]` points, with their outcomes. In a fit, a bad loan counts `bad_weight` times."""
 
     schema: Schema

@@ -12,7 +12,7 @@ from onnx import TensorProto
 from core.arrays import Array, Indices
 from core.models.formats.builder import GraphBuilder
 from core.models.networks.design import Design
-from core.refits.backpropagation import Training, forward
+from core.refits.backpropagation import NetworkTrainer, forward
 from core.refits.family import Family, Fit, Recipe, Scaling
 from core.refits.inputs import Inputs, add_first_layer
 from core.refits.logistic import fit_logistic, log_loss
@@ -59,7 +59,7 @@ class _Lowered(Family):
         return Inputs(self.loans, self.model.network)
 
 
-class Linear(_Lowered):
+class LinearFamily(_Lowered):
     name = "linear model"
 
     def is_own(self) -> bool:
@@ -85,7 +85,7 @@ class Linear(_Lowered):
         return replace(fit, affines=[(weight, bias)])
 
 
-class Network(_Lowered):
+class NetworkFamily(_Lowered):
     name = "network"
     repeats = 3
 
@@ -131,7 +131,7 @@ class Network(_Lowered):
         table, outcomes, counts = (
             array.astype(np.float32) for array in (self.inputs.table, self.loans.is_favorable, weights)
         )
-        training = Training([table.shape[1], *sizes, 1], activations, random)
+        training = NetworkTrainer([table.shape[1], *sizes, 1], activations, random)
         batches = _batches(np.flatnonzero(weights), random)
         for done, stop in pairwise([0, *stops]):
             for rows in islice(batches, stop - done):

@@ -16,8 +16,8 @@ from core.models.model import Model
 from core.refits.checks import COMPARED_ROWS, check_resemblance, check_table, rank_correlation
 from core.refits.family import Family, Scaling
 from core.refits.fitting import FAMILIES, family_of, fit_sample
-from core.refits.loans import Loans
-from core.refits.networks import Linear, Network
+from core.refits.loans import PastLoans
+from core.refits.networks import LinearFamily, NetworkFamily
 from core.refits.plans import Candidate, Planning, RefitPlan
 from core.refits.trees import BoostedTrees
 
@@ -35,7 +35,7 @@ def plan_refits(model: Model, points: Array, is_favorable: Mask, seed: int) -> R
 
 def start_planning(model: Model, points: Array, is_favorable: Mask, seed: int) -> Planning:
     """Check the table, and list the recipes with which the live model may have been trained."""
-    loans = Loans.sampled(model.schema, points, is_favorable)
+    loans = PastLoans.sampled(model.schema, points, is_favorable)
     scores = model.predict(loans.points)
     check_table(model, loans, scores)
     loans = replace(loans, bad_weight=_bad_weight(model, scores, loans.is_favorable))
@@ -63,8 +63,8 @@ def continue_planning(model: Model, points: Array, is_favorable: Mask, planning:
 def _nearest_families(model: Model) -> list[type[Family]]:
     """Return the families that may stand in for any other graph. They keep the model's kind of search."""
     if model.network:
-        return [Linear, Network]
-    return [BoostedTrees] if model.has_trees else [Linear, Network, BoostedTrees]
+        return [LinearFamily, NetworkFamily]
+    return [BoostedTrees] if model.has_trees else [LinearFamily, NetworkFamily, BoostedTrees]
 
 
 def _bad_weight(model: Model, scores: Array, is_favorable: Mask) -> float:

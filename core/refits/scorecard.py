@@ -23,7 +23,7 @@ SWEPT_VALUES = 512
 STEP, SUM_TOLERANCE = 1e-5, 2e-3
 
 
-class Characteristic(NamedTuple):
+class FittedCharacteristic(NamedTuple):
     """A feature's intervals: one up to each of `edges`, one above them all, and one for a missing value.
 
     `totals` has the live model's total in each, with all other features held still. Intervals of one total
@@ -41,10 +41,10 @@ class Characteristic(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Card(Fit):
+class FittedScorecard(Fit):
     """A fitted scorecard. `values` has the log-odds of each characteristic's intervals."""
 
-    characteristics: Sequence[Characteristic]
+    characteristics: Sequence[FittedCharacteristic]
     values: Sequence[Array]
     intercept: float
 
@@ -79,16 +79,16 @@ class Scorecard(Family):
         return bool(np.nanquantile(errors, 0.99) < SUM_TOLERANCE)
 
     @cached_property
-    def live(self) -> Card:
+    def live(self) -> FittedScorecard:
         """The live model as a card, measured by moving one feature at a time from a middling applicant."""
         totals = self.live_totals(self.loans.probes[:256])
         middle = np.nanargmin(np.abs(totals))
         base, features = self.loans.probes[middle], self.loans.schema.features
         found = (self._measure(base, column) for column, f in enumerate(features) if f.model_input)
         used = [own for own in found if own and own.bins.any()]
-        return Card(used, [own.totals - totals[middle] for own in used], totals[middle])
+        return FittedScorecard(used, [own.totals - totals[middle] for own in used], totals[middle])
 
-    def _measure(self, base: Array, column: int) -> Characteristic | None:
+    def _measure(self, base: Array, column: int) -> FittedCharacteristic | None:
         feature, positions = self.loans.schema.features[column], self._positions(column)
         totals = self.live_totals(along(base, column, positions))
         if feature.has_levels:
@@ -104,7 +104,7 @@ class Scorecard(Family):
         missing = self.live_totals(along(base, column, np.array([np.nan]))) if can_miss else totals[0]
         totals = np.append(totals, missing)
         totals = np.nan_to_num(totals, nan=np.nanmin(totals))
-        return Characteristic(
+        return FittedCharacteristic(
             column, edges, totals, np.unique(np.rint(totals / STEP), return_inverse=True)[1]
         )
 
@@ -138,7 +138,7 @@ class Scorecard(Family):
     def _bins_of_rows(self) -> list[Indices]:
         return [own.bins[own.interval(self.loans.points)] for own in self.live.characteristics]
 
-    def fit(self, recipe: Recipe, weights: Array, random: np.random.Generator) -> Card:
+    def fit(self, recipe: Recipe, weights: Array, random: np.random.Generator) -> FittedScorecard:
         """Fit a logistic regression on each bin's weight of evidence, or on an indicator of each bin."""
         characteristics, rows = self.live.characteristics, self._bins_of_rows
         codes = [
@@ -153,7 +153,7 @@ class Scorecard(Family):
         values = [
             (code @ part)[own.bins] for own, code, part in zip(characteristics, codes, parts, strict=True)
         ]
-        return Card(characteristics, values, float(intercept[0]))
+        return FittedScorecard(characteristics, values, float(intercept[0]))
 
     def _evidence(self, bins: Indices, count: int, weights: Array) -> Array:
         """Return each bin's log-odds less the table's. An added average loan keeps a pure bin finite."""
@@ -162,8 +162,8 @@ class Scorecard(Family):
         bad = np.bincount(bins, weights * ~self.loans.is_favorable, count) / (1 - share)
         return np.log((good + 1) / (bad + 1))
 
-    def around_live(self, fit: Fit, recipe: Recipe, scaling: Scaling) -> Card:
-        assert isinstance(fit, Card)
+    def around_live(self, fit: Fit, recipe: Recipe, scaling: Scaling) -> FittedScorecard:
+        assert isinstance(fit, FittedScorecard)
         whole, live = self.fit(recipe, self.loans.weights, np.random.default_rng(0)), self.live
         triples = zip(fit.values, whole.values, live.values, strict=True)
         return replace(

@@ -27,7 +27,7 @@ def distinct(table: Array) -> Array:
     return table[: max(1, (table == table).sum(0).max())]
 
 
-class Candidates:
+class CandidateMoves:
     """Tables of positions to try, with one column per feature and NaN for none.
 
     Between two thresholds of a tree the cheapest position is the first that the feature's grid has past the

@@ -4,7 +4,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.solvers.black_box.archive import Archive
-from core.solvers.black_box.candidates import Candidates
+from core.solvers.black_box.candidates import CandidateMoves
 from core.solvers.black_box.gains import GainEstimator
 from core.solvers.black_box.knapsack import Completions, Knapsack, Selections
 from core.solvers.black_box.options import OPTIONS
@@ -13,7 +13,7 @@ from core.solvers.black_box.repair import Repair
 
 class LocalSearch:
     def __init__(
-        self, archive: Archive, candidates: Candidates, estimator: GainEstimator, repair: Repair
+        self, archive: Archive, candidates: CandidateMoves, estimator: GainEstimator, repair: Repair
     ) -> None:
         self.archive, self.candidates, self.estimator, self.repair = archive, candidates, estimator, repair
         self.problem = archive.problem

@@ -7,7 +7,7 @@ import numpy as np
 from core.arrays import Array, Indices, differs
 from core.problem.problem import Problem
 from core.solvers.black_box.options import OPTIONS
-from core.solvers.black_box.rules import Adjustment, ways_to_mend
+from core.solvers.black_box.rules import RepairMove, ways_to_mend
 
 # Most formulas are linear in a source, and then the first step is exact.
 SECANT_STEPS = 3
@@ -116,7 +116,7 @@ class Repair:
                     differing = differs(moved, points[rows]).any(1)
                     yield moved[differing], rows[differing]
 
-    def _adjustments(self, points: Array) -> Iterator[Adjustment]:
+    def _adjustments(self, points: Array) -> Iterator[RepairMove]:
         """Yield the ways to repair each point's first fault. Any other fault waits for a later pass."""
         problem, waiting = self.problem, np.ones(len(points), dtype=bool)
         for column in problem.schema.sources:
@@ -125,7 +125,7 @@ class Repair:
             outside = (np.abs(target - values) > 1e-11 * np.abs(values)) & (values != self.origin[0, column])
             rows = np.flatnonzero(waiting & outside)
             waiting[rows] = False
-            yield Adjustment(rows, column, target[rows], np.sign(target - values)[rows])
+            yield RepairMove(rows, column, target[rows], np.sign(target - values)[rows])
         for rule in problem.schema.rules:
             if len(rows := np.flatnonzero(waiting & ~rule.holds(points, problem.baseline))):
                 waiting[rows] = False
@@ -135,6 +135,6 @@ class Repair:
         for column in np.flatnonzero(money.spending_signs).tolist():
             sign, spent = money.spending_signs[column], np.abs(points[:, column] - self.origin[0, column])
             rows = np.flatnonzero(waiting & (excess > 0) & (spent > 0))
-            yield Adjustment(
+            yield RepairMove(
                 rows, column, (points[:, column] - sign * np.minimum(excess, spent))[rows], -sign
             )

@@ -5,7 +5,7 @@ import numpy as np
 from core.arrays import Array, Mask
 from core.problem.problem import Problem
 from core.solvers.black_box.archive import Archive
-from core.solvers.black_box.candidates import Candidates
+from core.solvers.black_box.candidates import CandidateMoves
 from core.solvers.black_box.exhaustive import MAX_POINTS, combinations, grid_positions
 from core.solvers.black_box.gains import GainEstimator
 from core.solvers.black_box.local_search import LocalSearch
@@ -33,7 +33,7 @@ class BlackBoxSearch:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.origin = problem, problem.origin[0]
         self.archive, self.estimator, self.repair = Archive(problem), GainEstimator(problem), Repair(problem)
-        self.candidates = Candidates(problem, self.estimator.models, self.estimator.is_noisy)
+        self.candidates = CandidateMoves(problem, self.estimator.models, self.estimator.is_noisy)
         self.local_search = LocalSearch(self.archive, self.candidates, self.estimator, self.repair)
         self._centers: set[bytes] = set()
         self._supports: set[bytes] = set()

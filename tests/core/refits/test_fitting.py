@@ -6,7 +6,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 from core import InputError, Model
-from core.refits.backpropagation import Training, forward
+from core.refits.backpropagation import NetworkTrainer, forward
 from core.refits.fitting import family_of, fit_refit, fit_sample
 from core.refits.history import Period, fit_past_model, periods_in
 from core.refits.logistic import fit_logistic, log_loss
@@ -36,7 +36,10 @@ def test_the_logistic_fit_is_the_minimum_of_the_weighted_loss_with_its_penalty()
 
 
 def test_backpropagation_gives_the_gradient_of_the_log_loss():
-    training, weights = Training([2, 3, 1], ["Tanh"], np.random.default_rng(0)), np.linspace(0.5, 1.5, 50)
+    training, weights = (
+        NetworkTrainer([2, 3, 1], ["Tanh"], np.random.default_rng(0)),
+        np.linspace(0.5, 1.5, 50),
+    )
 
     def loss(vector):
         first, second = vector[:9].reshape(3, 3), vector[9:].reshape(4, 1)
