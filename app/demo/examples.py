@@ -11,6 +11,8 @@ _DEMO = {"model_id": lender.MODEL_ID}
 _ADVICE = {**lender.APPLICANT, "card_use": 18}
 _CHANGE = {"feature": "card_use", "before": 74, "after": 18}
 _JOB = {"id": _ID, **_DEMO, "error": None, "error_code": None, "created_at": _TIME}
+_RECIPIENT = {"name": "Jane Doe", "address": ["27 Elm Street", "Peoria, IL 61602"]}
+_CREDITOR = {"name": "Example Bank", "address": ["1 Main Street", "Peoria, IL 61602"], "jurisdiction": "us"}
 
 PARAMETERS = {**_DEMO, "name": "base", "reference": "A-1042"}
 
@@ -27,6 +29,13 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "ReturnRequest": {"input": _ADVICE},
     "RiskRequest": {**_DEMO, "counterfactual": _ADVICE, "input": lender.APPLICANT},
     "BatchRequest": {**_DEMO, "file_id": _FILE, "reference_column": "application"},
+    "LetterRequest": {"counterfactual_id": _ID, "recipient": _RECIPIENT, "language": "es"},
+    "PreviewRequest": {
+        **_DEMO,
+        "creditor": _CREDITOR,
+        "letter": {"en": {"salutation": "Hello {recipient_name},"}},
+    },
+    "MailingRequest": {"batch_id": _ID, "columns": {"name": ["first", "last"], "score": "FICO 8"}},
     "CalibrationRequest": {**_DEMO, "file_id": _FILE},
     "RefitRequest": {**_DEMO, "file_id": _FILE, "label": "default", "favorable_value": 0, "promise": 0.95},
     "AuditRequest": {**_DEMO, "variant": "base"},

@@ -45,6 +45,8 @@ NAME_PARTS = (
     f"{_WHOSE}((last|family)name|surname)|nachname|apellidos?",
 )
 HOUSE_NUMBER = re.compile("hausnummer|hausnr|housenumber")
+# The street, and the town with any state and ZIP code, in one cell.
+WHOLE_ADDRESS = re.compile(r"(.{1,240}?), *([^,]{1,120}(?:, ?[A-Z]{2}(?:,? [\d-]{5,10})?)?)")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
 
 
@@ -121,19 +123,21 @@ class RowReader:
         for name in ("city", "postal_code"):
             require(parts[name] or name not in self._columns, name, "Is empty.")
         city, state, code = parts.values()
-        if jurisdiction == "us":
+        if not city:
+            # The town is then within the address, and a column of states says nothing new.
+            lines[-1] += "" if code in " ".join(lines) else f" {code}"
+            if len(lines) == 1 and (whole := WHOLE_ADDRESS.fullmatch(lines[0])):
+                lines = list(whole.groups())
+            require(
+                len(lines) > 1, "address", "Has no town. Put it after a comma, or in a column of its own."
+            )
+        elif jurisdiction == "us":
             # A spreadsheet drops the zeros with which a ZIP code may begin.
             code = code.zfill(5) if code.isdigit() and len(code) in (3, 4) and state else code
-            town = " ".join(filter(None, [", ".join(filter(None, [city, state])), code]))
+            lines.append(f"{', '.join(filter(None, [city, state]))} {code}".strip())
         else:
-            town = " ".join(filter(None, [code, city, state and f"({state})"]))
-        # A whole address in one cell breaks after the street.
-        if len(lines) == 1 and not town:
-            lines = lines[0].split(", ", 1)
-        return {
-            "name": self.text("name"),
-            "address": list(filter(None, [*lines, town, self.text("country")])),
-        }
+            lines.append(" ".join(filter(None, [code, city, state and f"({state})"])))
+        return {"name": self.text("name"), "address": [*lines, *_lines(self.text("country"))]}
 
     def language(self) -> str | None:
         """A cell may have a code such as `es-MX`, or a language's name in any of ours."""

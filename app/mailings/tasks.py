@@ -14,7 +14,7 @@ from app.letters.tasks import Draft, Drafter, Order, digest_of, order_of
 from app.mailings.columns import RowReader, find_columns, is_day_first
 from app.mailings.schemas import RowStatus
 from app.pool.workspace import Workspace
-from core.errors import Fault, InputError, require
+from core.errors import Fault, InputError
 from core.letters.holds import Hold
 from core.letters.particulars import Jurisdiction
 from model_store.chunks import ChunkResult
@@ -47,10 +47,11 @@ def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
     batch = decode(BatchLayout, database.read(find_job, params.batch_id, "batch").facts)
     columns = find_columns(params.columns, batch.extras, batch.features)
     has_agency = params.credit_report or "agency_name" in columns
-    message = (
-        f"The table has bureau scores in {columns.get('score', [''])[0]}, so a notice must name their agency."
-    )
-    require(has_agency or "score" not in columns, "credit_report", message)
+    if "score" in columns and not has_agency:
+        message = "a notice must name their agency. Give a credit_report with it, or a column agency_name."
+        raise InputError(
+            "credit_report", f"The table has bureau scores in {columns['score'][0]}, so {message}"
+        )
     ranges, dates, total = [], set[str](), 0
     for page in _pages(database, params.batch_id):
         ranges.append(encode([page[0].number, page[-1].number]))

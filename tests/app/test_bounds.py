@@ -20,7 +20,7 @@ def unbounded(schema, document, where):
     elif members := schema.get("anyOf") or schema.get("oneOf"):
         for member in members:
             yield from unbounded(member, document, where)
-    elif not (schema.keys() & {"enum", "const"} or schema.get("format") == "date-time"):
+    elif not (schema.keys() & {"enum", "const"} or schema.get("format") in ("date", "date-time")):
         is_closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
         kinds = [] if is_closed else schema.get("type", list(BOUNDS))
         if any(kind in kinds and bound not in schema for kind, bound in BOUNDS.items()):

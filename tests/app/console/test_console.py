@@ -136,7 +136,7 @@ def test_a_batch_an_audit_and_a_promotion(page, embedded_service):
         expect(history.get_by_role("listitem").first).to_contain_text(outcome)
     with page.expect_download() as download:
         press(page, "Download CSV")
-    with download.value.path().open() as file:
+    with download.value.path().open(encoding="utf-8-sig") as file:
         assert [int(row["row"]) for row in csv.DictReader(file)] == list(range(60))
 
     records = ok(service.get("/v1/counterfactuals", params={"model_id": model, "limit": 100}))["items"]
