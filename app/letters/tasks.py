@@ -15,7 +15,7 @@ from app.models.tasks import example, read_logo
 from app.pool.workspace import Workspace
 from core.languages.catalog import check_language
 from core.letters.blocks import texts_of
-from core.letters.holds import Hold, find_holds, font_missing
+from core.letters.holds import Hold, find_holds, font_missing, placeholder_empty
 from core.letters.layout import MissingGlyph
 from core.letters.notice import NoticeWriter
 from core.letters.particulars import Creditor, CreditReport, Particulars, Party
@@ -106,8 +106,11 @@ class Drafter:
         if creditor is None or (stopping and not is_preview):
             return Draft(stopping)
         notice = self._writer(creditor, revision, language).write(record, particulars)
+        stopping += map(placeholder_empty, notice.empty_placeholders)
         if is_preview:
             notice = replace(notice, banner=texts_of(language)["labels"]["preview"])
+        elif stopping:
+            return Draft(stopping)
         logo = read_logo(self._workspace, creditor.logo_file_id) if creditor.logo_file_id else None
         try:
             documents = documents_of(notice, logo, made_at)

@@ -24,6 +24,7 @@ TIMED_OUT = "search_timed_out"
 CLOSING_MISSING = "closing_missing"
 WORDS_MISSING = "words_missing"
 FONT_MISSING = "font_missing"
+PLACEHOLDER_EMPTY = "placeholder_empty"
 # With these holds the letter may be right as it stands, and only a person can tell. With any other, it is
 # known to be wrong or incomplete.
 MATTERS_OF_JUDGMENT = frozenset(
@@ -69,6 +70,14 @@ def find_holds(
     )
     omissions = [Hold(*omission) for omission in find_omissions(record, notice)] if notice else []
     return [*filter(None, holds), *omissions]
+
+
+def placeholder_empty(name: str) -> Hold:
+    """Return the hold for a gap in the lender's own wording, which shows only when the notice is written."""
+    message = (
+        f"Your wording has {{{name}}}, and this letter has no value for it. Give one, or change the block."
+    )
+    return Hold(PLACEHOLDER_EMPTY, message)
 
 
 def font_missing(code_point: int) -> Hold:

@@ -16,7 +16,7 @@ from babel.numbers import format_decimal
 
 from core.features.schema import Schema
 from core.languages.catalog import catalog_of, locale_of
-from core.letters.blocks import PLAIN_BLOCKS, STANDARD_TEXT, filled, texts_of
+from core.letters.blocks import PLACEHOLDER, PLAIN_BLOCKS, STANDARD_TEXT, filled, texts_of
 from core.letters.particulars import Creditor, CreditReport, Jurisdiction, Particulars
 from core.letters.wording import Letter, LetterWriter, Record
 
@@ -56,6 +56,8 @@ class Notice:
     title: str
     parts: Sequence[Part]
     page_label: str
+    # Those in the lender's own blocks for which this letter has no value.
+    empty_placeholders: Sequence[str] = ()
     banner: str = ""
 
 
@@ -71,11 +73,13 @@ class NoticeWriter:
         self._advice = self._writer_with({})
         self._standard, self._labels = texts_of(language)["blocks"], texts_of(language)["labels"]
         self._values: dict[str, str] = {}
+        self._empty: set[str] = set()
 
     def write(self, record: Record, particulars: Particulars) -> Notice:
         """The record must have its reasons. Nothing is checked here: that is up to `find_holds`."""
         recipient, report, day = particulars.recipient, particulars.credit_report, particulars.day
         self._values = self._placeholders(record, recipient.name, day, report)
+        self._empty = set()
         details = [(self._labels["date"], self._day(day)), (self._labels["reference"], record["reference"])]
         is_us = self._creditor.jurisdiction == "us"
         parts = [
@@ -94,6 +98,7 @@ class NoticeWriter:
             title=self._line("title"),
             parts=[part for part in parts if part.paragraphs or part.lines or part.facts or part.items],
             page_label=self._labels["page"],
+            empty_placeholders=sorted(self._empty),
         )
 
     def write_advice_alone(self, record: Record) -> Letter:
@@ -203,6 +208,7 @@ class NoticeWriter:
         """Return a block's paragraphs. `standard` is what the advice has to say in it."""
         text = filled(self._standard[name], self._values | {STANDARD_TEXT: standard})
         if (own := self._own_words.get(name)) is not None:
+            self._empty |= {each for each in PLACEHOLDER.findall(own) if self._values.get(each) == ""}
             text = filled(own, self._values | {STANDARD_TEXT: text})
         # A name such as "Acme Bank, N.A." ends its sentence with one full stop.
         text = re.sub(r"(?<=\w\.)\.(?!\.)", "", re.sub(r"\r\n?", "\n", text).replace("\t", " "))

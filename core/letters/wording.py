@@ -168,7 +168,8 @@ class LetterWriter:
         yield self._words["updates"]
         if (promise := record["promise"]) and not _asked(record):
             share = Decimal(str(promise["validity"])).quantize(Decimal("0.001"), ROUND_FLOOR)
-            message = self._words["promise_simulated" if promise.get("basis") == "refits" else "promise"]
+            kind = promise.get("retrain_on") or ("simulated" if promise.get("basis") == "refits" else None)
+            message = self._words[f"promise_{kind}" if kind else "promise"]
             yield message.format(share=NumberFormat(self._catalog, "share")(share))
             if record["alternatives"]:
                 yield self._words["promise_first"]

@@ -184,6 +184,8 @@ def test_an_incomplete_notice_is_held_until_it_is_completed(embedded_service):
     ok(service.put(path, json=definition(US, letter={"de": {"closing": "Gruß"}})))
     answer = service.explain(model_id, DECLINED, include_reasons=True)
     assert holds_of(issue(service, answer)) == ["closing_missing"]
+    ok(service.put(path, json=definition(US, letter={"en": {"closing": "Quote {reference}."}})))
+    assert holds_of(issue(service, answer)) == ["placeholder_empty"]
     ok(service.put(path, json=definition(US, score_column=None)))
     for lacking in ({"score_date": None}, {"key_factors": ["38"]}, {"agency": AGENCY | {"phone": None}}):
         assert holds_of(issue(service, answer, credit_report=REPORT | lacking)) == [
@@ -285,7 +287,9 @@ def test_every_block_can_be_replaced_in_a_preview_that_stores_nothing(embedded_s
         assert not preview["holds"] and "Vorschau" in pages_of(base64.b64decode(preview["pdf"]))[0]
         shown += preview["text"]
     # Blocks about an offer or a commitment show only where the model makes one.
-    expected = {block["name"] for block in blocks if not re.match("(counter)?offer|honor", block["name"])}
+    expected = {
+        block["name"] for block in blocks if not re.match("offer|no_other_offer|honor", block["name"])
+    }
     assert expected <= set(re.findall(r"\[(\w+)\] Jane Doe", shown))
     assert (
         US["name"]

@@ -71,7 +71,7 @@ def work(upgraded, exchanges):
 
 def parse(media_type, text):
     if media_type.startswith("text/csv"):
-        return list(csv.DictReader(io.StringIO(text)))
+        return list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
     return [json.loads(line) for line in text.split("\n") if line]
 
 
