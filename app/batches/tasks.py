@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic_core import from_json
 
-from app.counterfactuals.tasks import explain_rows, make_record
+from app.counterfactuals.records import make_record
+from app.counterfactuals.tasks import explain_rows
 from app.jobs.steps import JobPlan, JobResult, compute_for_one_step
 from app.pool.workspace import Workspace
 from app.tables.records import Record, Records

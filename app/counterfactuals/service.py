@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from app.calibrations.resolving import resolve
-from app.counterfactuals import tasks
+from app.counterfactuals import returns, tasks
 from app.counterfactuals.schemas import CounterfactualRequest, ReturnCheck
 from app.services import Services
 from app.settings.checks import check_applicant, check_row
@@ -64,5 +64,5 @@ async def check_return(services: Services, advice_id: str, row: Row, client: str
     plans = [answer, *answer["alternatives"]] if answer["counterfactual"] else []
     then, now = (snapshot_of(model, hedged=False, variant=name) for name in (record.variant, None))
     then, tier = then._replace(revision=answer.get("revision", 1)), answer["settings"].get("tier")
-    found = await services.pool.run(tasks.check_return, then, now, plans, row, tier, seconds=SECONDS)
+    found = await services.pool.run(returns.check_return, then, now, plans, row, tier, seconds=SECONDS)
     return ReturnCheck(**found)
