@@ -34,6 +34,7 @@ FOR_EXPLAIN = {
     "erase_applicant",
     "assess_risk",
     "list_models",
+    "list_meanings",
     "get_model",
     "get_example",
     "list_calibrations",
