@@ -35,12 +35,13 @@ def largest_by_brute_force(lender: Lender, row: dict) -> float:
     amounts = [
         a for a in (asked, *range(0, int(asked), STEP)) if a >= max(asked / 2, features["loan_amnt"].min)
     ]
-    loans = pd.DataFrame([row | {"loan_amnt": a, "term": n, "int_rate": APR} for a in amounts for n in TERMS])
-    payments = monthly(loans.loan_amnt, APR, loans.term)
-    loans["installment"] *= payments / monthly(asked, row["int_rate"], row["term"])
-    passes = lender.trees.predict_proba(loans.astype(float))[:, 1] >= lender.model.cutoff + 2e-5
-    is_affordable = payments.round(2) <= CAP * (row["annual_inc"] or np.nan) / 12
-    return max(loans.loan_amnt[passes & is_affordable], default=0)
+    loans = pd.DataFrame([row | {"loan_amnt": a, "term": n} for a in amounts for n in TERMS]).astype(float)
+    passes = monthly(loans.loan_amnt, APR, loans.term).round(2) <= CAP * loans.annual_inc / 12
+    for rate in (APR, max(APR, row["int_rate"])):
+        rise = monthly(loans.loan_amnt, rate, loans.term) / monthly(asked, row["int_rate"], row["term"])
+        rows = loans.assign(int_rate=rate, installment=row["installment"] * rise)
+        passes &= lender.trees.predict_proba(rows)[:, 1] >= lender.model.cutoff
+    return max(loans.loan_amnt[passes], default=0)
 
 
 def milliseconds_each(action: Callable[[Answer], object], answers: list[Answer]) -> float:

@@ -1,24 +1,43 @@
 """Choose a few of the approved loans that are really different, so that each is best in some way."""
 
+import math
 from collections.abc import Iterator
+from operator import le
+from typing import NamedTuple
 
 import numpy as np
 
 from core.offers.grid import Loans
 
-# Offers of one term are alike unless their amounts, payments or down payments differ by this share.
+# Offers of one term are alike unless their amounts or down payments differ by this share of the amount.
 DIFFERENT = 0.1
 # Or unless their yearly rates differ by this much.
 DIFFERENT_APR = 0.005
 
 
+class Figures(NamedTuple):
+    """What an applicant compares loans by."""
+
+    amount: float
+    months: float
+    down_payment: float
+    apr: float
+    payment: float
+
+    @property
+    def costs(self) -> tuple[float, ...]:
+        """The ways in which a loan can be better than another. In each of them, less is better."""
+        return -self.amount, self.payment, self.payment * self.months, self.down_payment
+
+
 def choose(loans: Loans, asked_months: float, count: int) -> list[int]:
     """Return the rows of up to `count` loans, the largest amount first."""
-    chosen: list[int] = []
-    for row in _best_in_each_way(loans, asked_months) if len(loans.amount) else ():
-        if len(chosen) < count and not any(_is_needless(loans, row, other) for other in chosen):
-            chosen.append(row)
-    return sorted(chosen, key=lambda row: -loans.amount[row])
+    loans, chosen = loans._replace(down_payment=np.fmax(loans.down_payment, 0)), dict[int, Figures]()
+    for row in dict.fromkeys(_best_in_each_way(loans, asked_months)) if len(loans.amount) else ():
+        figures = Figures(*(each.item(row) for each in loans[1:]))
+        if len(chosen) < count and not any(_is_needless(figures, other) for other in chosen.values()):
+            chosen[row] = figures
+    return sorted(chosen, key=lambda row: -chosen[row].amount)
 
 
 def _best_in_each_way(loans: Loans, asked_months: float) -> Iterator[int]:
@@ -26,7 +45,7 @@ def _best_in_each_way(loans: Loans, asked_months: float) -> Iterator[int]:
 
     Of loans of one amount, the best takes the least down, and then has the term nearest to that asked for.
     """
-    down, detour = np.nan_to_num(loans.down_payment), np.nan_to_num(np.abs(loans.months - asked_months))
+    down, detour = loans.down_payment, np.fmax(np.abs(loans.months - asked_months), 0)
     order = np.lexsort((loans.payment, detour, down, -loans.amount))
     yield int(order[0])
     for wanted in (down == down.min(), loans.months == asked_months, loans.apr == loans.apr.min()):
@@ -36,17 +55,13 @@ def _best_in_each_way(loans: Loans, asked_months: float) -> Iterator[int]:
         yield from order[np.sort(np.unique(kinds[order], return_index=True)[1])].tolist()
 
 
-def _is_needless(loans: Loans, row: int, other: int) -> bool:
+def _is_needless(one: Figures, other: Figures) -> bool:
     """Return whether two loans are alike, or one of them is worse than the other in every way."""
-    pair = loans.take([row, other])
-    amount, payment, down = (
-        pair.amount.tolist(),
-        pair.payment.tolist(),
-        np.nan_to_num(pair.down_payment).tolist(),
-    )
-    costs = [[-each for each in amount], payment, (pair.payment * pair.months).tolist(), down]
-    if all(first >= second for first, second in costs) or all(first <= second for first, second in costs):
+    if all(map(le, one.costs, other.costs)) or all(map(le, other.costs, one.costs)):
         return True
-    is_near = all(abs(each[0] - each[1]) <= DIFFERENT * max(each) for each in (amount, payment))
-    is_near &= abs(down[0] - down[1]) <= DIFFERENT * max(amount)
-    return is_near and pair.months[0] == pair.months[1] and abs(pair.apr[0] - pair.apr[1]) < DIFFERENT_APR
+    return (
+        one.months == other.months
+        and abs(one.apr - other.apr) < DIFFERENT_APR
+        and math.isclose(one.amount, other.amount, rel_tol=DIFFERENT)
+        and abs(one.down_payment - other.down_payment) <= DIFFERENT * max(one.amount, other.amount)
+    )

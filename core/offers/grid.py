@@ -120,7 +120,24 @@ class OfferGrid:
         if share := self.offers.max_payment_to_income:
             obstacle = f"the cap on the payment, of {100 * share:g}% of income"
             is_left &= self._noting(obstacle, (payments <= share * self.income * (1 + 1e-12)) | ~is_left)
-        return loans._replace(apr=rates, payment=payments).take(is_left)
+        return self._without_help_from_rate(loans._replace(apr=rates, payment=payments).take(is_left))
+
+    def _without_help_from_rate(self, loans: Loans) -> Loans:
+        """Return the loans that do not owe their approval to a rate below the applicant's own.
+
+        A model that reads the rate has learned that risky borrowers were charged more. It would approve the
+        very loan that it has just declined, if only that were cheaper.
+        """
+        if (column := self._loan.rate) is None:
+            return loans
+        rates = self._schema.features[column].amounts
+        if not (is_cheaper := rates(loans.points[:, column]) < rates(self._own[column])).any():
+            return loans
+        points, passes = loans.points[is_cheaper], ~is_cheaper
+        points[:, column] = self._own[column]
+        self._schema.follow(points, self._own)
+        passes[is_cheaper] = self._decision.approves(self._model.predict(points), points)
+        return loans.take(self._noting("the model's score at the applicant's own rate", passes))
 
     def _noting(self, obstacle: str, passes: Mask) -> Mask:
         if not passes.all():

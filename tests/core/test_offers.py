@@ -191,6 +191,9 @@ def test_a_tier_gives_its_rate_and_a_model_that_reads_the_rate_is_given_that_one
     offers = explain(model, {"amount": 10_000, "rate": 11}).counteroffers
     assert [(o.amount, o.tier, o.input["rate"]) for o in offers[:2]] == [(9000, "B", 15), (7500, "A", 8)]
     assert offers[1].monthly_payment == round(monthly(7500, 0.08, 36), 2)
+    # At 15% the model would approve the very loan that it declines at 20%.
+    first = explain(model, {"amount": 9000, "rate": 20}).counteroffers[0]
+    assert (first.amount, first.apr, first.input["rate"]) == (8500, 0.15, 15)
 
 
 def test_constraints_policy_and_the_cap_bind_and_are_named_where_nothing_is_left():
