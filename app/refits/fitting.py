@@ -54,7 +54,7 @@ def with_refits(snapshot: ModelSnapshot, recipe: RefitRecipe, file_ids: Sequence
 def stand_ins_among(recipe: RefitRecipe, file_ids: Sequence[str]) -> list[StandIn]:
     """Return those of a recipe's refits that have refits of their own, with these."""
     children: dict[int, list[str]] = {}
-    for (number, child), file_id in zip(fits_of(recipe), file_ids, strict=True):
+    for (number, child), file_id in zip(fits_of(recipe), file_ids, strict=False):
         if child is not None:
             children.setdefault(number, []).append(file_id)
     return [StandIn(file_ids[number], own) for number, own in children.items()]

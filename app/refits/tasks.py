@@ -90,8 +90,9 @@ def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
 
 def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> JobResult:
     params, state = decode(RefitParams, job.params), decode(RefitState, next(outputs))
-    require(state.planning, "", "The service was upgraded while this job ran. Start it again.")
-    assert state.planning
+    # A job that an earlier version fitted has its plan in the place of the facts.
+    refit_plan = state.planning.plan if state.planning else decode(RefitPlan, job.facts)
+    notes = decode(RefitFacts, job.facts).notes if state.planning else []
     recipe, snapshot, discount = params.recipe, params.snapshot, discount_for(state.replays)
     children = dict(stand_ins_among(recipe, state.file_ids))
     names = workspace.database.read(_free_names, job.model_id, recipe.count)
@@ -113,10 +114,10 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
         variants=names,
         agreement=state.agreement or 0,
         calibration_id=None,
-        family=state.planning.plan.family,
+        family=refit_plan.family,
         notes=[
-            *decode(RefitFacts, job.facts).notes,
-            *state.planning.plan.notes,
+            *notes,
+            *refit_plan.notes,
             *_backtest_notes(params, state),
         ],
         retrain_on=recipe.retrain_on,
