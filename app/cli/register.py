@@ -9,6 +9,8 @@ from typer import Argument, Option
 
 from app.cli.arguments import name_from
 from app.cli.client import DEFAULT_URL, Client, Url, url_option
+from app.cli.converting import AllowPickle, Trust, converted
+from app.cli.converting.converted import SCORE_COLUMN, Converted
 from app.cli.output import CommandFailed, say, warn
 from app.cli.promise import FavorableValue, Promise, run_refit
 from app.cli.scoring import (
@@ -31,6 +33,7 @@ from app.cli.spec import (
     spec_beside,
     write_spec,
 )
+from app.cli.suggestions import find_outcome, how_to_promise
 from core.models.formats import Format
 
 NO_DEFAULTS = (
@@ -46,14 +49,17 @@ WHICH_CUTOFF = "Give the least points that are approved with --cutoff"
 
 def register(
     model: Annotated[
-        Path, Argument(exists=True, dir_okay=False, help="An XGBoost, LightGBM, PMML, points or ONNX file.")
+        Path,
+        Argument(
+            exists=True, help="An XGBoost, LightGBM, PMML, points, ONNX or skops file, or MLflow folder."
+        ),
     ],
     spec: Annotated[
         Path | None,
         Option(help="The registration body. By default NAME.json, or NAME.spec.json if that is the model."),
     ] = None,
     data: Annotated[
-        Path | None, Option(exists=True, dir_okay=False, help="A CSV of past applicants, as reference data.")
+        Path | None, Option(exists=True, dir_okay=False, help="Past applicants, as CSV, .xlsx or Parquet.")
     ] = None,
     dictionary: Annotated[
         Path | None,
@@ -90,6 +96,8 @@ def register(
     leave_out: Annotated[list[str] | None, Option(help="Another column to keep out of the draft.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Register a draft at once, unreviewed.")] = False,
     reviewed: Reviewed = False,
+    trust: Trust = None,
+    allow_pickle: AllowPickle = False,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Register a model. Where its spec does not exist yet, draft one for you to review."""
@@ -114,36 +122,47 @@ def register(
         raise CommandFailed("--promise needs past loans as --data, and the column of outcomes as --label.")
     if promise is not None and not 0 < promise < 1:
         raise CommandFailed(f"--promise is a share between 0 and 1, such as 0.95, and not {promise:g}.")
-    if not spec.exists():
-        if reviewed:
-            raise CommandFailed(
-                f"{spec} does not exist, so nothing was reviewed. Draft it without --reviewed."
+    with converted(model, trust, allow_pickle) as source:
+        if not spec.exists():
+            if reviewed:
+                raise CommandFailed(
+                    f"{spec} does not exist, so nothing was reviewed. Draft it without --reviewed."
+                )
+            known = (
+                decision
+                | outcome
+                | given_options(score_column=score_column, scoring=scoring or None, dictionary=dictionary)
             )
-        known = (
-            decision
-            | outcome
-            | given_options(score_column=score_column, scoring=scoring or None, dictionary=dictionary)
-        )
-        _draft(spec, model, data, [("--leave-out", name) for name in leave_out or ()], known, given | outcome)
-        if not yes:
-            again = "run this command again with --reviewed. Without it, advice gets no letter"
-            say(f"Nothing is registered yet. Review {spec}, then {again}.", "bold")
-            return
-    elif leave_out or (dictionary and not reviewed):
-        unused = "--leave-out" if leave_out else "--dictionary"
-        warn(f"{spec} exists, so nothing is drafted and {unused} has no effect.")
-    fields = as_reviewed(read_spec(spec)) if reviewed else read_spec(spec)
-    # `trex update` notes a revision in the spec, which says nothing about a new model.
-    fields.pop("revision", None)
-    if scoring:
-        fields = fields | {"scoring": with_scoring(fields.get("scoring"), scoring)}
-    client = Client(url)
-    registered = _send(client, _body(model, spec, fields, given | outcome), model, data)
+            _draft(
+                spec,
+                source.file,
+                data,
+                [("--leave-out", name) for name in leave_out or ()],
+                known,
+                given | outcome,
+            )
+            if not yes:
+                again = "run this command again with --reviewed. Without it, advice gets no letter"
+                say(f"Nothing is registered yet. Review {spec}, then {again}.", "bold")
+                return
+        elif leave_out or (dictionary and not reviewed):
+            unused = "--leave-out" if leave_out else "--dictionary"
+            warn(f"{spec} exists, so nothing is drafted and {unused} has no effect.")
+        fields = as_reviewed(read_spec(spec)) if reviewed else read_spec(spec)
+        # `trex update` notes a revision in the spec, which says nothing about a new model.
+        fields.pop("revision", None)
+        if scoring:
+            fields = fields | {"scoring": with_scoring(fields.get("scoring"), scoring)}
+        client = Client(url)
+        registered = _send(client, _body(source.file, spec, fields, given | outcome), source, data)
     fields = overridden(fields, decision)
     if fields != read_spec(spec):
         write_spec(spec, fields)
     _show_model(registered, spec, is_promising=promise is not None)
+    if not promise and any(warning["code"] == "no_promise" for warning in registered["warnings"]):
+        say(how_to_promise(registered, data, url))
     if promise and label:
+        favorable_value = favorable_value or find_outcome(registered, data)[1]
         loans = registered["reference_file_id"]
         run_refit(client, registered, loans, label, favorable_value, promise=promise)
     _show_next_steps(registered, spec, data, url)
@@ -192,8 +211,18 @@ def _body(model: Path, spec: Path, fields: Mapping[str, Any], given: Mapping[str
     return body
 
 
-def _send(client: Client, body: Mapping[str, Any], model: Path, data: Path | None) -> dict[str, Any]:
-    files = {"file_id": client.upload(model)} | ({"reference_file_id": client.upload(data)} if data else {})
+def _send(client: Client, body: Mapping[str, Any], source: Converted, data: Path | None) -> dict[str, Any]:
+    """Register the model. A converted one is held to the real model's scores, unless the user has others."""
+    if source.predict and not data:
+        warn("Without --data, the converted file is not compared with the real model.")
+    elif source.predict and data and not body.get("score_column"):
+        from app.cli.converting.scores import with_real_scores
+
+        if scored := with_real_scores(source, body, data):
+            data, body = scored, {**body, "score_column": SCORE_COLUMN}
+    files = {"file_id": client.upload(source.file)} | (
+        {"reference_file_id": client.upload(data)} if data else {}
+    )
     return client.request("POST", "/v1/models", {**body, **files})
 
 
@@ -214,8 +243,6 @@ def _show_model(model: Mapping[str, Any], spec: Path, is_promising: bool) -> Non
             say(warning["message"])
         elif warning["code"] != "no_promise":
             warn(warning["message"])
-        elif not is_promising:
-            say(warning["message"])
 
 
 def _show_next_steps(model: Mapping[str, Any], spec: Path, data: Path | None, url: str) -> None:

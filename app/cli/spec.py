@@ -39,6 +39,7 @@ def _head(file: Path) -> bytes:
 
 def spec_beside(model: Path) -> Path:
     """`model.json`, or `model.spec.json` where that is the name of a model's own file."""
+    model = model if model.name not in ("", "..") else model.resolve()
     plain = model.with_suffix(".json")
     is_taken = plain.exists() and (plain.samefile(model) or _is_xgboost(plain))
     return model.with_suffix(".spec.json") if is_taken else plain

@@ -10,6 +10,7 @@ from typer import Option
 
 from app.cli.arguments import ModelId
 from app.cli.client import DEFAULT_URL, Client, Url
+from app.cli.converting.converted import SCORE_COLUMN
 from app.cli.output import CommandFailed, say, warn
 from app.cli.spec import CLASS_FIELDS, Reviewed, as_reviewed, given_options, overridden, read_spec, write_spec
 
@@ -62,6 +63,9 @@ def update(
     if fields.get("revision") != before["revision"]:
         fields = _with_reviews_of(before, fields)
     body = _body(fields, before, defaults)
+    if data and body.get("score_column") == SCORE_COLUMN:
+        # `trex register` added that column to its copy of the table, so a new table does not have it.
+        del body["score_column"]
     if not overwrite and (lost := _lost_changes(client, path, body, before, fields.get("revision"))):
         raise CommandFailed(
             f"{spec} is older than revision {before['revision']} of {model_id}, and would undo this:\n"

@@ -10,9 +10,12 @@ from typer import Argument, Option, Typer
 
 from app.cli.arguments import ModelId, name_from
 from app.cli.client import DEFAULT_URL, Client, Url
+from app.cli.converting import MLFLOW_FILE, AllowPickle, Trust, converted, needs_converting
+from app.cli.converting.converted import SCORE_COLUMN, Converted
 from app.cli.output import CommandFailed, console, say, warn
 from app.cli.promise import warn_of_lost_promise
 from app.cli.spec import given_options
+from core.errors import InputError
 from core.models.formats import format_of
 
 VariantName = Annotated[str, Argument(help="One of its variants.")]
@@ -42,11 +45,14 @@ def add(
         Path | None,
         Option(exists=True, dir_okay=False, help="The table with it. The reference data by default."),
     ] = None,
+    trust: Trust = None,
+    allow_pickle: AllowPickle = False,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Add retrains. A refused file does not stop the others, and one that is there already is skipped."""
     client = Client(url)
-    files = _model_files(paths, client.request("GET", f"/v1/models/{quote(model_id, safe='')}")["format"])
+    model = client.request("GET", f"/v1/models/{quote(model_id, safe='')}")
+    files = _model_files(paths, model["format"])
     if name and len(files) > 1:
         raise CommandFailed(f"--name is for one file, and there are {len(files)}. Use --prefix.")
     if (scores or score_column) and len(files) > 1:
@@ -57,27 +63,48 @@ def add(
     }
     refused = 0
     for file in files:
-        file_id = client.upload(file)
-        if file_id in known and not (name or own_scores):
-            say(f"Skipped {file}: it is the variant {known[file_id]}.")
-            continue
-        body = {
-            "name": name or known.get(file_id) or prefix + name_from(file),
-            "file_id": file_id,
-            "weight": weight,
-            "format": format_of(file),
-            **own_scores,
-        }
         try:
+            with converted(file, trust, allow_pickle) as source:
+                file_id = client.upload(source.file)
+                if file_id in known and not (name or own_scores):
+                    say(f"Skipped {file}: it is the variant {known[file_id]}.")
+                    continue
+                body = {
+                    "name": name or known.get(file_id) or prefix + name_from(source.file),
+                    "file_id": file_id,
+                    "weight": weight,
+                    "format": format_of(source.file),
+                    **(
+                        own_scores
+                        if score_column or not source.predict
+                        else _real_scores(client, model, source, scores)
+                    ),
+                }
             variant = client.request("POST", _path(model_id), body)
             known[file_id] = variant["name"]
             say(f"Added {file} as {variant['name']}.")
             _show_warnings(variant)
-        except CommandFailed as error:
+        except (CommandFailed, InputError) as error:
             refused += 1
             warn(str(error), f"Refused {file}")
     if refused:
         raise CommandFailed(f"{refused} of {len(files)} files were refused.")
+
+
+def _real_scores(
+    client: Client, model: Mapping[str, Any], source: Converted, table: Path | None
+) -> dict[str, str]:
+    """Upload the real model's scores on `table` or on the reference data, and return the fields for them."""
+    from app.cli.converting.scores import with_real_scores
+
+    if not table and not model["reference_file_id"]:
+        warn("Without a table as --scores, the converted file is not compared with the real model.")
+        return {}
+    if not table:
+        with (table := source.file.with_name("reference.table")).open("wb") as stream:
+            client.download(f"/v1/files/{model['reference_file_id']}", stream)
+    scored = with_real_scores(source, model, table)
+    return {"score_column": SCORE_COLUMN, "scores_file_id": client.upload(scored)} if scored else {}
 
 
 def list_variants(model_id: ModelId, url: Url = DEFAULT_URL) -> None:
@@ -148,10 +175,11 @@ def _path(model_id: str, *rest: str) -> str:
 
 
 def _model_files(paths: Sequence[Path], format: str) -> list[Path]:
-    """A folder gives its ONNX files and those of the model's own `format`, and no tables or notes."""
+    """A folder gives its ONNX, skops and MLflow models and those of the model's own `format`."""
     files = []
     for path in paths:
-        found = sorted(file for file in path.iterdir() if _is_of(file, format)) if path.is_dir() else [path]
+        is_folder = path.is_dir() and not needs_converting(path)
+        found = sorted(file for file in path.iterdir() if _is_of(file, format)) if is_folder else [path]
         if not found:
             also = "" if format == "onnx" else f", and none of the format {format}"
             raise CommandFailed(f"{path} holds no .onnx file{also}.")
@@ -160,5 +188,5 @@ def _model_files(paths: Sequence[Path], format: str) -> list[Path]:
 
 
 def _is_of(path: Path, format: str) -> bool:
-    is_model = path.suffix.lower() == ".onnx" or format_of(path) == format != "onnx"
-    return is_model and path.is_file() and not path.name.startswith(".")
+    is_model = path.suffix.lower() in (".onnx", ".skops") or format_of(path) == format != "onnx"
+    return (is_model if path.is_file() else (path / MLFLOW_FILE).is_file()) and not path.name.startswith(".")

@@ -4,6 +4,7 @@ This package only turns bytes into text, or into rows of text. Finding the heade
 left to its callers, so that these work alike for every kind of file.
 """
 
+import os
 from typing import IO
 
 from core.errors import require
@@ -30,6 +31,8 @@ def open_worksheets(stream: IO[bytes]) -> list[Worksheet] | None:
 
         return open_workbook(stream)
     if head.startswith(PARQUET) and not head[4:].decode("latin-1").isprintable() and head[4:] != b"\t":
+        # Arrow's own allocator reserves 1 GiB at once, which counts against a worker's limit on memory.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         from core.table_files.parquet import open_parquet
 
         return [open_parquet(stream)]

@@ -178,7 +178,8 @@ def _text_table(graph: GraphProto, feature: Feature) -> NDArray[Any]:
         if name in ("cats_strings", "keys_strings")
     ]
     known = [text for levels in encoders for text in levels]
-    spelling = {level_key(text): text for text in known}
+    # A table's cells are read without their padding, which pandas keeps, as in " 36 months".
+    spelling = {level_key(text.strip()): text for text in known} | {level_key(text): text for text in known}
     texts = [str(v) if str(v) in known else spelling.get(level_key(v), str(v)) for v in feature.values]
     # A CSV's "?" is read as null, though the feature's own encoder may have learned it as a level.
     own = [text for levels in encoders if set(texts) <= set(levels) for text in levels]
