@@ -18,7 +18,7 @@ class BatchRequest(AdviceSettings):
     """
 
     model_id: Name
-    file_id: Text = Field(description="An uploaded CSV file with a column for each feature.")
+    file_id: Text = Field(description="An uploaded table with a column for each feature.")
     reference_column: Text | None = Field(None, description="The column with your own id for each row.")
 
 

@@ -28,7 +28,7 @@ class CalibrationRequest(AdviceSettings):
     """Past applicants, and the settings of the requests that are to get a promise."""
 
     model_id: Name
-    file_id: Text = Field(description="An uploaded CSV file. The rows that the model declines are used.")
+    file_id: Text = Field(description="An uploaded table. The rows that the model declines are used.")
     variant: Name | None = Field(None, description="Calibrate this candidate as if it were live.")
     applicants: Annotated[int, Field(ge=1, le=MAX_APPLICANTS), WHOLE] = Field(
         DEFAULT_APPLICANTS, description="The most declined applicants to try. More allow a higher promise."

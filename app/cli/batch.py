@@ -14,9 +14,7 @@ from app.cli.output import CommandFailed, console, warn
 
 def batch(
     model_id: Annotated[str, Argument(help="A registered model.")],
-    applicants: Annotated[
-        Path, Argument(exists=True, dir_okay=False, help="A CSV file, one applicant a row.")
-    ],
+    applicants: Annotated[Path, Argument(exists=True, dir_okay=False, help="A table, one applicant a row.")],
     output: Annotated[
         Path | None,
         Option("--output", "-o", dir_okay=False, help="A .csv or .jsonl file. Without it, CSV is printed."),

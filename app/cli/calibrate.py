@@ -17,7 +17,7 @@ from app.cli.promise import Groups, show_groups
 
 def calibrate(
     model_id: ModelId,
-    applicants: Annotated[Path, Argument(exists=True, dir_okay=False, help="A CSV file of past applicants.")],
+    applicants: Annotated[Path, Argument(exists=True, dir_okay=False, help="A table of past applicants.")],
     variant: Annotated[str | None, Option(help="Calibrate this candidate as if it were live.")] = None,
     source: Annotated[str | None, Option(help="The source of risk, such as variants.")] = None,
     theta: Annotated[float | None, Option(help="Risk aversion.")] = None,

@@ -22,9 +22,9 @@ def explain(
     model_id: Annotated[str, Argument(help="A registered model.")],
     applicant: Annotated[
         Path,
-        Argument(exists=True, dir_okay=False, allow_dash=True, help="A CSV or JSON file, or - for JSON."),
+        Argument(exists=True, dir_okay=False, allow_dash=True, help="A table, a JSON file, or - for JSON."),
     ],
-    row: Annotated[int, Option(min=0, help="Which row of a CSV file, from 0.")] = 0,
+    row: Annotated[int, Option(min=0, help="Which row of a table, from 0.")] = 0,
     tau: Annotated[float | None, Option(help="The risk to stay below.")] = None,
     target_validity: Annotated[float | None, Option(help="In place of --tau, by calibration.")] = None,
     theta: Annotated[float | None, Option(help="Risk aversion.")] = None,

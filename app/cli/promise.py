@@ -39,7 +39,7 @@ Groups = Annotated[
 
 def refit(
     model_id: ModelId,
-    loans: Annotated[Path, Argument(exists=True, dir_okay=False, help="A CSV file of past loans.")],
+    loans: Annotated[Path, Argument(exists=True, dir_okay=False, help="A table of past loans.")],
     label: Annotated[str, Option(help="The column that says how each loan turned out.")],
     favorable_value: FavorableValue = None,
     promise: Promise = None,

@@ -16,9 +16,7 @@ from app.cli.output import CommandFailed, percent, say, warn, write_out
 
 def report(
     model_id: ModelId,
-    applicants: Annotated[
-        Path, Argument(exists=True, dir_okay=False, help="A CSV file, one applicant a row.")
-    ],
+    applicants: Annotated[Path, Argument(exists=True, dir_okay=False, help="A table, one applicant a row.")],
     group: Annotated[
         list[str] | None, Option("--group", "-g", metavar="COLUMN", help="A column to compare by. Repeat it.")
     ] = None,

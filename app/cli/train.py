@@ -37,7 +37,7 @@ TRADEOFF_ROWS = (
 
 
 def train(
-    loans: Annotated[Path, Argument(exists=True, dir_okay=False, help="A CSV file of past loans.")],
+    loans: Annotated[Path, Argument(exists=True, dir_okay=False, help="A table of past loans.")],
     label: Annotated[str, Option(help="The column that holds the outcome.")],
     favorable: Annotated[
         str, Option("--favorable", "--favorable-class", help="The label's value for a good outcome.")

@@ -42,7 +42,7 @@ def update(
         Option(exists=True, dir_okay=False, help="By default MODEL_ID.spec.json, or else MODEL_ID.json."),
     ] = None,
     data: Annotated[
-        Path | None, Option(exists=True, dir_okay=False, help="A CSV to replace the reference data.")
+        Path | None, Option(exists=True, dir_okay=False, help="A table to replace the reference data.")
     ] = None,
     defaults: Annotated[
         bool, Option("--defaults", help="Also set the defaults that the spec names. The others stay.")

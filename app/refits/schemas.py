@@ -19,7 +19,7 @@ class RefitRequest(Body):
     """A table of past loans with their outcomes, on which stand-ins for the model's retrains are fitted."""
 
     model_id: Name
-    file_id: Text = Field(description="An uploaded CSV file with the model's features and the label.")
+    file_id: Text = Field(description="An uploaded table with the model's features and the label.")
     label: Text = Field(description="The column that says how each loan turned out, in two classes.")
     favorable_value: Level = Field(description="The label's value for a good loan.")
     variants: Annotated[int, Field(ge=1, lt=MAX_VARIANTS), WHOLE] = Field(

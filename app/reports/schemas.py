@@ -18,7 +18,7 @@ class ReportRequest(AdviceSettings):
     """A file of applicants, and the settings of the requests to report on. No advice is stored."""
 
     model_id: Name
-    file_id: Text = Field(description="An uploaded CSV file with a column for each feature.")
+    file_id: Text = Field(description="An uploaded table with a column for each feature.")
     groups: list[Text] = Field(
         [],
         max_length=MAX_COLUMNS,

@@ -53,7 +53,7 @@ class TrainingRequest(TrainingSettings):
     """A table of past loans with their outcomes, and the model to make of it."""
 
     model_id: Name = Field(description="A new id or, with `add_variants`, that of a registered model.")
-    file_id: Text = Field(description="An uploaded CSV file.")
+    file_id: Text = Field(description="An uploaded table.")
     label: Text = Field(description="The column that holds the outcome, in two classes.")
     favorable_class: Text = Field(description="The label's value for those who should be approved.")
     variants: Annotated[int, Field(ge=0, lt=MAX_VARIANTS), WHOLE] = Field(

@@ -143,11 +143,20 @@ class Formula:
     def _place(self, node: ast.expr) -> int:
         return self._indent + len(self._source.encode()[: node.col_offset].decode()) + 1
 
+    def _name_of(self, node: ast.expr) -> str | None:
+        match node:
+            case ast.Name(name) | ast.Constant(value=str() as name):
+                # An escape within quotation marks can give half a character, which no message could quote.
+                if any(unicodedata.category(character) == "Cs" for character in name):
+                    refuse(self._place(node), "This name is not valid Unicode.")
+                return name
+        return None
+
     def _compile(self, node: ast.expr, depth: int) -> Term:
         place = self._place(node)
         if depth > MAX_DEPTH:
             refuse(place, f"A formula is nested at most {MAX_DEPTH} deep.")
-        if (name := _name_of(node)) is not None:
+        if (name := self._name_of(node)) is not None:
             self.reads.setdefault(name, place)
             return lambda now, was: now(name)
         match node:
@@ -156,7 +165,7 @@ class Formula:
                     refuse(place, "This number is too large.")
                 return lambda now, was: np.float64(value)
             case ast.Call(func=ast.Name("was"), args=arguments, keywords=[]):
-                if len(arguments) != 1 or (recalled := _name_of(arguments[0])) is None:
+                if len(arguments) != 1 or (recalled := self._name_of(arguments[0])) is None:
                     refuse(place, "was takes the name of one feature.")
                 self.recalls.setdefault(recalled, self._place(arguments[0]))
                 return lambda now, was: was(recalled)
@@ -213,13 +222,6 @@ def _enclose(function: Callable[..., Any], values: list[Any]) -> Span:
             is_absent = is_absent | ((ends[1][0] == 0) & (ends[1][-1] == 0))
         is_sure = is_sure & (is_absent | ~has_none)
     return Span(low, high, is_sure)
-
-
-def _name_of(node: ast.expr) -> str | None:
-    match node:
-        case ast.Name(name) | ast.Constant(value=str() as name):
-            return name
-    return None
 
 
 def refuse(place: int, message: str) -> NoReturn:

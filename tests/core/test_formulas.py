@@ -56,6 +56,7 @@ def test_a_feature_follows_or_stays_where_there_is_no_value(own, after, expected
         ("payment(term)", "At character 1: payment takes amount, apr, months"),
         ("was(term + 1)", "was takes the name of one feature"),
         ("term + * 2", "At character 8: This cannot be read"),
+        (r"1 + was('\ud800')", "At character 9: This name is not valid Unicode"),
         ("term # 2", "At character 6"),
         ("-" * 900 + "term", "nested at most"),
         ("term + " * 200 + "1", "at most 1,000 characters"),
