@@ -10,7 +10,7 @@ from typer import Argument, Option
 from app.cli.arguments import name_from
 from app.cli.client import DEFAULT_URL, Client, Url, url_option
 from app.cli.converting import AllowPickle, Trust, converted
-from app.cli.converting.converted import SCORE_COLUMN, Converted
+from app.cli.converting.result import SCORE_COLUMN, Converted
 from app.cli.output import CommandFailed, say, warn
 from app.cli.promise import FavorableValue, Promise, run_refit
 from app.cli.scoring import (

@@ -10,7 +10,7 @@ from typer import Option
 
 from app.cli.arguments import ModelId
 from app.cli.client import DEFAULT_URL, Client, Url
-from app.cli.converting.converted import SCORE_COLUMN
+from app.cli.converting.result import SCORE_COLUMN
 from app.cli.output import CommandFailed, say, warn
 from app.cli.spec import CLASS_FIELDS, Reviewed, as_reviewed, given_options, overridden, read_spec, write_spec
 

@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 from app.cli.arguments import ModelId, name_from
 from app.cli.client import DEFAULT_URL, Client, Url
 from app.cli.converting import MLFLOW_FILE, AllowPickle, Trust, converted, needs_converting
-from app.cli.converting.converted import SCORE_COLUMN, Converted
+from app.cli.converting.result import SCORE_COLUMN, Converted
 from app.cli.output import CommandFailed, console, say, warn
 from app.cli.promise import warn_of_lost_promise
 from app.cli.spec import given_options

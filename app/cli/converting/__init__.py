@@ -11,7 +11,7 @@ from typing import Annotated
 
 from typer import Option
 
-from app.cli.converting.converted import Converted
+from app.cli.converting.result import Converted
 from app.cli.output import CommandFailed
 
 Trust = Annotated[

@@ -14,8 +14,8 @@ import numpy as np
 import skops.io
 import yaml
 
-from app.cli.converting.converted import Converted
 from app.cli.converting.pipelines import convert_pipeline
+from app.cli.converting.result import Converted
 from app.cli.output import CommandFailed, say
 
 # skops does not know this type, which only describes an array and is in nearly every pipeline.

@@ -19,7 +19,7 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from app.cli.converting.converted import Converted
+from app.cli.converting.result import Converted
 from app.cli.output import CommandFailed
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from app.cli.converting.converted import SCORE_COLUMN, Converted
+from app.cli.converting.result import SCORE_COLUMN, Converted
 from app.cli.output import CommandFailed, warn
 from app.cli.spec import CLASS_FIELDS
 from app.tables.records import Record, Records
