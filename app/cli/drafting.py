@@ -13,7 +13,7 @@ from app.cli.scoring import what_to_state
 from app.tables.drafts import read_dictionary, read_table_for
 from core.drafting.levers import Lever
 from core.drafting.model_files import SavedModel
-from core.drafting.registration import RegistrationDraft, draft_registration
+from core.drafting.registration import CLASS_FIELDS, RegistrationDraft, draft_registration
 from core.errors import renamed
 from core.models.formats import Format
 
@@ -64,6 +64,7 @@ def draft_for(
         draft = draft_registration(table, saved, names, dictionary=describe, **decision)
     if draft.omissions:
         raise CommandFailed(what_to_state(draft.omissions))
+    saved = saved if decision.keys().isdisjoint(CLASS_FIELDS) else saved.with_named_class()
     return draft, saved.gives_points(decision.get("output"))
 
 

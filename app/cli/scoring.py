@@ -17,6 +17,10 @@ MissingValues = Annotated[
     list[str] | None,
     Option("--missing-value", help="A number that counts as missing, 0 for a sparse matrix, or none."),
 ]
+SpecialCodes = Annotated[
+    list[str] | None,
+    Option("--special-code", help="A number that gets the points of a card's rows named Special, or none."),
+]
 FillValue = Annotated[float | None, Option(help="What the model is given in place of a missing value.")]
 Offset = Annotated[float | None, Option(help="Added to the log-odds of class 1, or to the points.")]
 BestIteration = Annotated[
@@ -26,19 +30,24 @@ BestIteration = Annotated[
 USAGES = {
     "codes": "--codes {}=LEVEL,LEVEL,… with the levels in the order of their codes",
     "missing_values": "--missing-value NUMBER or --missing-value none",
+    "fill_value": "--fill-value NUMBER or --missing-value none",
+    "special_codes": "--special-code NUMBER or --special-code none",
     "offset": "--offset NUMBER",
     "best_iteration": "--best-iteration or --all-iterations",
 }
 
 
 def stated_scoring(
-    codes: Sequence[str] | None, missing_values: Sequence[str] | None, **others: object
+    codes: Sequence[str] | None,
+    missing_values: Sequence[str] | None,
+    special_codes: Sequence[str] | None,
+    **others: object,
 ) -> dict[str, Any]:
     """Return the options as the `scoring` of a registration."""
-    numbers = (_number(text, "--missing-value") for text in missing_values or () if text.casefold() != "none")
     return given_options(
         codes=dict(map(_codes, codes)) if codes else None,
-        missing_values=list(numbers) if missing_values else None,
+        missing_values=_numbers(missing_values, "--missing-value"),
+        special_codes=_numbers(special_codes, "--special-code"),
         **others,
     )
 
@@ -46,6 +55,10 @@ def stated_scoring(
 def with_scoring(in_spec: object, stated: Mapping[str, Any]) -> dict[str, Any]:
     """Return the spec's `scoring` with the options in its place. Other features keep their codes."""
     before = in_spec if isinstance(in_spec, dict) else {}
+    if inferred := before.get("inferred_codes"):
+        before = before | {
+            "inferred_codes": [name for name in inferred if name not in stated.get("codes", ())]
+        }
     has_both = "codes" in stated and isinstance(before.get("codes"), dict)
     return {**before, **stated} | ({"codes": before["codes"] | stated["codes"]} if has_both else {})
 
@@ -59,6 +72,10 @@ def _codes(text: str) -> tuple[str, dict[str, float]]:
         return name.strip(), {level: code for code, level in enumerate(levels)}
     pairs = [level.rpartition(":") for level in levels]
     return name.strip(), {level.strip(): _number(code, "--codes") for level, _, code in pairs}
+
+
+def _numbers(texts: Sequence[str] | None, option: str) -> list[float] | None:
+    return [_number(text, option) for text in texts if text.casefold() != "none"] if texts else None
 
 
 def _number(text: str, option: str) -> float:

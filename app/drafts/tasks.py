@@ -6,7 +6,7 @@ from app.drafts.schemas import DraftRequest
 from app.models.tasks import read_model_file
 from app.pool.workspace import Workspace
 from app.tables.drafts import read_dictionary, read_table_for
-from core.errors import renamed
+from core.errors import Fault, InputError, renamed
 from model_store.encoding import encode
 from model_store.files import find_file, open_file
 
@@ -38,7 +38,12 @@ def draft(workspace: Workspace, request: DraftRequest) -> bytes:
 
     dictionary = describe if request.dictionary_file_id else None
     drafted = draft_registration(table, saved, request.leave_out, dictionary=dictionary, **decision)
-    # The notes say what is still to be stated.
+    if saved and saved.file is None and drafted.omissions:
+        # Registration would take the drafted order of an ONNX file's levels as the lender's own statement.
+        hint = "With your own scores in the table, score_column can find this for you."
+        first, *others = (Fault(field, f"{message} {hint}") for field, message in drafted.omissions)
+        raise InputError(*first, *others)
+    # The notes say what is still to be stated, and registration stops until it is.
     fields = {
         name: value for name, value in vars(drafted).items() if name != "omissions" and value is not None
     }

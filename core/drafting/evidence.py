@@ -20,6 +20,7 @@ from core.models.formats.scoring import Scoring
 from core.models.model import Model
 from core.models.omissions import find_omissions, uncoded_features
 from core.models.outcomes import check_outcomes, is_outcome_name
+from core.models.parity import rounding_of
 from core.models.scoring_search import find_level_orders, find_scoring
 from core.models.table_checks import describe_found, require_applicable, unscored_error, unscored_features
 
@@ -70,20 +71,17 @@ def hold_to_table(
     file, scoring, notes = saved.file and replace(saved.file, scoring=stated), stated, []
     require_applicable(file, model)
     if table is None:
-        omissions = find_omissions(file, model.schema, None) if isinstance(file, Booster) else []
+        omissions = find_omissions(file, model.schema, None)
         return Held(draft, stated.to_json(), [], omissions)
     points = table_points(draft, model.schema)
     is_valid = _require_scores(model, draft, points, is_native=bool(file))
-    by_position = [] if file else _coded_by_position(model.schema, stated)
     if score_column and (has_class or is_points):
         require(not score_column.levels, "score_column", "The column has text, and not scores.")
         theirs = np.where(np.isfinite(score_column.values), score_column.values, np.nan)[is_valid]
         if file:
             scoring = find_scoring(file, model, points[is_valid], theirs) or stated
-        elif by_position:
-            scoring = _with_orders(
-                stated, model.schema, find_level_orders(model, points[is_valid], theirs, by_position)
-            )
+        else:
+            scoring = _with_found_orders(stated, model, points[is_valid], theirs)
             draft = _in_stated_order(draft, scoring)
         if scoring != stated:
             model, file = load(draft, scoring), file and replace(file, scoring=scoring)
@@ -91,14 +89,12 @@ def hold_to_table(
                 table_points(draft, model.schema),
                 list(filter(None, [describe_found(stated, scoring)])),
             )
-    if isinstance(file, Booster):
+    if file:
         omissions = find_omissions(file, model.schema, points[is_valid])
     else:
-        omissions = (
-            []
-            if file
-            else [_order_fault(model.schema.features[c]) for c in _coded_by_position(model.schema, scoring)]
-        )
+        omissions = [
+            _order_fault(model.schema.features[c]) for c in _coded_by_position(model.schema, scoring)
+        ]
     if (has_class or is_points) and not omissions:
         scores = np.full(len(points), np.nan)
         scores[is_valid] = model.predict(points[is_valid])
@@ -135,11 +131,17 @@ def _order_fault(feature: Feature) -> Fault:
     )
 
 
-def _with_orders(scoring: Scoring, schema: Schema, orders: Mapping[int, Any]) -> Scoring:
-    codes = dict(scoring.codes)
-    for column, order in orders.items():
+def _with_found_orders(scoring: Scoring, model: Model, points: Array, theirs: Array) -> Scoring:
+    """Add the order of levels, as codes or one-hot, in which an ONNX file gives the lender's scores."""
+    schema, codes = model.schema, dict(scoring.codes)
+    columns = by_position = _coded_by_position(schema, scoring)
+    if (np.abs(model.predict(points) - theirs) > rounding_of(model, theirs)).any():
+        columns = [c for c, f in enumerate(schema.features) if f.kind == "category" and f.name not in codes]
+        columns = sorted({*by_position, *(c for c in columns if not schema.features[c].encoding)})
+    for column, order in (find_level_orders(model, points, theirs, columns) if columns else {}).items():
         feature = schema.features[column]
-        codes[feature.name] = {str(feature.values[level]): code for code, level in enumerate(order)}
+        if column in by_position or (np.diff(order) < 0).any():
+            codes[feature.name] = {str(feature.values[level]): code for code, level in enumerate(order)}
     return replace(scoring, codes=codes)
 
 
@@ -158,7 +160,7 @@ def _require_scores(model: Model, draft: Draft, points: Array, is_native: bool) 
     """Return which rows the features take. Refuse a file that has no score for one with readable values."""
     schema, columns = model.schema, {column.name: column for column in draft.columns}
     is_refused = np.isinf(points) | (np.isnan(points) & [not f.nullable for f in schema.features])
-    is_valid, is_readable = ~is_refused.any(1), ~np.isnan(points).all(1)
+    is_valid, is_readable = ~is_refused.any(axis=1), ~np.isnan(points).all(axis=1)
     for feature in schema.features:
         column = columns[feature.name] if feature.has_levels else as_numbers(columns[feature.name])
         slips = [index for index, level in enumerate(column.levels) if is_placeholder(level)]
@@ -166,10 +168,10 @@ def _require_scores(model: Model, draft: Draft, points: Array, is_native: bool) 
     is_unscored = np.isnan(model.predict(points[is_valid]))
     is_binless = is_readable & ~is_valid & is_native
     if count := int(is_unscored.sum() + is_binless.sum()):
-        names = [name for name, own in zip(schema.names, is_refused[is_binless].any(0), strict=True) if own]
+        names = [name for name, own in zip(schema.names, is_refused[is_binless].T, strict=True) if own.any()]
         names += unscored_features(model, points[is_valid], is_unscored) if is_unscored.any() else []
         raise unscored_error("inputs", count, len(points), list(dict.fromkeys(names)))
-    return is_valid
+    return np.asarray(is_valid)
 
 
 def table_points(draft: Draft, schema: Schema) -> Array:

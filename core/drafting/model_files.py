@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import replace
 from decimal import Decimal
+from typing import Self
 
 import numpy as np
 from onnx import TensorProto
@@ -44,6 +46,12 @@ class SavedModel:
     def gives_points(self, output: str | None) -> bool:
         """Whether its scores are points. Only an ONNX file leaves that to the `output` that was stated."""
         return (self.file.output if self.file else output) == "points"
+
+    def with_named_class(self) -> Self:
+        """Return the model as it is read once a class is named. See `ModelFile.with_named_class`."""
+        saved = copy(self)
+        saved.file = self.file and self.file.with_named_class()
+        return saved
 
     def draft(self, table: Table | None, leave_out: Collection[str]) -> Draft:
         """The features that the model takes. Their ranges come from the table, where there is one."""

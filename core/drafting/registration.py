@@ -84,6 +84,7 @@ def draft_registration(
     weights = None
     notes = [NO_CLASS]
     has_class = not decision.keys().isdisjoint(CLASS_FIELDS)
+    saved = saved.with_named_class() if saved and has_class else saved
     held = Held(draft, decision.get("scoring"))
     if saved:
         held = hold_to_table(draft, saved, table, decision, has_class, favorable_value, **columns)

@@ -1,4 +1,4 @@
-"""Notice where a booster's file leaves out something that its scores depend on.
+"""Notice where a model's file leaves out something that its scores depend on.
 
 Nothing is guessed here. Each omission is a fault that says which setting of `Scoring` the lender has to
 state, unless `core.models.scoring_search` finds it from the lender's own scores.
@@ -9,22 +9,64 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from core.arrays import Array
+from core.arrays import Array, Mask
 from core.errors import Fault
 from core.features.feature import Feature
 from core.features.schema import Schema
 from core.models.formats.booster import Booster, Rule
+from core.models.formats.characteristics import MISSING, points_of, special_row
 from core.models.formats.fields import plain
+from core.models.formats.file import ModelFile
+from core.models.formats.lightgbm import LightGBMFile
 from core.models.formats.matching import listed
+from core.models.formats.points import Card
 from core.models.formats.xgboost import XGBoostFile
 
 # A model that was fitted to the labels 0 and 1 themselves gives values between about these.
 LABEL_RANGE = (-0.3, 1.3)
 MIN_ROWS = 20
+# Training on data like the table's would have seen gaps in a column that has this share, and this many.
+GAP_SHARE, MIN_GAPS = 0.01, 5
 
 
-def find_omissions(file: Booster, schema: Schema, points: Array | None) -> list[Fault]:
+def find_omissions(file: ModelFile | None, schema: Schema, points: Array | None) -> list[Fault]:
     """List what has to be stated. Without a table's `points`, levels are coded as the features list them."""
+    if isinstance(file, Card):
+        return list(_card_omissions(file, schema, points))
+    return _booster_omissions(file, schema, points) if isinstance(file, Booster) else []
+
+
+def _card_omissions(card: Card, schema: Schema, points: Array | None) -> Iterator[Fault]:
+    """optbinning's table has neither the codes of its rows named Special, nor an intercept."""
+    mark, specials = card.numerals.mark, [special_row(lines) for lines in card.lines]
+    lowest = [min(points_of(line, mark) for line in lines) for lines in card.lines]
+    if card.scoring.offset is None and all(specials) and not card.base and not any(lowest):
+        message = (
+            "Every feature's lowest bin has 0 points and the card has no base points, as when optbinning "
+            "keeps them in intercept_. State that intercept, or 0 if you add none."
+        )
+        yield Fault("scoring.offset", message)
+    if card.scoring.special_codes is not None:
+        return
+    # optbinning gives all bins that were empty in training the same, neutral points.
+    neutral = {round(points_of(row, mark), 6) if row else None for row in specials}
+    for source, row in card.special_rows(schema):
+        codes = list(source.feature.special_values)
+        if points is not None:
+            codes += _codes_in(source.feature, points[:, source.column])
+        own = next(lines for lines in card.lines if row in lines)
+        as_missing = any(line.bin.casefold() == MISSING and line.points == row.points for line in own)
+        if codes or row.size or not (as_missing or len(neutral) == 1 < len(specials)):
+            example = f", such as {plain(codes[0])}" if codes else ""
+            yield Fault(
+                "scoring.special_codes",
+                f"Row {row.number} gives points to the Special values of '{row.feature}', and the card "
+                f"does not say which those are. State the numbers{example}, or none.",
+            )
+            return
+
+
+def _booster_omissions(file: Booster, schema: Schema, points: Array | None) -> list[Fault]:
     faults, scoring = [], file.scoring
     if scoring.best_iteration is None and file.best_trees:
         message = (
@@ -46,8 +88,13 @@ def find_omissions(file: Booster, schema: Schema, points: Array | None) -> list[
         )
         faults.append(Fault(f"scoring.codes.{feature.name}", message))
     columns = file.columns_of(schema, points)
-    if scoring.missing_values is None and isinstance(file, XGBoostFile) and not file.also_missing:
-        faults += _missing_value_faults(file, schema, points, columns)
+    if scoring.missing_values is None:
+        if isinstance(file, XGBoostFile) and not file.also_missing:
+            faults += _missing_value_faults(file, schema, points, columns)
+        elif isinstance(file, LightGBMFile):
+            faults += _unseen_code_faults(file, schema, points, columns)
+        if scoring.fill_value is None:
+            faults += _filled_gap_faults(file, columns)
     if (
         scoring.offset is None
         and file.has_custom_loss
@@ -85,21 +132,73 @@ def likely_missing_codes(schema: Schema, points: Array) -> list[float]:
     """List the numbers in a table that may stand for a missing value, such as -999, the most common first."""
     counts: dict[float, int] = {}
     for feature, values in zip(schema.features, points.T, strict=True):
-        if feature.has_levels or not feature.model_input:
-            continue
-        distinct, rows = np.unique(values[~np.isnan(values)], return_counts=True)
-        for index in {0, len(distinct) - 1, *np.flatnonzero(np.isin(distinct, feature.special_values))}:
-            if len(distinct) > 1 and _is_code(feature, distinct, index):
-                counts[float(distinct[index])] = counts.get(float(distinct[index]), 0) + int(rows[index])
+        for code in _codes_in(feature, values):
+            counts[code] = counts.get(code, 0) + int((values == code).sum())
     return sorted(counts, key=lambda code: -counts[code])
+
+
+def _codes_in(feature: Feature, values: Array) -> list[float]:
+    distinct = np.unique(values[~np.isnan(values)])
+    if feature.has_levels or not feature.model_input or len(distinct) < 2:
+        return []
+    places = sorted({0, len(distinct) - 1, *np.flatnonzero(np.isin(distinct, feature.special_values))})
+    return [float(distinct[index]) for index in places if _is_code(feature, distinct, index)]
 
 
 def _is_code(feature: Feature, distinct: Array, index: int) -> bool:
     value, others = distinct[index], np.delete(distinct, index)
     if value in feature.special_values:
         return bool(value)
-    is_nines = re.fullmatch(r"-?99+\.0", str(value)) and np.abs(others).max() < 0.6 * abs(value)
-    return bool(is_nines or (value == -1 and others.min() >= 0 and len(others) > 2))
+    is_nines = re.fullmatch(r"-?99+\.0", str(value)) and (others * np.sign(value)).max() < 0.6 * abs(value)
+    return bool(is_nines or (value < 0 and value % 1 == 0 and others.min() >= 0 and len(others) > 2))
+
+
+def _unseen_code_faults(file: LightGBMFile, schema: Schema, points: Array, columns: Array) -> Iterator[Fault]:
+    """A LightGBM file has each column's range. A code outside it was replaced before training."""
+    unseen = [
+        plain(code)
+        for code in likely_missing_codes(schema, points)
+        if any(
+            rules
+            and not field.is_category
+            and not field.low <= code <= field.high
+            and _are_many(values == code)
+            for field, rules, values in zip(file.fields, file.rules, columns.T, strict=True)
+        )
+    ]
+    if unseen:
+        yield Fault(
+            "scoring.missing_values",
+            f"The table has {listed(unseen)}, which the model never saw in training, so your code may "
+            "replace it. State the numbers that count as missing, or none.",
+        )
+
+
+def _filled_gap_faults(file: Booster, columns: Array) -> Iterator[Fault]:
+    """Notice a column that has gaps in the table and had none in training, where they were filled in."""
+    for column, (field, rules, values) in enumerate(zip(file.fields, file.rules, columns.T, strict=True)):
+        if not _are_many(np.isnan(values)):
+            continue
+        if isinstance(file, LightGBMFile):
+            was_filled = column in file.complete_columns
+        else:
+            # Training saw a number beyond all of the table's, and nothing that it took for missing.
+            is_uniform, distinct = len({rule.missing_goes_left for rule in rules}) == 1, np.unique(values)
+            sides = (rule.goes_left(distinct) for rule in rules if rule.categories is None)
+            was_filled = is_uniform and any(side.all() or not side.any() for side in sides)
+        if was_filled:
+            name = f"'{field.name}'" if field.name else f"the model's input {column + 1}"
+            yield Fault(
+                "scoring.fill_value",
+                f"The table has gaps in {name}, and the model was trained without any. State the number that "
+                "your code fills in or, if each column has its own, fill in the table. If gaps reach the "
+                "model as they are, state that missing_values are none.",
+            )
+            return
+
+
+def _are_many(rows: Mask) -> bool:
+    return bool(rows.sum() >= max(MIN_GAPS, GAP_SHARE * len(rows)))
 
 
 def _missing_value_faults(

@@ -73,10 +73,10 @@ def rounding_of(model: Model, theirs: Array) -> Array:
     else:
         noise, coarsest, most = PROBABILITY_NOISE, 2, 1e-3
     if has_decimals(coarsest).all():
-        return np.full(len(theirs), 0.501 * 10.0**-coarsest)
+        return np.full(len(theirs), 0.501 * 10.0**-coarsest + model.file_rounding)
     decimals = range(coarsest + 2, coarsest + 4)
     units = np.select([has_decimals(d - 1) for d in decimals], [most, most / 10], most / 100)
-    return np.maximum(units, noise)
+    return np.maximum(units, noise) + model.file_rounding
 
 
 def _cause_in_scale(model: Model, ours: Array, theirs: Array) -> str | None:
@@ -116,6 +116,15 @@ def _cause_in_scale(model: Model, ours: Array, theirs: Array) -> str | None:
     return None
 
 
+def _lie_at_edges(model: Model, points: Array) -> bool:
+    """Return whether the score of nearly each row changes if one of its fractions moves by 0.005."""
+    scores, changes = model.predict(points), np.zeros(len(points), bool)
+    for column, feature in enumerate(model.schema.features):
+        for step in (-0.005, 0.005) if not feature.has_levels and (points[:, column] % 1 > 0).any() else ():
+            changes |= model.predict(points + step * (np.arange(points.shape[1]) == column)) != scores
+    return bool(len(points) and changes.mean() >= EXPLAINED_SHARE)
+
+
 def _cause_in_rows(model: Model, points: Array, differs: Mask) -> str:
     """Name what the rows that differ have in common. `points` are the first rows of the table."""
     own, schema = differs[: len(points)], model.schema
@@ -138,6 +147,11 @@ def _cause_in_rows(model: Model, points: Array, differs: Mask) -> str:
     fitting = [cause for cause, rows in groups.items() if rows[own].sum() >= EXPLAINED_SHARE * own.sum() > 0]
     if fitting := [cause for cause in fitting if groups[cause].mean() < EXPLAINED_SHARE]:
         return f"Those rows {max(fitting, key=overlaps.__getitem__)}"
+    if model.format == "points" and _lie_at_edges(model, points[own]):
+        return (
+            "Those rows lie within 0.005 of the end of a bin, so the card's intervals are probably rounded. "
+            "Export them with all their digits, which optbinning does when it is fitted with show_digits=8."
+        )
     if differs.mean() < 1 - EXPLAINED_SHARE:
         return (
             "The other rows agree. Check whether those scores were overridden, or computed before the "

@@ -4,9 +4,11 @@ The search changes one setting at a time and keeps what brings the scores nearer
 result is only a proposal: `core.models.parity` then holds the model to every row.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -14,10 +16,12 @@ from scipy.special import expit, softmax
 
 from core.arrays import Array, Indices, Mask
 from core.decision import finite_logit
-from core.models.formats.booster import Booster
+from core.models.formats.booster import Booster, groups_of_codes
+from core.models.formats.builder import GraphBuilder
 from core.models.formats.fields import plain
 from core.models.formats.file import ModelFile
 from core.models.formats.matching import Source
+from core.models.formats.points import Card
 from core.models.formats.scoring import Scoring
 from core.models.model import Model
 from core.models.omissions import find_omissions, likely_missing_codes, uncoded_features
@@ -29,6 +33,14 @@ MAX_CODES, MAX_MISSING_CODES = 300, 6
 USUAL_FILL_VALUES = (0, -1, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
 # Some offset fits any one row, so it is taken only from this many.
 MIN_OFFSET_ROWS = 10
+# For each setting that a file may leave open, the statement that nothing unusual is done.
+USUAL: dict[str, dict[str, Any]] = {
+    "missing_values": {"missing_values": []},
+    "fill_value": {"missing_values": []},
+    "special_codes": {"special_codes": []},
+    "offset": {"offset": 0},
+    "best_iteration": {"best_iteration": False},
+}
 
 
 def find_scoring(file: ModelFile, model: Model, points: Array, theirs: Array) -> Scoring | None:
@@ -46,13 +58,52 @@ def find_scoring(file: ModelFile, model: Model, points: Array, theirs: Array) ->
         if not differs.any() and not find_omissions(file, model.schema, points):
             return stated
         rows = _telling_rows(file, model, points, differs)
-        return _BoosterSearch(file, model, points[rows], theirs[rows], rounding[rows]).run()
-    if not differs.any():
-        return stated
-    if "offset" not in file.settings or stated.offset is not None:
-        return None
+        found = _BoosterSearch(file, model, points[rows], theirs[rows], rounding[rows]).run()
+        return found and _with_usual_values(file, found, model, points)
+    scoring = stated
+    if differs.any() and isinstance(file, Card) and stated.special_codes is None:
+        scoring = _with_special_codes(file, model, points, theirs - ours, rounding)
+        ours = _card_points(replace(file, scoring=scoring), model, points)
     offset = _offset_between(theirs - rounding - ours, theirs + rounding - ours, theirs - ours)
-    return None if offset is None else replace(stated, offset=offset)
+    if offset is None or (offset and ("offset" not in file.settings or stated.offset is not None)):
+        return None
+    return _with_usual_values(file, replace(scoring, offset=offset) if offset else scoring, model, points)
+
+
+def _card_points(card: Card, model: Model, points: Array) -> Array:
+    graph = GraphBuilder(model.schema)
+    return graph.session(card.add_to(graph)).table(points)[:, 0]
+
+
+def _with_special_codes(card: Card, model: Model, points: Array, gaps: Array, rounding: Array) -> Scoring:
+    """Find the numbers in a card's Special rows. `gaps` are the lender's scores less those of the card."""
+
+    def differs(gaps: Array) -> Mask:
+        return ~(np.abs(gaps - np.median(np.nan_to_num(gaps))) <= 2 * rounding)
+
+    is_wrong, ours, counts = differs(gaps), model.predict(points), Counter[float]()
+    for source, _ in card.special_rows(model.schema):
+        values = points[:, source.column]
+        if not source.feature.has_levels:
+            # Every row with a code is scored wrongly, or else every row without one.
+            for rows in (is_wrong, ~is_wrong):
+                counts.update(values[rows & ~np.isnan(values) & ~np.isin(values, values[~rows])].tolist())
+    likely = likely_missing_codes(model.schema, points)[:MAX_MISSING_CODES] if counts else []
+    scoring, wrong = card.scoring, is_wrong.sum()
+    for code in dict.fromkeys([*likely, *(code for code, _ in counts.most_common(MAX_MISSING_CODES))]):
+        tried = replace(scoring, special_codes=[*(scoring.special_codes or ()), plain(code)])
+        left = differs(gaps + ours - _card_points(replace(card, scoring=tried), model, points)).sum()
+        # One row proves nothing about a number that does not look like a code: its score may just be wrong.
+        if left < wrong - (code not in likely):
+            scoring, wrong = tried, left
+    return scoring
+
+
+def _with_usual_values(file: ModelFile, scoring: Scoring, model: Model, points: Array) -> Scoring:
+    """State as usual each setting that the file leaves open, once the scores have shown that it is."""
+    for fault in find_omissions(replace(file, scoring=scoring), model.schema, points):
+        scoring = Scoring.from_json(scoring.to_json() | USUAL.get(fault.field.removeprefix("scoring."), {}))
+    return scoring
 
 
 def find_level_orders(
@@ -193,8 +244,9 @@ class _BoosterSearch:
             columns[has_level, column] = code
             errors = self._errors(self._log_odds(scoring, columns))
             costs.append(np.bincount(levels[has_level].astype(int), errors[has_level], count))
-        # Among equals, take the codes that are nearest to the levels' own positions.
-        return codes, np.column_stack(costs) + 1e-12 * (codes - np.arange(count)[:, None]) ** 2
+        # Among equals, take codes that count from 0, and then those nearest to the levels' own positions.
+        distances = np.minimum(np.abs(codes - np.arange(count)[:, None]), MAX_CODES)
+        return codes, np.column_stack(costs) + 2e-7 * (codes >= count) + 1e-12 * distances**2
 
     def _confirmed(self, scoring: Scoring) -> Scoring | None:
         """Return the settings, with their exact offset, if they reproduce every score."""
@@ -210,7 +262,7 @@ class _BoosterSearch:
         return None if offset is None else replace(scoring, offset=self.sign * offset or None)
 
     def _settled(self, scoring: Scoring) -> Scoring:
-        """Keep the codes that the scores leave no doubt about, and state what they show to be as usual."""
+        """Keep the codes that the scores leave no doubt about."""
         schema, codes = self.model.schema, dict(self.stated.codes)
         uncoded = [feature.name for feature in uncoded_features(self.file, schema)]
         for column, source in self.sources.items():
@@ -223,20 +275,23 @@ class _BoosterSearch:
             is_needed = source.feature.name in uncoded or (usual != found).any()
             if is_needed and not self._is_in_doubt(scoring, column, source, found):
                 codes = dict(_with_codes(Scoring(codes), source, found).codes)
-        scoring = replace(scoring, codes=codes)
-        usual_values = {"missing_values": [], "offset": 0, "best_iteration": False}
-        for fault in find_omissions(replace(self.file, scoring=scoring), schema, self.points):
-            if (name := fault.field.removeprefix("scoring.")) in usual_values:
-                scoring = Scoring.from_json(scoring.to_json() | {name: usual_values[name]})
-        return scoring
+        inferred = sorted({*(scoring.inferred_codes or ()), *codes.keys() - self.stated.codes.keys()})
+        return replace(scoring, codes=codes, inferred_codes=inferred or None)
 
     def _is_in_doubt(self, scoring: Scoring, column: int, source: Source, found: Array) -> bool:
-        """Whether two levels that the trees tell apart could swap their codes with the same scores."""
+        """Return whether other codes, which the trees tell from these, would give the same scores.
+
+        Two levels may be able to swap their codes. Or a level may fit a free code, so that all codes lie as
+        close together as before, as happens when the table has no row of it.
+        """
         codes, costs = self._costs(scoring, column, source)
         fits = costs[:, np.searchsorted(codes, found)] < 1e-6
-        sides = np.array([rule.goes_left(found) for rule in self.file.rules[column]]).T
-        kinds = np.unique(sides, axis=0, return_inverse=True)[1].ravel()
-        return bool((fits & fits.T & (kinds[:, None] != kinds)).any())
+        groups = groups_of_codes(self.file.rules[column], codes)
+        own = groups[np.searchsorted(codes, found)]
+        may_move = (costs < 1e-6) & ~np.isin(codes, found) & (own[:, None] != groups)
+        moved = (np.append(np.delete(found, level), codes[code]) for level, code in np.argwhere(may_move))
+        may_swap = (fits & fits.T & (own[:, None] != own)).any()
+        return bool(may_swap or any(np.ptp(others) <= np.ptp(found) for others in moved))
 
 
 def _with_codes(scoring: Scoring, source: Source, codes: Array) -> Scoring:

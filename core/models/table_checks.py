@@ -10,7 +10,7 @@ from core.arrays import Array, Mask
 from core.errors import InputError, require
 from core.features.schema import Schema
 from core.models.formats import read
-from core.models.formats.booster import Booster
+from core.models.formats.booster import Booster, groups_of_codes
 from core.models.formats.file import ModelFile
 from core.models.formats.matching import listed
 from core.models.formats.recognition import NAMES
@@ -23,7 +23,10 @@ FOUND = "To reproduce your scores, the file is read with this `scoring`, which i
 
 def parsed_file(content: bytes, model: Model) -> ModelFile | None:
     """Return the model's file with its `scoring`, or None for ONNX."""
-    return None if model.format == "onnx" else replace(read(content, model.format), scoring=model.scoring)
+    if model.format == "onnx":
+        return None
+    file = replace(read(content, model.format), scoring=model.scoring)
+    return file if model.decision.points else file.with_named_class()
 
 
 def require_applicable(file: ModelFile | None, model: Model) -> None:
@@ -43,7 +46,7 @@ def require_applicable(file: ModelFile | None, model: Model) -> None:
 
 
 def require_no_omissions(file: ModelFile | None, schema: Schema, points: Array | None) -> None:
-    if isinstance(file, Booster) and (faults := find_omissions(file, schema, points)):
+    if faults := find_omissions(file, schema, points):
         raise InputError(*faults[0], *faults[1:])
 
 
@@ -81,8 +84,30 @@ def noting_omissions(file: ModelFile | None, model: Model, points: Array) -> Ite
     try:
         yield
     except InputError as error:
-        omissions = find_omissions(file, model.schema, points) if isinstance(file, Booster) else []
+        omissions = find_omissions(file, model.schema, points)
         raise InputError(*error.faults[0], *error.faults[1:], *omissions) from None
+
+
+def require_known_codes(variant: ModelFile | None, live: ModelFile | None, schema: Schema) -> None:
+    """Refuse a variant that tells codes apart where the live model's scores could not show which is which."""
+    if not isinstance(variant, Booster) or not isinstance(live, Booster):
+        return
+    live_rules = {source.column: live.rules[at] for at, source in live.coded_sources(schema).items()}
+    for at, (column, feature, _) in variant.coded_sources(schema).items():
+        if feature.name not in (live.scoring.inferred_codes or ()) or feature.name not in live.scoring.codes:
+            continue
+        found, rules = live.scoring.codes_of(feature)[:-1], variant.rules[at]
+        codes = np.append(found, sorted({code for rule in rules for code in rule.categories or ()}))
+        before, now = (groups_of_codes(own, codes) for own in (live_rules.get(column, set()), rules))
+        is_split = ((before[:, None] == before) & (now[:, None] != now)).any(1)
+        levels = [level for level, split in zip(feature.values, is_split, strict=False) if split]
+        require(
+            not levels,
+            "file_id",
+            f"This file depends on the codes of these levels of '{feature.name}', which the live "
+            f"model's scores did not settle: {listed(levels)}. Revise the model: state their true "
+            "scoring.codes, and remove the feature from scoring.inferred_codes.",
+        )
 
 
 def require_same_start(variant: ModelFile | None, live: ModelFile | None) -> None:

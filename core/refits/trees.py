@@ -1,7 +1,7 @@
 """The size of a live model's trees, and boosted trees of that size, grown by LightGBM."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,7 +11,9 @@ import numpy as np
 from core.arrays import Array, Indices
 from core.errors import InputError
 from core.features.schema import Schema
-from core.models.formats.builder import GraphBuilder
+from core.models.formats.booster import Rule, with_scoring
+from core.models.formats.builder import GraphBuilder, Number
+from core.models.formats.scoring import Scoring
 from core.models.formats.tree_ensemble import Condition, Node, Split, TreeEnsemble
 from core.models.onnx.inputs import matrix, matrix_parts
 from core.models.trees.flat_trees import FlatTrees
@@ -70,12 +72,14 @@ class TreeFit(Fit):
     columns: Indices
     booster: Any
     placement: Placement
-    # For each column, the number that a missing value is read as where training saw none.
-    stand_ins: Array
+    # For each column, how its missing values are told and filled in, which is as in the live model.
+    scorings: Sequence[Scoring]
+
+    def _inputs(self, points: Array) -> Array:
+        return _prepared(matrix(self.schema, points)[:, self.columns], self.scorings)
 
     def totals(self, points: Array) -> Array:
-        inputs = matrix(self.schema, points)[:, self.columns]
-        return self.booster.predict(inputs, raw_score=True, num_threads=1)
+        return self.booster.predict(self._inputs(points), raw_score=True, num_threads=1)
 
     @cached_property
     def _roots(self) -> list[dict[str, Any]]:
@@ -84,21 +88,25 @@ class TreeFit(Fit):
     def add_to(self, graph: GraphBuilder, scaling: Scaling) -> str:
         ensemble = TreeEnsemble(graph, 1)
         for root in self._roots:
-            ensemble.add_tree(self._node(root, scaling))
+            ensemble.add_tree(self._node(graph, root, scaling))
         return ensemble.add_to_graph()
 
-    def _node(self, node: dict[str, Any], scaling: Scaling) -> Node:
+    def _node(self, graph: GraphBuilder, node: dict[str, Any], scaling: Scaling) -> Node:
         if "leaf_value" in node:
             return scaling.slope * node["leaf_value"] + scaling.shift / len(self._roots)
-        is_low = self.stand_ins[node["split_feature"]] <= node["threshold"]
+        # LightGBM reads a missing value as 0 where training saw none.
+        column, is_low = node["split_feature"], node["threshold"] >= 0
         takes_missing = node["default_left"] if node["missing_type"] == "NaN" else bool(is_low)
-        threshold = self.placement.moved(node["split_feature"], node["threshold"])
-        condition = Condition(int(self.columns[node["split_feature"]]), threshold, (), takes_missing)
-        return Split(condition, *(self._node(node[side], scaling) for side in ("left_child", "right_child")))
+        rule = Rule(column, self.placement.moved(column, node["threshold"]), None, takes_missing)
+        number, rule = with_scoring(graph, Number(int(self.columns[column])), rule, self.scorings[column])
+        condition = Condition(number.column, rule.threshold, (), rule.missing_goes_left)
+        return Split(
+            condition, *(self._node(graph, node[side], scaling) for side in ("left_child", "right_child"))
+        )
 
     def step_variance(self, points: Array) -> float:
         """Return the sum over the trees of the variance of each one's output."""
-        inputs = matrix(self.schema, points)[:, self.columns]
+        inputs = self._inputs(points)
         reached = self.booster.predict(inputs, pred_leaf=True, num_threads=1).reshape(len(points), -1)
         total = 0.0
         for tree, leaves in enumerate(reached.T):
@@ -160,18 +168,17 @@ class BoostedTrees(Trees):
         # A row that is drawn twice is one row of twice the weight.
         leaf_rows = round(recipe["min_data_in_leaf"] * drawn.mean())
         settings = {**recipe, **FIXED, "min_data_in_leaf": max(1, leaf_rows), "seed": random.integers(2**31)}
-        inputs, outcomes = self.loans.matrix[drawn][:, self.columns], self.loans.is_favorable[drawn]
+        inputs = _prepared(self.loans.matrix[drawn][:, self.columns], self._scorings)
+        outcomes = self.loans.is_favorable[drawn]
         booster = lightgbm.train(settings, lightgbm.Dataset(inputs, outcomes * 1.0, weight=weights[drawn]))
-        return TreeFit(self.loans.schema, self.columns, booster, self.placement, self._stand_ins)
+        return TreeFit(self.loans.schema, self.columns, booster, self.placement, self._scorings)
 
     @cached_property
-    def _stand_ins(self) -> Array:
-        """A missing value is read as the live model's code for one, and else as 0, as in LightGBM."""
-        scoring = self.model.scoring
-        found = np.full(len(self.columns), float(scoring.fill_value or 0))
-        for code in scoring.missing_values or ():
-            found[[code in values for values in self.placement.values]] = code
-        return found
+    def _scorings(self) -> list[Scoring]:
+        """The live model's scoring holds for the columns of numbers, and not for those of levels."""
+        parts = matrix_parts(self.loans.schema)
+        is_number = np.repeat([part.table is None for part in parts], [part.width for part in parts])
+        return [self.model.scoring if own else Scoring() for own in is_number[self.columns]]
 
     def tuned(self, recipe: Recipe, fit: Fit) -> Recipe | None:
         """Move the learning rate towards that at which the trees take steps as large as the live model's.
@@ -195,6 +202,13 @@ class BoostedTrees(Trees):
             return 1.0
         totals = np.nan_to_num(self.live_totals(self.loans.points))[:, None]
         return float(fit_logistic(totals, self.loans.is_favorable, self.loans.weights, 1e-6)[0])
+
+
+def _prepared(inputs: Array, scorings: Sequence[Scoring]) -> Array:
+    """Return the columns as the lender's own training would see them."""
+    if not any(scoring.missing_values or scoring.fill_value is not None for scoring in scorings):
+        return inputs
+    return np.column_stack([own.prepared(values) for own, values in zip(scorings, inputs.T, strict=True)])
 
 
 def _lightgbm() -> Any:

@@ -1,4 +1,4 @@
-"""Model files as their libraries save them, each converted to one ONNX graph. See `docs/formats.md`.
+"""Convert model files, as their libraries save them, to one ONNX graph each. See `docs/formats.md`.
 
 `read` parses a file, and `ModelFile.to_onnx` builds its graph for a schema. Files are untrusted: they are
 parsed here from bytes, and never given to XGBoost's or LightGBM's own code.

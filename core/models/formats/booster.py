@@ -1,4 +1,4 @@
-"""What XGBoost's and LightGBM's models share: trees over numbered columns, and a link to probabilities."""
+"""Convert boosted trees, from XGBoost or LightGBM, to a graph that gives their probabilities."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Mask
+from core.arrays import Array, Indices, Mask
 from core.errors import require
 from core.features.feature import Feature, Level
 from core.features.schema import Schema
@@ -31,7 +31,7 @@ from core.models.formats.tree_ensemble import MAX_SPLITS, TOO_LARGE, Condition, 
 
 
 class Rule(NamedTuple):
-    """When a row goes left: its value is among `categories` or, where that is None, at most `threshold`.
+    """A rule sends a row left if its value is among `categories` or, without any, at most `threshold`.
 
     NaN goes by `missing_goes_left`, and so does a value from the first to the last of `also_missing`.
     """
@@ -53,7 +53,7 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True)
 class Tree:
-    """A tree that adds to the margin of class `target`. Its root is node 0.
+    """A tree adds to the margin of the class `target`. Its root is node 0.
 
     A node is a leaf's value, or a rule with the numbers of its left and right child.
     """
@@ -71,7 +71,7 @@ class Tree:
 
 
 def rules_by_column(trees: Sequence[Tree], columns: int) -> list[set[Rule]]:
-    """The rules on each column. Refuses trees that are too many, or that read a column that is not there."""
+    """Return the rules on each column. Refuse too many of them, or one on a column that is not there."""
     rules = [node[0] for tree in trees for node in tree.nodes if isinstance(node, tuple)]
     require(len(rules) <= MAX_SPLITS, "file_id", TOO_LARGE)
     found: list[set[Rule]] = [set() for _ in range(columns)]
@@ -85,8 +85,14 @@ def thresholds(rules: set[Rule]) -> list[float]:
     return sorted({rule.threshold for rule in rules if rule.categories is None})
 
 
+def groups_of_codes(rules: set[Rule], codes: Array) -> Indices:
+    """Number each code's group. Codes are in one group if every rule sends them the same way."""
+    sides = np.array([np.zeros(len(codes), bool), *(rule.goes_left(codes) for rule in rules)])
+    return np.unique(sides.T, axis=0, return_inverse=True)[1].ravel()
+
+
 def own_names(names: Sequence[str], count: int) -> list[str]:
-    """The columns' names, or empty texts where the file has none or the library has only numbered them."""
+    """Return the columns' names, or empty texts where the library has only numbered the columns."""
     if all(re.fullmatch(f"(Column_|f)?{column}", name) for column, name in enumerate(names)):
         return [""] * count
     require(len(names) == count, "file_id", f"The file has {len(names):,} names for {count:,} columns.")
@@ -97,7 +103,7 @@ def own_names(names: Sequence[str], count: int) -> list[str]:
 
 @dataclass(kw_only=True)
 class Booster(ModelFile):
-    """A model whose margins, one per class or a single one for two classes, are sums of trees."""
+    """A booster's margins are sums of trees. It has one margin per class, or a single one for two classes."""
 
     trees: Sequence[Tree]
     rules: Sequence[set[Rule]]
@@ -125,10 +131,10 @@ class Booster(ModelFile):
 
     @abstractmethod
     def _category_names(self, sources: Sequence[Source]) -> list[Sequence[Level]]:
-        """For each column, the names of its categories in the order of their codes, if the file has any."""
+        """Return each column's category names in the order of their codes, where the file has any."""
 
     def warnings_for(self, schema: Schema) -> dict[str, str]:
-        """A level that the file lacks, beside a category that no level has, may be a misspelling of it."""
+        """Warn of a level that the file lacks beside a category that no level has. It may be misspelled."""
         sources, found = self._sources(schema), []
         for source, names in zip(sources, self._category_names(sources), strict=True):
             matches, levels = match_levels(source.feature, names), source.feature.values
@@ -192,7 +198,7 @@ class Booster(ModelFile):
         return [self._codes(source, names, rules) for source, names, rules in columns]
 
     def _codes(self, source: Source, names: Sequence[Level], rules: set[Rule]) -> Array | None:
-        """The number that the library is given for each level and then for null, if there are levels."""
+        """Return the number that the library gets for each level and for null, or None for no levels."""
         feature = source.feature
         if not feature.has_levels:
             is_category = any(rule.categories is not None for rule in rules)
@@ -223,7 +229,7 @@ class Booster(ModelFile):
         def translate(rule: Rule) -> tuple[Condition | None, bool]:
             variable, values = graph.variables[sources[rule.column].column], codes[rule.column]
             if isinstance(variable, Number):
-                return _number_condition(graph, *_with_scoring(graph, variable, rule, self.scoring))
+                return _number_condition(graph, *with_scoring(graph, variable, rule, self.scoring))
             assert values is not None
             return _level_condition(graph, variable, rule.goes_left(values))
 
@@ -244,7 +250,7 @@ class Booster(ModelFile):
 
 
 def _fit_better(numbers: Sequence[float], positions: Array, rules: set[Rule]) -> bool:
-    """Whether the trees were plainly grown on the levels' own numbers, such as terms of 12, 24 and 36.
+    """Return whether the trees were grown on the levels' own numbers, such as terms of 12, 24 and 36.
 
     That is so where the rules that tell positions apart are only some of those that tell the numbers apart.
     """
@@ -255,7 +261,7 @@ def _fit_better(numbers: Sequence[float], positions: Array, rules: set[Rule]) ->
     return dividing(positions) < dividing(np.array(numbers))
 
 
-def _with_scoring(graph: GraphBuilder, number: Number, rule: Rule, scoring: Scoring) -> tuple[Number, Rule]:
+def with_scoring(graph: GraphBuilder, number: Number, rule: Rule, scoring: Scoring) -> tuple[Number, Rule]:
     """Return a number and a rule that send each row where the rule sends its `Scoring.prepared` value."""
     if scoring.fill_value is not None:
         if rule.also_missing:
@@ -280,7 +286,7 @@ def prepared_number(graph: GraphBuilder, number: Number, scoring: Scoring) -> Nu
 
 
 def _number_condition(graph: GraphBuilder, number: Number, rule: Rule) -> tuple[Condition | None, bool]:
-    """A rule as a condition on the graph, and whether that holds on the rule's left side."""
+    """Return a rule as a condition on the graph, and whether that holds on the rule's left side."""
     column = number.column
     if rule.also_missing:
         column = blank_out(graph, number, rule.also_missing).column
@@ -293,7 +299,7 @@ def _number_condition(graph: GraphBuilder, number: Number, rule: Rule) -> tuple[
 
 
 def blank_out(graph: GraphBuilder, number: Number, span: tuple[float, float]) -> Number:
-    """A number that is missing from the first to the last value of `span`."""
+    """Return the number with each value from the first to the last of `span` made missing."""
     values = graph.tensor(number)
     inside = graph.add(
         "And", graph.add("GreaterOrEqual", values, span[0]), graph.add("LessOrEqual", values, span[1])
@@ -302,7 +308,7 @@ def blank_out(graph: GraphBuilder, number: Number, span: tuple[float, float]) ->
 
 
 def _level_condition(graph: GraphBuilder, levels: Levels, goes_left: Mask) -> tuple[Condition | None, bool]:
-    """The simplest condition that divides the levels and null so, and whether it holds on the left side.
+    """Return the simplest condition that divides the levels and null so, and whether it means left.
 
     Where all go one way there is no condition, and the side is theirs.
     """

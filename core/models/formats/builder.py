@@ -21,14 +21,14 @@ IR_VERSION = 10
 
 @dataclass(frozen=True)
 class Number:
-    """A number per row, NaN where it is missing: a column of the matrix, or an `[n, 1]` tensor's name."""
+    """This names one number per row: a column of the matrix, or an `[n, 1]` tensor. NaN is missing."""
 
     column: int | str
 
 
 @dataclass(frozen=True)
 class Levels:
-    """A feature with `count` levels, from `column` of the matrix on.
+    """This locates a feature with `count` levels, which fills the matrix from `column` on.
 
     With `numbers` it fills one column, which holds the level's number, or NaN for null. Without, it is
     one-hot, and null is a row of zeros.
@@ -40,7 +40,7 @@ class Levels:
 
 
 class GraphBuilder:
-    """A graph in double precision. `variables` locates each model input, by its column in the schema."""
+    """This builds a graph in double precision. `variables` has each input, by its column in the schema."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -79,21 +79,21 @@ class GraphBuilder:
         return self._known[key]
 
     def columns(self, columns: Sequence[int]) -> str:
-        """Some columns of the matrix."""
+        """Return the name of a tensor with these columns of the matrix."""
         if list(columns) == list(range(self.width)):
             return INPUT
         return self.add("Gather", INPUT, np.array(columns, np.int64), axis=1)
 
     def tensor(self, number: Number) -> str:
-        """A number as an `[n, 1]` tensor."""
+        """Return a number as an `[n, 1]` tensor."""
         return number.column if isinstance(number.column, str) else self.columns([number.column])
 
     def filled(self, value: float) -> str:
-        """An `[n, 1]` tensor that holds one value."""
+        """Return an `[n, 1]` tensor that holds one value."""
         return self.add("Where", self.add("IsNaN", self.columns([0])), value, value)
 
     def level_number(self, levels: Levels) -> str:
-        """An `[n, 1]` tensor with each row's level, counted from 1, and with 0 for null."""
+        """Return an `[n, 1]` tensor with each row's level, counted from 1, and with 0 for null."""
         if levels.numbers is None:
             one_hot = self.columns(range(levels.column, levels.column + levels.count))
         else:
@@ -102,7 +102,7 @@ class GraphBuilder:
         return self.add("MatMul", one_hot, np.arange(1.0, levels.count + 1)[:, None])
 
     def two_classes(self, probability: str, column: int = 1) -> str:
-        """The probabilities of two classes, from that of the class in `column`."""
+        """Return the probabilities of two classes, from that of the class in `column`."""
         rest = self.add("Sub", 1.0, probability)
         return self.add("Concat", *((rest, probability) if column else (probability, rest)), axis=1)
 
@@ -115,7 +115,7 @@ class GraphBuilder:
     def serialize(
         self, scores: str, format: str, classes: Sequence[str], kind: TypeProto | None = None
     ) -> bytes:
-        """The finished model. Its one output is `probabilities` or, where it has no classes, `points`.
+        """Return the finished model. Its one output is `probabilities` or, without classes, `points`.
 
         That output is a table of doubles, unless it is of another `kind`.
         """

@@ -1,4 +1,4 @@
-"""What a file says about one input of its model, and the feature that can be drafted from that alone."""
+"""Hold what a file says about one input of its model, and draft a feature from that alone."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ OTHER = "other"
 
 @dataclass(frozen=True)
 class Field:
-    """One input of a model. Its name is empty where the file has none."""
+    """A field is one input of a model. Its name is empty where the file has none."""
 
     name: str
     # Whether the model treats the input as a category, and the categories that the file names.
@@ -40,12 +40,12 @@ class Field:
 
     @property
     def has_range(self) -> bool:
-        """Whether the file tells where the values lie. If not, a drafted range is a guess."""
+        """This is true if the file tells where the values lie. If not, a drafted range is a guess."""
         return bool(self.levels or self.edges or self.numbers) or math.isfinite(self.high - self.low)
 
 
 def draft_feature(field: Field) -> dict[str, Any]:
-    """The feature of a registration body that fits the field."""
+    """Return the feature of a registration body that fits the field."""
     draft = {"name": field.name, **(_draft_levels(field) if field.levels else _draft_number(field))}
     if field.takes_missing:
         draft["nullable"] = True
@@ -89,7 +89,7 @@ def _draft_number(field: Field) -> dict[str, Any]:
 
 
 def _ordinary_numbers(numbers: Sequence[float], edges: Sequence[float]) -> set[float]:
-    """The numbers that are amounts, not codes: those among the edges, or that count on from them."""
+    """Return the numbers that are amounts and not codes. They lie among the edges, or count on from them."""
     if not edges:
         return {number for number in numbers if number >= 0}
     low, high = edges[0], edges[-1]
@@ -103,7 +103,7 @@ def _ordinary_numbers(numbers: Sequence[float], edges: Sequence[float]) -> set[f
 
 
 def _range(field: Field, marks: Sequence[float]) -> tuple[float, float]:
-    """The field's own limits or, where it is open, a round number well inside the outer bin."""
+    """Return the field's own limits. Where it has none, take a round number well inside the outer bin."""
     known = sorted({*marks, *filter(math.isfinite, (field.low, field.high))}) or [0.0]
     first, last = known[0], known[-1]
     margin = (last - first) / 2 or abs(first) or (1 if marks else 4 * field.unit)
@@ -117,7 +117,7 @@ def _range(field: Field, marks: Sequence[float]) -> tuple[float, float]:
 
 
 def _step(marks: Sequence[float], width: float) -> Decimal:
-    """A power of ten that reaches every bin. It is 1 where the edges look like those of whole numbers."""
+    """Return a power of ten that reaches every bin. It is 1 where the edges suit whole numbers."""
     narrowest = min((b - a for a, b in pairwise(marks)), default=math.inf)
     in_halves = marks and narrowest >= 1 and all((2 * mark) % 1 == 0 for mark in marks)
     if in_halves and marks[-1] > 1:
@@ -127,5 +127,5 @@ def _step(marks: Sequence[float], width: float) -> Decimal:
 
 
 def plain(number: float) -> float:
-    """A whole number as an `int`, so that JSON shows no decimals."""
+    """Return a whole number as an `int`, so that JSON shows no decimals."""
     return int(number) if float(number).is_integer() and abs(number) < 2**53 else number

@@ -1,9 +1,9 @@
-"""A parsed model file, whatever its format."""
+"""Define what the parser of every format returns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from core.errors import InputError, require
 from core.features.feature import Level
@@ -18,7 +18,7 @@ MAX_CLASSES = 1000
 
 @dataclass(kw_only=True)
 class ModelFile(ABC):
-    """What a file says about its model.
+    """A model file holds what was parsed from a file, and builds the model's graph for some features.
 
     `fields` are the model's inputs, in its own order. `classes` label the columns of its probabilities, and
     are empty for points. `scoring` has the lender's settings that the file does not record. `fault` is a
@@ -40,18 +40,30 @@ class ModelFile(ABC):
 
     @property
     def names(self) -> list[str] | None:
-        """The names of the inputs, or None where the model was trained on unnamed columns."""
+        """Return the names of the inputs, or None where the model was trained on unnamed columns."""
         return [field.name for field in self.fields] if all(field.name for field in self.fields) else None
 
     @property
     def reason_codes(self) -> dict[str, str]:
-        """The reason code of each input that has one, by the input's name."""
+        """Return the reason code of each input that has one, by the input's name."""
         return {field.name: field.reason_code for field in self.fields if field.reason_code}
 
     @property
     def settings(self) -> list[str]:
-        """The names of the settings of `Scoring` that apply to this file."""
+        """Return the names of the settings of `Scoring` that apply to this file."""
         return [] if self.classes else ["offset"]
+
+    @property
+    def rounding(self) -> float:
+        """Return how far a score may lie from the lender's own because the numbers in the file are rounded."""
+        return 0
+
+    def with_named_class(self) -> Self:
+        """Return the file as it is read for a lender who names a class, and so decides by its probability.
+
+        That differs only for a file that gives both a probability and points.
+        """
+        return self
 
     def fields_for(self, levels: Mapping[str, Sequence[Level]]) -> Sequence[Field]:
         """Return the inputs as they read beside a table, in which each named one has these `levels`."""
@@ -62,7 +74,7 @@ class ModelFile(ABC):
         return self.fault
 
     def draft_features(self) -> list[dict[str, Any]]:
-        """The `features` of a registration body, from the file alone."""
+        """Return the `features` of a registration body, from the file alone."""
         require(self.names, "features", "The file does not name its features. Give them, or a table of data.")
         return [draft_feature(field) for field in self.fields]
 
@@ -71,12 +83,16 @@ class ModelFile(ABC):
         return {}
 
     def to_onnx(self, schema: Schema) -> bytes:
-        """The model as one graph, from the schema's float64 matrix to `probabilities` or `points`."""
+        """Return the model as one graph, from the schema's float64 matrix to `probabilities` or `points`."""
         graph = GraphBuilder(schema)
+        return graph.serialize(self.add_to(graph), self.format, self.classes)
+
+    def add_to(self, graph: GraphBuilder) -> str:
+        """Add the model with its `scoring` to a graph, and return the name of the tensor with its scores."""
         scores = self._add_scores(graph)
         if self.scoring.offset and not self.classes:
-            scores = graph.add("Add", scores, float(self.scoring.offset))
-        return graph.serialize(scores, self.format, self.classes)
+            return graph.add("Add", scores, float(self.scoring.offset))
+        return scores
 
     @abstractmethod
     def _add_scores(self, graph: GraphBuilder) -> str:

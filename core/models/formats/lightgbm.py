@@ -1,9 +1,9 @@
-"""LightGBM's `save_model`, which is text."""
+"""Read the text that LightGBM's `save_model` writes."""
 
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,9 +30,11 @@ NOTHING_IS_MISSING, ZERO_IS_MISSING = 0, 1
 class LightGBMFile(Booster):
     # The categories of each pandas column that had any, in the columns' order.
     pandas_categories: Sequence[Sequence[Level]]
+    # The columns whose splits show that training saw no missing value in them.
+    complete_columns: Collection[int]
 
     def fields_for(self, levels: Mapping[str, Sequence[Level]]) -> Sequence[Field]:
-        """The table shows which columns are ordered categories, which the file stores as numbers."""
+        """Use the table's levels to tell which columns of numbers are in fact ordered categories."""
         own = [levels.get(field.name, ()) for field in self.fields]
         assigned = _assign_categories(self.pandas_categories, self.fields, own)
         return [
@@ -90,6 +92,7 @@ def parse(content: bytes) -> LightGBMFile:
         lacks_offset=objective in BINARY and _began_from_init_score(blocks[0], trailer),
         has_custom_loss=objective == CUSTOM,
         pandas_categories=categories,
+        complete_columns=_complete_columns(blocks),
     )
 
 
@@ -106,6 +109,18 @@ def _began_from_init_score(first: Mapping[str, str], trailer: str) -> bool:
         return False
     weight, rows = (sum(map(float, first.get(key, "").split())) for key in ("leaf_weight", "leaf_count"))
     return not math.isclose(weight, rows / 4, rel_tol=1e-6)
+
+
+def _complete_columns(blocks: Sequence[Mapping[str, str]]) -> set[int]:
+    """Return the columns of numbers for which LightGBM has noted that nothing was missing."""
+    return {
+        int(column)
+        for block in blocks
+        for column, decision in zip(
+            block.get("split_feature", "").split(), block.get("decision_type", "").split(), strict=True
+        )
+        if not int(decision) & IS_CATEGORICAL and int(decision) >> 2 & 3 == NOTHING_IS_MISSING
+    }
 
 
 def _entries(block: str, separator: str = "=") -> dict[str, str]:
@@ -152,7 +167,7 @@ def _numeric_rule(column: int, threshold: float, decision: int) -> Rule:
 
 
 def _field(name: str, info: str, rules: set[Rule]) -> Field:
-    """`info` is the range in training as `[low:high]`, the category codes as `0:2:1`, or `none`."""
+    """Describe a column. `info` is its range in training as `[low:high]`, its codes as `0:2:1`, or `none`."""
     if info == "none":
         return Field(name, takes_missing=True)
     seen = [float(word) for word in info.strip("[]").split(":")]
@@ -195,7 +210,7 @@ def _assign_categories(
 
 
 def _fit(names: set[float | str], field: Field, levels: set[float | str]) -> float:
-    """How well a list of category names suits a column."""
+    """Return a higher number the better a list of category names suits a column."""
     is_unused = not math.isfinite(field.high)
     holds_codes = is_unused or (field.low >= 0 and field.high < len(names) and field.high % 1 == 0)
     shared = len(names & levels) / max(len(names | levels), 1)

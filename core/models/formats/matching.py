@@ -18,7 +18,7 @@ MAX_LISTED = 20
 
 
 class Source(NamedTuple):
-    """The feature in `column` of the schema, which feeds one of the file's inputs.
+    """A source is the feature, in `column` of the schema, that feeds one of the file's inputs.
 
     Where that input is a dummy column, `dummy` is the level for which it is 1. Null comes after the levels.
     """
@@ -28,12 +28,12 @@ class Source(NamedTuple):
     dummy: int | None = None
 
     def dummy_values(self) -> list[float]:
-        """The dummy column's value for each level, and then for null."""
+        """Return the dummy column's value for each level, and then for null."""
         return [float(level == self.dummy) for level in range(len(self.feature.values) + 1)]
 
 
 def match_by_name(names: Sequence[str], schema: Schema, allow_unused: bool = False) -> list[Source]:
-    """The source of each named input. With `allow_unused`, the file need not read every model input."""
+    """Return the source of each named input. With `allow_unused`, the file need not read every feature."""
     features = list(enumerate(schema.features))
     own: list[tuple[str, tuple[int, int | None]]] = [(f.name, (column, None)) for column, f in features]
     dummies: list[tuple[str, tuple[int, int | None]]] = [
@@ -96,7 +96,7 @@ def _fill(
 
 
 def match_by_position(count: int, schema: Schema) -> list[Source]:
-    """The source of each of `count` unnamed inputs. A category is one-hot where only that fills them."""
+    """Return the source of each of `count` unnamed inputs. Categories are one-hot if only that fits."""
     inputs = [Source(column, f) for column, f in enumerate(schema.features) if f.model_input]
 
     def sources(category_encoding: str) -> list[Source]:
@@ -120,7 +120,7 @@ def match_by_position(count: int, schema: Schema) -> list[Source]:
 
 
 def match_levels(feature: Feature, names: Sequence[Level]) -> list[int | None]:
-    """For each level, the index of the category name that is the same, or else differs only in case."""
+    """Return for each level the index of the category name that is the same, or differs only in case."""
     found: list[int | None] = [None] * len(feature.values)
     for key in (level_key, _loose_level):
         _fill(found, feature.values, [(name, index) for index, name in enumerate(names)], key)
@@ -133,7 +133,7 @@ def _loose_level(level: Level) -> str | float:
 
 
 def unknown_levels(source: Source, unknown: Sequence[Level], names: Sequence[Level]) -> InputError:
-    """The error for levels that are not among the file's category names."""
+    """Return the error for levels that are not among the file's category names."""
     return InputError(
         f"features.{source.column}.values",
         f"The file does not know these levels of '{source.feature.name}': {listed(unknown)}. "
@@ -142,7 +142,7 @@ def unknown_levels(source: Source, unknown: Sequence[Level], names: Sequence[Lev
 
 
 def needs_levels(source: Source, names: Sequence[Level]) -> InputError:
-    """The error for a numeric feature that the file takes as a category."""
+    """Return the error for a numeric feature that the file takes as a category."""
     values = f", with the values {listed(names)}" if names else ""
     message = (
         f"The file takes '{source.feature.name}' as a category. Make it a category or an ordinal{values}."
@@ -151,6 +151,6 @@ def needs_levels(source: Source, names: Sequence[Level]) -> InputError:
 
 
 def listed(names: Sequence[Level]) -> str:
-    """Names for a message, cut short where they are many."""
+    """Join names for a message, and cut the list short where it is long."""
     rest = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
     return (", ".join(str(name)[:100] for name in names[:MAX_LISTED]) or "none") + rest

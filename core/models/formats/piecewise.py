@@ -1,4 +1,4 @@
-"""Values that depend on the features piece by piece, as the bins of a scorecard do.
+"""Represent values that depend on the features piece by piece, as the points of a scorecard do.
 
 A `Piecewise` is a constant, a `Number` that the graph holds, or `Cases` of one variable, each of which is a
 `Piecewise` again. This is an ordered decision diagram: variables come in one fixed order on every path, so
@@ -28,7 +28,10 @@ TOO_COMPLEX = "The model's conditions divide the features into too many cases."
 
 @dataclass(frozen=True)
 class Cases:
-    """For `Levels`, one case per level. For a `Number`, one up to and including each edge, and one above."""
+    """This value depends on one variable. Levels have a case each, and a number one for each interval.
+
+    Each interval goes up to and includes one of the `edges`, and the last lies above them all.
+    """
 
     variable: Number | Levels
     edges: tuple[float, ...]
@@ -40,7 +43,7 @@ Piecewise = Leaf | Cases
 
 
 class Interval(NamedTuple):
-    """The numbers between two ends, each of which may be open."""
+    """An interval holds the numbers between two ends, each of which may be open."""
 
     low: float = -math.inf
     high: float = math.inf
@@ -53,18 +56,18 @@ class Interval(NamedTuple):
 
     @property
     def first(self) -> float:
-        """The lowest float inside."""
+        """This is the lowest float in the interval."""
         return math.nextafter(self.low, math.inf) if self.low_is_open and self.low > -math.inf else self.low
 
     @property
     def last(self) -> float:
-        """The highest float inside."""
+        """This is the highest float in the interval."""
         is_open = self.high_is_open and self.high < math.inf
         return math.nextafter(self.high, -math.inf) if is_open else self.high
 
 
 class Bins:
-    """A function of one value: the result of the first bin that holds it. A bin is an interval or a text."""
+    """Bins map a value to the result of the first bin that holds it. A bin is an interval or a text."""
 
     def __init__(self, bins: Sequence[tuple[Interval | str, Leaf]], other: Leaf, missing: Leaf) -> None:
         self.other, self.missing = other, missing
@@ -91,13 +94,13 @@ class Bins:
 
 
 class Combiner:
-    """Combines diagrams, and refuses a model once that has taken too much work."""
+    """A combiner applies functions to diagrams, and refuses a model once that has taken too much work."""
 
     def __init__(self) -> None:
         self._pieces = 0
 
     def combine(self, function: Callable[..., Leaf], *values: Piecewise) -> Piecewise:
-        """The diagram of a function of the diagrams' leaves."""
+        """Apply a function to the diagrams' leaves, and return the diagram of its results."""
         self._pieces += 1
         require(self._pieces <= MAX_PIECES, "file_id", TOO_COMPLEX)
         inner = [value for value in values if isinstance(value, Cases)]
@@ -120,7 +123,7 @@ class Combiner:
         return _simplified(variable, edges, cases, missing)
 
     def binned(self, bins: Bins, value: Piecewise) -> Piecewise:
-        """The result of the bin that holds the value."""
+        """Return the result of the bin that holds the value."""
         numbers = list(dict.fromkeys(leaf for leaf in leaves(value) if isinstance(leaf, Number)))
 
         def result(leaf: Leaf, *of_numbers: Leaf) -> Leaf:
@@ -129,7 +132,7 @@ class Combiner:
         return self.combine(result, value, *map(bins.of_number, numbers))
 
     def choose(self, condition: Piecewise, if_true: Piecewise, otherwise: Piecewise) -> Piecewise:
-        """`if_true` where the condition is true, and `otherwise` where it is false or unknown."""
+        """Return `if_true` where the condition is true, and `otherwise` where it is false or unknown."""
         return self.combine(lambda holds, yes, no: yes if holds else no, condition, if_true, otherwise)
 
     def is_missing(self, value: Piecewise) -> Piecewise:
@@ -142,7 +145,7 @@ class Combiner:
 def _simplified(
     variable: Number | Levels, edges: Sequence[float], cases: Sequence[Piecewise], missing: Piecewise
 ) -> Piecewise:
-    """The cases, with equal neighbours merged, or their one value where all are equal."""
+    """Return the cases with equal neighbours merged, or their one value where all are equal."""
     if all(case == missing for case in cases):
         return missing
     if isinstance(variable, Levels):
@@ -152,7 +155,7 @@ def _simplified(
 
 
 def parts(value: Piecewise) -> Iterator[Piecewise]:
-    """A diagram and everything below it. What several paths share comes once."""
+    """Yield a diagram and everything below it. A part that several paths share is yielded once."""
     pending, seen = [value], set()
     while pending:
         part = pending.pop()
@@ -167,7 +170,7 @@ def leaves(value: Piecewise) -> Iterator[Leaf]:
 
 
 def scored_range(value: Piecewise) -> tuple[float, float]:
-    """The lowest and highest number with a result in `Cases` of a number, leaving single numbers aside."""
+    """Return the lowest and the highest number that has a result, apart from bins of a single number."""
     if not isinstance(value, Cases):
         return -math.inf, math.inf
     starts = [-math.inf, *(math.nextafter(edge, math.inf) for edge in value.edges)]
@@ -177,17 +180,17 @@ def scored_range(value: Piecewise) -> tuple[float, float]:
 
 
 def constant(text: Level) -> float | str:
-    """A level or a file's literal as a constant, so that `2`, `"2.0"` and `"2"` are equal."""
+    """Return a level or a file's literal as a constant, so that `2`, `"2.0"` and `"2"` are equal."""
     return BOOLEANS.get(str(text).casefold(), level_key(text))
 
 
 def bin_of(value: float | str) -> Interval | str:
-    """The bin that holds one constant."""
+    """Return the bin that holds one constant."""
     return value if isinstance(value, str) else Interval.of(value)
 
 
 def input_value(graph: GraphBuilder, source: Source, field: Field) -> Piecewise:
-    """What a file that compares values itself, as a card or PMML does, sees of a feature."""
+    """Return a feature's value as a card or a PMML model compares it, with levels in the file's spelling."""
     variable, feature = graph.variables[source.column], source.feature
     if isinstance(variable, Number):
         if field.levels and all(isinstance(constant(level), str) for level in field.levels):

@@ -17,6 +17,16 @@ NAMES: dict[Format, str] = {
     "points": "a table of points",
 }
 HEAD_BYTES = 4096
+# The names that each of the three columns of a card may have. The first that a header has is taken.
+CARD_COLUMNS = (
+    ("feature", "variable", "characteristic", "feature name", "variable name", "predictor", "name"),
+    ("bin", "attribute", "bins", "range", "interval", "band", "value", "category", "level"),
+    ("points", "score", "scorecard points", "partial score", "point"),
+)
+NO_CARD_HEADER = (
+    "The file has no header with the three columns of a scorecard: feature (or variable, characteristic or "
+    "name), bin (or attribute or value) and points (or score). A table of applicants is not a model's file."
+)
 
 _SUFFIXES: dict[str, Format] = {
     ".json": "xgboost",
@@ -37,11 +47,10 @@ _SIGNATURES: dict[Format, bytes] = {
     "xgboost": rb'\s*\{.*learner["{]',
     "lightgbm": rb"\s*tree\s+version=",
     "pmml": rb"\s*(<.*)?<(\w+:)?PMML\b",
-    "points": (
-        rb'(?i)(.*[\n,;\t|])?"?(feature|variable|characteristic)"? ?[,;\t|] ?"?(bin|attribute)"? ?[,;\t|] ?'
-        rb'"?(points|score)'
-    ),
+    # This is the start of a workbook. `_has_card_header` tells a card that is text.
+    "points": rb"PK\x03\x04.{26}(\[Content_Types]|_rels/|docProps/|xl/)",
 }
+_TEXT_TABLE = rb"(?![\s{<])([^\n,;\t|\x01-\x08]*[,;\t|][^\n\x01-\x08]*\n){2}"
 _SAVE_XGBOOST = 'For XGBoost, use model.save_model("model.json").'
 _SAVE_LIGHTGBM = 'For LightGBM, use model.booster_.save_model("model.txt"), or save_model on the Booster.'
 _SAVE = f"{_SAVE_XGBOOST} {_SAVE_LIGHTGBM} Export any other model to ONNX or PMML."
@@ -68,17 +77,28 @@ _MISTAKES = {
 
 
 def format_of(filename: str | PurePath, content: bytes = b"") -> Format:
-    """The format that a file's first bytes show, or else its suffix. Any other file is taken to be ONNX."""
+    """Return the format that a file's first bytes show, or else its suffix. Any other file counts as ONNX."""
     by_suffix, alike = _SUFFIXES.get(PurePath(filename).suffix.lower(), "onnx"), _alike(_head(content))
     return alike[0] if alike and by_suffix not in alike else by_suffix
 
 
 def _head(content: bytes) -> bytes:
-    return content[:HEAD_BYTES].removeprefix(b"\xef\xbb\xbf")
+    """Return the file's first bytes without a byte order mark, and with UTF-16 reduced to ASCII."""
+    head = content[:HEAD_BYTES].removeprefix(b"\xef\xbb\xbf")
+    return head[2:].replace(b"\0", b"") if head.startswith((b"\xff\xfe", b"\xfe\xff")) else head
 
 
 def _alike(head: bytes) -> list[Format]:
-    return [name for name, signature in _SIGNATURES.items() if re.match(signature, head, re.DOTALL)]
+    """Return the formats that a file with these first bytes may have."""
+    found = [name for name, signature in _SIGNATURES.items() if re.match(signature, head, re.DOTALL)]
+    return found or (["points"] if any(map(_has_card_header, head.splitlines())) else [])
+
+
+def _has_card_header(line: bytes) -> bool:
+    cells = {
+        cell.strip(' "').replace("_", " ") for cell in re.split(r"[,;\t|]", line.decode("latin-1").lower())
+    }
+    return not any(cells.isdisjoint(names) for names in CARD_COLUMNS)
 
 
 def check_format(content: bytes, format: Format) -> None:
@@ -96,3 +116,4 @@ def check_format(content: bytes, format: Format) -> None:
             f"The format is '{format}', but the file looks like {NAMES[alike[0]]}. "
             f"Set format to '{alike[0]}'.",
         )
+    require(format == "points" or not re.match(_TEXT_TABLE, head), "file_id", NO_CARD_HEADER)

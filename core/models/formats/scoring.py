@@ -1,4 +1,4 @@
-"""The settings of a lender's training and scoring code that a model's file does not record."""
+"""Hold the settings of a lender's training and scoring code that a model's file does not record."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,12 +15,16 @@ from core.models.formats.matching import listed, match_levels
 
 @dataclass(frozen=True)
 class Scoring:
-    """The `scoring` of a registration. A setting that is None has not been stated.
+    """This is the `scoring` of a registration. A setting that is None has not been stated.
 
     `codes` has, for a feature, the number that the library is given for each level. `missing_values` are
     numbers that count as missing, and `fill_value` is the number that the library is given in place of a
     missing value. `offset` is added to the log-odds of the second class, or to points. With
     `best_iteration`, the trees that were grown after the best round of early stopping are left out.
+    `special_codes` are the numbers that get the points of a scorecard's rows named Special.
+
+    `inferred_codes` names the features whose `codes` were found from scores. Those are certain only as far
+    as the scored trees tell codes apart.
     """
 
     codes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
@@ -28,11 +32,14 @@ class Scoring:
     fill_value: float | None = None
     offset: float | None = None
     best_iteration: bool | None = None
+    special_codes: Sequence[float] | None = None
+    inferred_codes: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         numbers = {
             "codes": [code for codes in self.codes.values() for code in codes.values()],
             "missing_values": self.missing_values or (),
+            "special_codes": self.special_codes or (),
             "fill_value": [self.fill_value or 0],
             "offset": [self.offset or 0],
         }
@@ -57,7 +64,9 @@ class Scoring:
             for name, codes in self.codes.items()
         )
         missing = " and ".join(str(plain(value)) for value in self.missing_values or ())
+        special = " and ".join(str(plain(code)) for code in self.special_codes or ())
         found = {
+            "special_codes": special and f"a value of {special} gets the points of the row Special",
             "codes": "; ".join(orders),
             "missing_values": missing and f"a value of {missing} counts as missing",
             "fill_value": self.fill_value is not None and f"a missing value counts as {self.fill_value:g}",

@@ -14,14 +14,14 @@ from core.models.formats.tree_ensemble import Condition, Node, Split, TreeEnsemb
 
 
 class Term(NamedTuple):
-    """A value, and its weight in each output."""
+    """A term is a value together with its weight in each output."""
 
     value: Piecewise
     weights: Sequence[float] = (1.0,)
 
 
 def add_sum(graph: GraphBuilder, terms: Sequence[Term], intercepts: Sequence[float], as_trees: bool) -> str:
-    """The `[n, outputs]` sums, NaN where a term has no value. With `as_trees`, steps become trees."""
+    """Add the `[n, outputs]` sums, which are NaN where a term is. With `as_trees`, steps become trees."""
     is_tree = [as_trees and is_steps(term.value) for term in terms]
     sums = []
     if any(is_tree):
@@ -38,7 +38,7 @@ def add_sum(graph: GraphBuilder, terms: Sequence[Term], intercepts: Sequence[flo
 
 
 def is_steps(value: Piecewise) -> bool:
-    """Whether a value is constant on each of its pieces."""
+    """Return whether a value is constant on each of its pieces."""
     return not any(isinstance(leaf, Number) for leaf in leaves(value))
 
 
@@ -54,7 +54,7 @@ def _side_by_side(graph: GraphBuilder, values: Sequence[Piecewise]) -> str:
 
 
 def as_tensor(graph: GraphBuilder, value: Piecewise) -> str:
-    """A value as an `[n, 1]` tensor."""
+    """Return a value as an `[n, 1]` tensor."""
     operand = _operand(graph, value)
     return operand if isinstance(operand, str) else graph.filled(operand)
 
@@ -79,7 +79,7 @@ def _operand(graph: GraphBuilder, value: Piecewise) -> str | float:
 
 
 def _as_float(leaf: object) -> float:
-    """A missing value, or a text where a number is needed, leaves the row without a score."""
+    """Return a leaf's number. A missing value or a text gives NaN, which leaves the row without a score."""
     return leaf if isinstance(leaf, float) else math.nan
 
 

@@ -18,7 +18,7 @@ BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 
 
 class Condition(NamedTuple):
-    """Whether a value is one of `members` or, where there are none, at most `threshold`.
+    """A condition holds if a value is one of `members` or, where there are none, at most `threshold`.
 
     `column` is a column of the matrix, or the name of an `[n, 1]` tensor.
     """
@@ -30,7 +30,7 @@ class Condition(NamedTuple):
 
 
 class Split(NamedTuple):
-    """An inner node. A child is another split, a leaf's value, or a function that returns either."""
+    """A split is an inner node. A child is a split, a leaf's value, or a function that returns either."""
 
     condition: Condition
     if_true: "Node"
@@ -41,7 +41,7 @@ Node = Split | float | Callable[[], "Node"]
 
 
 class TreeEnsemble:
-    """A sum of trees for each of `targets` outputs."""
+    """An ensemble collects trees, and sums them for each of `targets` outputs."""
 
     def __init__(self, graph: GraphBuilder, targets: int) -> None:
         self._graph, self._targets = graph, targets

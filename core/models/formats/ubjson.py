@@ -15,7 +15,7 @@ _LITERALS = {b"Z": None, b"T": True, b"F": False}
 
 
 def loads(content: bytes) -> Any:
-    """The document as `json.loads` would give it. Raises `ValueError` where it is not well formed."""
+    """Return the document as `json.loads` would. Raise `ValueError` where it is not well formed."""
     decoder = _Decoder(content)
     return decoder.value(decoder.take(1), 0)
 

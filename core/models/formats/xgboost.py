@@ -1,4 +1,4 @@
-"""XGBoost's `save_model`, in JSON or UBJSON."""
+"""Read the JSON or UBJSON that XGBoost's `save_model` writes."""
 
 import json
 import math
@@ -37,7 +37,7 @@ Span = tuple[float, float]
 
 
 class TextCategories(NamedTuple):
-    """Category names as XGBoost stores them: one run of UTF-8 bytes, and the offset of each name.
+    """XGBoost stores category names as one run of UTF-8 bytes, with the offset of each name.
 
     For a pandas column it counts the offsets in characters and cuts the bytes to that count, so names with
     letters beyond ASCII shift and the last ones are cut short. A feature's levels restore them.
@@ -161,13 +161,13 @@ def parse(content: bytes) -> XGBoostFile:
 
 
 def _floats(values: Any) -> Array:
-    """Numbers as XGBoost holds them, in float32. JSON spells them with too few digits for a double."""
+    """Round numbers to float32, as XGBoost holds them. JSON spells them with too few digits for a double."""
     with np.errstate(over="ignore"):
         return np.array(values, np.float32).astype(float)
 
 
 def _last_below(limits: Array) -> Array:
-    """The highest doubles that are still below the given float32 numbers once rounded to float32."""
+    """Return the highest doubles that are still below the given float32 numbers once rounded to float32."""
     with np.errstate(over="ignore", invalid="ignore"):
         halfway = (limits + np.nextafter(limits.astype(np.float32), np.float32(-np.inf))) / 2
         below = np.where(halfway.astype(np.float32) < limits, halfway, np.nextafter(halfway, -np.inf))
@@ -175,7 +175,7 @@ def _last_below(limits: Array) -> Array:
 
 
 def _missing_span(missing: float | None) -> Span | None:
-    """The doubles that equal the wrapper's `missing` in float32."""
+    """Return the doubles that equal the wrapper's `missing` in float32."""
     if missing is None or not math.isfinite(missing):
         return None
     below, above = _last_below(_floats([missing, -missing])).tolist()
@@ -183,7 +183,10 @@ def _missing_span(missing: float | None) -> Span | None:
 
 
 def _base_margins(base_score: str, objective: str, margins: int) -> Array:
-    """`base_score` is a number as text or, from 3.1 on, a list. A logistic model's is a probability."""
+    """Return the starting margins. `base_score` is a number as text or, from XGBoost 3.1 on, a list.
+
+    In a logistic model it is a probability, and is turned into log-odds here.
+    """
     scores = np.broadcast_to(_floats(str(base_score).strip("[] ").split(",")), margins)
     if objective not in ("binary:logistic", "reg:logistic"):
         return scores

@@ -20,6 +20,7 @@ from core.drafting import registration
 from core.drafting.model_files import SavedModel
 from core.errors import InputError
 from core.models.parity import compare_scores
+from core.models.table_checks import parsed_file, require_known_codes
 from core.refits.fitting import fit_refit
 from core.refits.planning import plan_refits
 
@@ -136,9 +137,17 @@ CASES = {
     "custom loss": (NUMBERS, lambda: light(NUMBERS, objective=log_loss), set()),
     "ordered": (LOANS, lambda: light(ORDERED), set()),
     "ordered numbers": (TERMS, lambda: light(ORDERED_TERMS), set()),
-    # Neither the file nor the table shows these, so only scores can.
-    "filled": (GAPS, lambda: light(GAPS.fillna(999999)), None),
-    "blanked": (SENTINELS, lambda: light(GAPS), None),
+    "filled": (GAPS, lambda: light(GAPS.fillna(999999)), {"fill_value"}),
+    "filled for XGBoost": (GAPS, lambda: extreme(GAPS.fillna(-1)), {"fill_value"}),
+    "blanked": (SENTINELS, lambda: light(GAPS), {"missing_values"}),
+    "gaps in LightGBM": (GAPS, lambda: light(GAPS), set()),
+    "code as a number in LightGBM": (SENTINELS, lambda: light(SENTINELS), set()),
+    # Neither the file nor the table shows this, so only scores can.
+    "one-hot in another order": (
+        LOANS[["debt", "home"]],
+        lambda: exported(pd.get_dummies(ORDERED[["debt", "home"]])),
+        None,
+    ),
 }
 
 
@@ -162,6 +171,33 @@ def test_rounded_scores_of_the_other_class_are_enough(decimals):
     table = LOANS.assign(truth=(1 - truth).round(decimals))
     _, model = draft(content, format, table, score_column="truth", favorable_class="0")
     np.testing.assert_allclose(scores_of(model, LOANS), 1 - truth, atol=0.2 * 10.0**-decimals)
+
+
+def test_a_variant_may_not_depend_on_codes_that_the_scores_left_open():
+    merged = CODED.assign(job=CODED.job.clip(1))
+    content, format, truth = light(merged)
+    _, live = draft(content, format, LOANS.assign(truth=truth), score_column="truth")
+
+    def check(variant):
+        require_known_codes(parsed_file(variant, live), parsed_file(content, live), live.schema)
+
+    check(light(merged.assign(debt=merged.debt + 1))[0])
+    with pytest.raises(InputError, match=r"levels of 'job'.*did not settle: none, temp"):
+        check(light(CODED)[0])
+
+
+def test_the_code_of_a_level_without_a_score_is_asked_for():
+    content, format, truth = light(CODED.assign(home=CODED.home + 1))
+    table = LOANS.assign(truth=np.where(LOANS.home == "own", np.nan, truth))
+    drafted, _ = draft(content, format, table, score_column="truth")
+    assert [fault.field for fault in drafted.omissions] == ["scoring.codes.home"]
+
+
+def test_a_flag_that_reads_an_adjusted_probability_does_not_hide_it():
+    flag = f'<OutputField name="declined" feature="transformedValue">{apply("greaterThan", "pd", 0.3)}'
+    content = with_output(f"{apply('*', 'raw', 0.9)}</OutputField>{flag}")
+    found = scores_of(draft(content, "pmml", LOANS)[1], LOANS)
+    np.testing.assert_allclose(found, 0.9 * expit(LOANS.debt / 5000 - 2))
 
 
 def test_refits_read_a_missing_value_as_the_live_models_code():
@@ -249,7 +285,7 @@ def test_bins_are_read_as_the_table_shows(rows, gains):
     assert drafted.scoring == {"offset": 7} and (scores_of(model, table) == table.truth).all()
 
 
-@pytest.mark.parametrize("held", ["0-7999", "under 8000", "< 8k", "0 to 7999", "$0 - $7,999"])
+@pytest.mark.parametrize("held", ["0-8k", "under 8k", "< 8k", "$0 - $7,999"])
 def test_a_bin_that_is_not_understood_is_no_level(held):
     content = card(f"debt;{held};40", "debt;*;0")
     for table in (None, read_table_for(as_csv(LOANS))):
@@ -304,7 +340,7 @@ def apply(function, *operands):
         ),
         (apply("*", "raw", "debt"), None),
         (apply("ln", "raw"), None),
-        (apply("round", "raw"), None),
+        (apply("sin", "raw"), None),
     ],
 )
 def test_an_output_that_changes_the_score_is_applied_or_refused_by_name(formula, adjusted):

@@ -15,20 +15,24 @@ from core.models.formats.piecewise import Constant, Interval, constant
 MAX_BYTES = 20_000_000
 MAX_ELEMENTS = 200_000
 MAX_DEPTH = 100
-MODELS = ("Scorecard", "RegressionModel")
+MODELS = ("Scorecard", "RegressionModel", "GeneralRegressionModel")
 
 
 class Input(NamedTuple):
-    """An active field: its `DataField` lists the valid values, and its `MiningField` treats the others."""
+    """An input's `DataField` lists its valid values, and its `MiningField` says what becomes of others."""
 
     data: Element
     mining: Element
 
 
 class Document(NamedTuple):
+    """A document has the model that scores, and its fields and `DefineFunction` elements by their names."""
+
     model: Element
     inputs: dict[str, Input]
     derived: dict[str, Element]
+    functions: dict[str, Element]
+    targets: dict[str, Element]
 
 
 def read_document(content: bytes) -> Document:
@@ -45,11 +49,11 @@ def read_document(content: bytes) -> Document:
     require(
         model.tag in MODELS,
         "file_id",
-        f"A PMML {model.tag} is not supported, only a Scorecard or a RegressionModel. Upload a booster as "
-        "its library saves it, and export any other model to ONNX.",
+        f"A PMML {model.tag} is not supported, only a Scorecard, a RegressionModel or a "
+        "GeneralRegressionModel. Upload a booster as its library saves it, and any other model as ONNX.",
     )
     data = {field.attrib["name"]: field for field in root.findall("DataDictionary/DataField")}
-    inputs = {}
+    inputs, targets = {}, {}
     for field in model.findall("MiningSchema/MiningField"):
         if field.get("usageType", "active") == "active":
             name = field.attrib["name"]
@@ -57,13 +61,20 @@ def read_document(content: bytes) -> Document:
                 name and name in data, "file_id", f"The MiningField '{name}' is not in the DataDictionary."
             )
             inputs[name] = Input(data[name], field)
+        elif field.get("usageType") in ("target", "predicted") and field.get("name") in data:
+            targets[field.attrib["name"]] = data[field.attrib["name"]]
     derived = root.findall("TransformationDictionary/DerivedField")
     derived += model.findall("LocalTransformations/DerivedField")
-    return Document(model, inputs, {field.attrib["name"]: field for field in derived})
+    functions = root.findall("TransformationDictionary/DefineFunction")
+    return Document(model, inputs, _by_name(derived), _by_name(functions), targets)
+
+
+def _by_name(elements: list[Element]) -> dict[str, Element]:
+    return {element.attrib["name"]: element for element in elements}
 
 
 def _parse_xml(content: bytes) -> Element:
-    """The root element, with the namespaces taken off all tags, since each version has its own."""
+    """Return the root element. Each version has its own namespace, so that is taken off all tags."""
     require(len(content) <= MAX_BYTES, "file_id", f"A PMML file may have up to {MAX_BYTES:,} bytes.")
     too_large = f"The XML has over {MAX_ELEMENTS:,} elements, or is nested over {MAX_DEPTH} deep."
     depth = count = 0
@@ -86,12 +97,12 @@ def unsupported(what: str) -> InputError:
 
 
 def children(element: Element) -> list[Element]:
-    """The children that mean something for scoring."""
+    """Return an element's children, without the vendors' extensions, which play no part in scoring."""
     return [child for child in element if child.tag != "Extension"]
 
 
 def number(element: Element, attribute: str, default: float | None = None) -> float:
-    """An attribute that holds a number. It is required unless there is a default."""
+    """Return an attribute that holds a number. It is required unless there is a default."""
     try:
         value = float(element.get(attribute, "nan" if default is None else default))
     except ValueError:
@@ -101,7 +112,7 @@ def number(element: Element, attribute: str, default: float | None = None) -> fl
 
 
 def optional(element: Element, attribute: str) -> Constant:
-    """An attribute that holds a value of any type, or None where it is absent."""
+    """Return an attribute that holds a value of any type, or None where it is absent."""
     return constant(element.attrib[attribute]) if attribute in element.attrib else None
 
 
@@ -112,6 +123,6 @@ def interval(element: Element) -> Interval:
 
 
 def array_items(element: Element) -> list[str]:
-    """The items of an `Array`: words, or texts in double quotes."""
+    """Return the items of an `Array`: words, or texts in double quotes."""
     items = re.findall(r'"((?:\\.|[^"\\])*)"|(\S+)', element.text or "")
     return [word or quoted.replace('\\"', '"') for quoted, word in items]

@@ -35,6 +35,7 @@ from core.models.formats.pmml.document import (
     unsupported,
 )
 from core.models.formats.pmml.inputs import Use, declared, prepare
+from core.models.formats.pmml.text import TEXT_FUNCTIONS, apply_to_text, keeps_numbers
 from core.models.formats.sums import as_tensor, is_steps
 
 # The numbers for which `value OPERATOR limit` holds.
@@ -70,17 +71,25 @@ BINARY = {
 }
 # Stands for a value that is in no row of a table. XML cannot spell it.
 UNLISTED = "\0"
+# Functions that call each other could otherwise take any time.
+MAX_EXPRESSIONS = 400_000
 
 
-class Evaluator(Combiner):
-    """Evaluates the elements of one document, given the value of each input.
+class Interpreter(Combiner):
+    """An interpreter evaluates the elements of one document, given the value of each input.
 
     On the way it notes the `uses` of each input, and collects in `rejections` the conditions under which an
-    input is invalid and the row has no score.
+    input is invalid and the row has no score. With `is_trial`, a plain number stands in for every input,
+    even for one of text.
     """
 
-    def __init__(self, document: Document, graph: GraphBuilder, inputs: Mapping[str, Piecewise]) -> None:
+    def __init__(
+        self, document: Document, graph: GraphBuilder, inputs: Mapping[str, Piecewise], is_trial: bool = False
+    ) -> None:
         super().__init__()
+        self._is_trial, self._expressions = is_trial, 0
+        # The name and the arguments of each function that is being evaluated, with the innermost last.
+        self._calls: list[tuple[str, dict[str, Piecewise]]] = []
         self.document, self.graph, self._inputs = document, graph, inputs
         self.uses: dict[str, Use] = defaultdict(Use)
         self.rejections: list[Piecewise] = []
@@ -89,7 +98,9 @@ class Evaluator(Combiner):
         self._pending: list[str] = []
 
     def field(self, name: str) -> Piecewise:
-        """The value of an input or a derived field."""
+        """Return the value of an input or a derived field."""
+        if name in self._arguments:
+            return self._arguments[name]
         if name in self._fields:
             return self._fields[name]
         if name in self._inputs:
@@ -101,16 +112,22 @@ class Evaluator(Combiner):
             require(name in self.document.derived, "file_id", message)
             require(name not in self._pending, "file_id", f"The derived field '{name}' depends on itself.")
             self._pending.append(name)
+            self._calls.append(("", {}))
             self._fields[name] = self.expression(children(self.document.derived[name])[0])
+            self._calls.pop()
             self._pending.pop()
         return self._fields[name]
+
+    @property
+    def _arguments(self) -> Mapping[str, Piecewise]:
+        return self._calls[-1][1] if self._calls else {}
 
     def define(self, name: str, value: Piecewise) -> None:
         """Give a value to a field that is neither an input nor derived, such as the model's own score."""
         self._fields[name] = value
 
     def inputs_of(self, element: Element) -> list[str]:
-        """The inputs that an element reads, directly or through derived fields."""
+        """Return the inputs that an element reads, directly or through derived fields."""
         names: dict[str, None] = {}
         pending = [element]
         while pending:
@@ -122,13 +139,13 @@ class Evaluator(Combiner):
         return [name for name in names if name in self.uses]
 
     def uses_of(self, value: Piecewise) -> list[Use]:
-        """The uses of the inputs that a value passes on unchanged."""
+        """Return the uses of the inputs that a value passes on unchanged."""
         return [self.uses[self._input_names[leaf]] for leaf in leaves(value) if leaf in self._input_names]
 
     def lookup(
         self, value: Piecewise, bins: Sequence[tuple[Interval | str, Leaf]], other: Leaf, missing: Leaf = None
     ) -> Piecewise:
-        """The result of the first bin that holds the value."""
+        """Return the result of the first bin that holds the value."""
         for use in self.uses_of(value):
             use.bins += [held for held, _ in bins]
             use.takes_missing |= missing is not None
@@ -136,14 +153,14 @@ class Evaluator(Combiner):
         return self.binned(Bins(bins, other, missing), value)
 
     def _or_else(self, value: Piecewise, element: Element, attribute: str) -> Piecewise:
-        """The value, with the element's attribute in place of a missing one."""
+        """Return the value, with the element's attribute in place of a missing one."""
         if attribute in element.attrib:
             for name in self.inputs_of(element):
                 self.uses[name].takes_missing = True
         return self.fill_missing(value, optional(element, attribute))
 
     def predicate(self, element: Element) -> Piecewise:
-        """1 where the predicate is true, 0 where it is false, and None where it is unknown."""
+        """Return 1 where the predicate is true, 0 where it is false, and None where it is unknown."""
         if element.tag in ("True", "False"):
             return float(element.tag == "True")
         if element.tag == "CompoundPredicate":
@@ -176,7 +193,7 @@ class Evaluator(Combiner):
         return self._compare(operator, value, limit)
 
     def _ranked_levels(self, name: str) -> list[float | str]:
-        """The values of an ordinal input, in their order."""
+        """Return the values of an ordinal input, in their order."""
         given = self.document.inputs.get(name)
         is_ordinal = given and given.data.get("optype") == "ordinal"
         return [constant(text) for text in declared(given, "valid")] if given and is_ordinal else []
@@ -205,7 +222,12 @@ class Evaluator(Combiner):
         return self.lookup(value, [(ORDERINGS[operator](limit), 1.0)], 0.0)
 
     def expression(self, element: Element) -> Piecewise:
+        self._expressions += 1
+        require(self._expressions <= MAX_EXPRESSIONS, "file_id", "The model's formulas are too long.")
         match element.tag:
+            case "Constant" if (element.text or "").strip() in self._arguments and not element.attrib:
+                # SAS writes a function's parameter as a constant.
+                return self._arguments[(element.text or "").strip()]
             case "Constant":
                 is_missing = element.get("missing") == "true" or element.text == "NaN"
                 return None if is_missing else constant((element.text or "").strip())
@@ -256,7 +278,7 @@ class Evaluator(Combiner):
         return self.combine(lambda *key: if_missing if None in key else table.get(key, default), *keys)
 
     def _interpolate(self, element: Element) -> Piecewise:
-        """`NormContinuous`: straight lines between its points."""
+        """Evaluate a `NormContinuous`, which draws straight lines between its points."""
         knots = [(number(knot, "orig"), number(knot, "norm")) for knot in element.findall("LinearNorm")]
         ascends = len(knots) > 1 and all(a[0] < b[0] for a, b in pairwise(knots))
         require(ascends, "file_id", "A NormContinuous needs two or more points, in ascending order.")
@@ -280,8 +302,14 @@ class Evaluator(Combiner):
     def _apply(self, element: Element) -> Piecewise:
         function = element.attrib["function"]
         arguments = [self.expression(child) for child in children(element)]
+        if function in self.document.functions:
+            return self._call(function, arguments)
+        if function in TEXT_FUNCTIONS:
+            return self._respell(function, arguments[0], arguments[1:])
         if function in UNARY or function in BINARY:
             return self.arithmetic(function, *arguments)
+        if function == "round":
+            return self.arithmetic("floor", self.arithmetic("+", *arguments, 0.5))
         if function == "log10":
             return self.arithmetic("/", self.arithmetic("ln", *arguments), math.log(10))
         if function in ("min", "max"):
@@ -308,6 +336,30 @@ class Evaluator(Combiner):
             )
         raise unsupported(f"the function {function}")
 
+    def _call(self, function: str, arguments: Sequence[Piecewise]) -> Piecewise:
+        """Evaluate a function that the document defines itself."""
+        *parameters, body = children(self.document.functions[function])
+        message = f"The PMML function {function} takes {len(parameters)} arguments."
+        require(len(parameters) == len(arguments), "file_id", message)
+        is_recursive = any(function == name for name, _ in self._calls)
+        require(not is_recursive, "file_id", f"The PMML function {function} calls itself.")
+        names = [parameter.attrib["name"] for parameter in parameters]
+        self._calls.append((function, dict(zip(names, arguments, strict=True))))
+        result = self.expression(body)
+        self._calls.pop()
+        return result
+
+    def _respell(self, function: str, value: Piecewise, options: Sequence[Piecewise]) -> Piecewise:
+        """Apply a function of text to each of a value's levels. A number passes through it unchanged."""
+        may_be_text = function != "formatNumber" and (self._is_trial or is_steps(value))
+        if not may_be_text and not keeps_numbers(function, options):
+            raise unsupported(f"{function} to shorten a number")
+        for use in self.uses_of(value):
+            use.is_respelled = True
+        return self.combine(
+            lambda leaf: leaf if isinstance(leaf, Number) else apply_to_text(function, leaf, options), value
+        )
+
     def _compare_values(self, operator: str, left: Piecewise, right: Piecewise) -> Piecewise:
         if isinstance(right, float | str):
             return self._compare(operator, left, right)
@@ -316,14 +368,14 @@ class Evaluator(Combiner):
         return self._compare(operator, self.arithmetic("-", left, right), 0.0)
 
     def _extreme(self, operator: str, first: Piecewise, second: Piecewise) -> Piecewise:
-        """The smaller or larger of two values. The standard passes over a missing one."""
+        """Return the smaller or larger of two values. The standard passes over a missing one."""
         keeps_first = self._connect(
             "or", [self._compare_values(operator, first, second), self.is_missing(second)]
         )
         return self.choose(keeps_first, first, second)
 
     def arithmetic(self, function: str, *arguments: Piecewise) -> Piecewise:
-        """A function of numbers. Steps of one variable stay steps, and all else becomes a tensor."""
+        """Apply a function to numbers. Steps of one variable stay steps, and all else becomes a tensor."""
         on_constants, operator = {**UNARY, **BINARY}[function]
         count = 1 if function in UNARY else 2
         if len(arguments) != count:

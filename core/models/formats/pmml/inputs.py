@@ -1,4 +1,4 @@
-"""A PMML model's inputs: what the file says of them, and of missing, invalid and outlying values."""
+"""Describe a PMML model's inputs, and treat their missing, invalid and outlying values as it says."""
 
 import math
 from dataclasses import dataclass, field
@@ -11,12 +11,14 @@ from core.models.formats.pmml.document import Input, interval, number, optional,
 
 @dataclass
 class Use:
-    """What the model does with one input, as noted while its elements are evaluated."""
+    """This records what the model does with one input, as noted while its elements are evaluated."""
 
     # What the input is compared with.
     bins: list[Interval | str] = field(default_factory=list)
     takes_missing: bool = False
     takes_other_levels: bool = False
+    # Whether a function of text changes the input first, so that its levels may differ from `bins`.
+    is_respelled: bool = False
     # The numbers for which every characteristic has points.
     low: float = -math.inf
     high: float = math.inf
@@ -25,12 +27,12 @@ class Use:
 
 
 def declared(given: Input, kind: str) -> list[str]:
-    """The values that the `DataField` lists as `valid`, `invalid` or `missing`."""
+    """Return the values that the `DataField` lists as `valid`, `invalid` or `missing`."""
     return [v.attrib["value"] for v in given.data.findall("Value") if v.get("property", "valid") == kind]
 
 
 def prepare(given: Input, value: Piecewise, combiner: Combiner) -> tuple[Piecewise, Piecewise]:
-    """The value that the model sees, and where the row is invalid as a whole and so gets no score."""
+    """Return the value that the model sees, and the condition under which the row gets no score."""
     mining = given.mining
 
     def marked(kind: str, result: Leaf) -> list[tuple[Interval | str, Leaf]]:
@@ -60,7 +62,7 @@ def prepare(given: Input, value: Piecewise, combiner: Combiner) -> tuple[Piecewi
 
 
 def describe(given: Input, use: Use) -> Field:
-    """What the file says about an input."""
+    """Return what the file says about an input."""
     data, mining = given
     spans = [held for held in use.bins if isinstance(held, Interval)]
     edges = {end for held in spans if held.low < held.high for end in held[:2] if math.isfinite(end)}
@@ -105,7 +107,7 @@ def describe(given: Input, use: Use) -> Field:
 
 
 def _declared_range(given: Input) -> tuple[float, float]:
-    """The range of the valid intervals or, at an end where they give none, the limit for outliers."""
+    """Return the range of the valid intervals or, at an end where they give none, the limit for outliers."""
     intervals = [interval(element) for element in given.data.findall("Interval")] or [Interval()]
     low, high = min(held.first for held in intervals), max(held.last for held in intervals)
     return (

@@ -7,11 +7,14 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from scipy.special import expit
 
+from core.errors import InputError
 from core.features.schema import Schema
 from core.models.formats import read
 from core.models.model import Model
 from tests.core.models.formats.scoring import around, category, convert, number, refusal, scores
+from tests.core.models.formats.tables import draft, points_of
 
 HOMES = ["own", "rent", "with parents"]
 FEATURES = [category("home", [*HOMES, "boat"]), number("y"), number("x")]
@@ -380,7 +383,7 @@ USES_D = [simple("d", "lessThan", 1)]
         (regression("none", LINEAR, function="regression"), "functionName regression"),
         (regression("logit", LINEAR, LINEAR, ""), "logit with 3 classes"),
         (scorecard(USES_D), "reads 'd'"),
-        (scorecard(USES_D, derived=derive(apply("lowercase", "home"))), "the function lowercase"),
+        (scorecard(USES_D, derived=derive(apply("concat", "home"))), "the function concat"),
         (scorecard(USES_D, derived=derive('<Lag field="x"/>')), "the expression Lag"),
         (scorecard(USES_D, derived=derive(apply("+", "d", 1))), "'d' depends on itself"),
         (CARD.replace(b"<PMML", b'<!DOCTYPE PMML [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><PMML'), "entities"),
@@ -393,3 +396,151 @@ USES_D = [simple("d", "lessThan", 1)]
 def test_what_cannot_be_used_is_refused_by_name(content, message):
     error = refusal(content, "pmml")
     assert error.startswith("file_id: ") and message in error
+
+
+PARAMETERS = {
+    "p0": [],
+    "p1": [("x", 1)],
+    "p2": [("y", 2)],
+    "p3": [("home", "own")],
+    "p4": [("home", "rent"), ("x", 1), ("y", 2)],
+}
+COMPLETE = [row for row in ROWS if None not in row.values()]
+
+
+def general(attributes, *labels, classes="ab", function="classification"):
+    """A `GeneralRegressionModel` as R and KNIME lay it out, with coefficients for each of `labels`."""
+    cells = [
+        f'<PPCell value="{value}" predictorName="{field}" parameterName="{name}"/>'
+        for name, parts in PARAMETERS.items()
+        for field, value in parts
+    ]
+    betas = [
+        f'<PCell parameterName="{name}" df="1" beta="{(at - 1.5 - index) / 20}"'
+        + (f' targetCategory="{label}"/>' if label else "/>")
+        for index, label in enumerate(labels)
+        for at, name in enumerate(PARAMETERS)
+    ]
+    names = "".join(f'<Parameter name="{name}"/>' for name in PARAMETERS)
+    body = f"""<!-- {" ".join(f'targetCategory="{label}"' for label in classes)} -->
+    <ParameterList>{names}</ParameterList><FactorList><Predictor name="home"/></FactorList>
+    <CovariateList><Predictor name="x"/><Predictor name="y"/></CovariateList>
+    <PPMatrix>{"".join(cells)}</PPMatrix><ParamMatrix>{"".join(betas)}</ParamMatrix>"""
+    return document("GeneralRegressionModel", f'functionName="{function}" {attributes}', body)
+
+
+GLM = 'modelType="generalizedLinear" distribution="binomial" linkFunction="{}"'
+MULTINOMIAL = 'modelType="multinomialLogistic"'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(general(GLM.format(link), None, function="regression") for link in ("logit", "probit", "cloglog")),
+        general(GLM.format("logit") + ' offsetValue="0.4"', None, function="regression"),
+        general(GLM.format("logit") + ' offsetVariable="y"', None, function="regression"),
+        general(GLM.format("probit") + ' targetReferenceCategory="a"', "b"),
+        general(GLM.format("logit"), "a"),
+        general(MULTINOMIAL + ' targetReferenceCategory="a"', "b"),
+        general(MULTINOMIAL, "a", "b", classes="abc"),
+    ],
+    ids=range(9),
+)
+def test_general_regressions(pypmml, content):
+    assert_agrees(pypmml, content, rows=COMPLETE)
+    assert np.isnan(scores(content, "pmml", FEATURES, [{"x": 1, "y": 1}])).all()
+
+
+def test_the_class_with_coefficients_is_the_event_wherever_it_is_listed():
+    """R names no reference class, and lists the event last."""
+    content = general(GLM.format("logit"), "b")
+    [chances] = scores(content, "pmml", FEATURES, [{"x": 2, "y": 1, "home": "own"}])
+    expected = expit((-1.5 - 0.5 * 2 + 0.5 + 1.5) / 20)
+    assert chances[read(content, "pmml").classes.index("b")] == pytest.approx(expected)
+
+
+def define(name, parameters, body):
+    fields = "".join(f'<ParameterField name="{parameter}"/>' for parameter in parameters)
+    return f'<DefineFunction name="{name}" optype="categorical">{fields}{body}</DefineFunction>'
+
+
+def with_functions(content, *functions):
+    dictionary = f"</DataDictionary><TransformationDictionary>{''.join(functions)}</TransformationDictionary>"
+    return content.replace(b"</DataDictionary>", dictionary.encode())
+
+
+def as_sas_writes_it():
+    """SAS cuts a level to a width and puts it in capitals, and writes that width as a constant."""
+    width, kind = "<Constant>FMTWIDTH</Constant>", 'optype="categorical" dataType="string"'
+    cut = apply("substring", "AnyCInput", 1, width)
+    derived = derive(apply("SAS-EM-String-Normalize", 6, "home"), "h", kind)
+    derived += derive(apply("SAS-EM-String-Normalize", 12, apply("SAS-FORMAT-BESTw", 12, "y")), "n", kind)
+    terms = numeric("x", 0.2) + level("OWN", 0.5, "h") + level("WITH P", -1, "h") + level("2", 0.7, "n")
+    return with_functions(
+        regression("logit", terms, "", derived=derived),
+        define(
+            "SAS-EM-String-Normalize", ["FMTWIDTH", "AnyCInput"], apply("trimBlanks", apply("uppercase", cut))
+        ),
+        define("SAS-FORMAT-BESTw", ["FMTWIDTH", "AnyNInput"], apply("formatNumber", "AnyNInput", width)),
+    )
+
+
+def test_sas_functions_around_text_keep_the_tables_own_levels():
+    table = pd.DataFrame(itertools.product([0.5, 2, 7], [1, 2, 3], HOMES), columns=["x", "y", "home"])
+    _, model = draft(as_sas_writes_it(), "pmml", table, unfavorable_class="b")
+    assert sorted(model.schema.features[2].values) == HOMES
+    by_home = table.home.map({"own": 0.5, "rent": 0, "with parents": -1})
+    expected = expit(0.3 + 0.2 * table.x + by_home + 0.7 * (table.y == 2))
+    np.testing.assert_allclose(model.predict(points_of(table, model)), expected)
+
+
+def test_a_defined_function_has_its_own_names(pypmml):
+    twice = define("twice", ["y"], apply("*", "y", 2)).replace("categorical", "continuous")
+    derived = derive(apply("+", apply("twice", "x"), "y"))
+    assert_agrees(pypmml, with_functions(regression("logit", numeric("d", 0.1), "", derived=derived), twice))
+
+
+def test_functions_that_never_end_or_that_shorten_a_number_are_refused():
+    content = regression("logit", numeric("d", 1), "", derived=derive(apply("f0", "x")))
+    assert "calls itself" in refusal(with_functions(content, define("f0", "a", apply("f0", "a"))), "pmml")
+    chain = [define(f"f{n}", "a", apply(f"f{n + 1}", apply(f"f{n + 1}", "a"))) for n in range(40)]
+    endless = with_functions(content, *chain, define("f40", "a", '<FieldRef field="a"/>'))
+    assert "too long" in refusal(endless, "pmml")
+    cut = with_functions(content, define("f0", "a", apply("substring", "a", 1, 2)))
+    assert "shorten a number" in refusal(cut, "pmml", FEATURES)
+
+
+def with_points(formula):
+    fields = f"""<Output><OutputField name="pd" feature="probability" value="b"/>
+    <OutputField name="odds" feature="transformedValue">{apply("/", apply("-", 1, "pd"), "pd")}</OutputField>
+    <OutputField name="score" feature="transformedValue">{formula}</OutputField></Output><LocalT"""
+    return regression("logit", LINEAR, "").replace(b"<LocalT", fields.encode())
+
+
+SCALED = apply("+", 500, apply("*", 28.85, apply("ln", "odds")))
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        (SCALED, lambda points: points),
+        (apply("round", SCALED), np.round),
+        (apply("min", SCALED, 510), lambda points: np.minimum(points, 510)),
+    ],
+    ids=range(3),
+)
+def test_an_output_in_points_is_the_score_unless_a_class_is_named(formula, expected):
+    table = pd.DataFrame(COMPLETE)
+    log_odds = 0.3 + 0.2 * table.x - 0.4 * table.y + 0.5 * (table.home == "own")
+    log_odds -= 0.25 * (table.home == "with parents")
+    _, model = draft(with_points(formula), "pmml", table, cutoff=500)
+    np.testing.assert_allclose(model.predict(points_of(table, model)), expected(500 - 28.85 * log_odds))
+    assert model.output == "points" and (model.network is not None or formula != SCALED)
+    _, model = draft(with_points(formula), "pmml", table, unfavorable_class="b")
+    np.testing.assert_allclose(model.predict(points_of(table, model)), expit(log_odds))
+
+
+def test_points_that_are_more_than_a_scale_are_not_passed_over():
+    content = with_points(apply("*", 110, apply("sqrt", "odds")))
+    with pytest.raises(InputError, match=r"OutputField 'score'.*give the cutoff in its points"):
+        draft(content, "pmml", pd.DataFrame(COMPLETE), unfavorable_class="b")

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from core.models.formats import read
-from core.models.formats.points import card_from_rows
 from tests.core.models.formats.scoring import around, category, number, refusal, scores
 
 CARD = """feature,bin,points
@@ -64,10 +63,8 @@ def test_a_card_as_people_save_it(text):
     assert found.tolist() == [expected(**row) for row in ROWS]
 
 
-def test_rows_of_cells_need_no_file():
-    parsed = card_from_rows(
-        [["Title"], ["feature", "bin", "points", "reason code"], ["age", "[0, 9)", "1", "A1"]]
-    )
+def test_a_column_of_reason_codes_is_read():
+    parsed = read(b"Title\nfeature;bin;points;reason_code\nage;[0, 9);1;A1", "points")
     assert (parsed.output, parsed.names, parsed.reason_codes) == ("points", ["age"], {"age": "A1"})
 
 
@@ -142,7 +139,9 @@ def test_a_drafted_feature_reaches_every_bin(bins, drafted):
         (["home;own;1", "home;own;2"], "'home' overlap"),
         (["age;Missing;1", "age;missing;2"], "'age' overlap"),
         (["age;[5, 1);1"], "'age', [5, 1), holds no number"),
-        (["age;[0, 5);1", "age;Special;0"], "'age', Special, is neither"),
+        (["age;[0, 5);1", "age;No record;0"], "Row 3: the bin of 'age', No record, is neither"),
+        (["home;['a' 'b' ... 'z'];1"], "Row 2: the list of levels of 'home' is cut short"),
+        (["base;;1", "Intercept;;2", "age;*;0"], "base points: rows 2 and 3"),
         (["age;;1"], "'age' is empty"),
         (["age;[0, 5);many"], "Row 2: the points of 'age' are not a number"),
         (["age;[0, 5);inf"], "are not a number"),
