@@ -25,6 +25,7 @@ def inspect_variant(
     from core.models.table_checks import (
         parsed_file,
         require_applicable,
+        require_known_codes,
         require_no_omissions,
         require_same_start,
     )
@@ -40,6 +41,8 @@ def inspect_variant(
     except InputError as error:
         message = f"The model's scoring holds for every variant, and only a revision changes it. {error}"
         raise InputError("file_id", message) from None
+    if model.scoring.inferred_codes:
+        require_known_codes(file, parsed_file(content, live_model), model.schema)
     if model.scoring.offset:
         require_same_start(file, parsed_file(content, live_model))
     if reference is not None:

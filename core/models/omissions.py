@@ -27,6 +27,7 @@ LABEL_RANGE = (-0.3, 1.3)
 MIN_ROWS = 20
 # Training on data like the table's would have seen gaps in a column that has this share, and this many.
 GAP_SHARE, MIN_GAPS = 0.01, 5
+MANY_RULES = 20
 
 
 def find_omissions(file: ModelFile | None, schema: Schema, points: Array | None) -> list[Fault]:
@@ -50,20 +51,21 @@ def _card_omissions(card: Card, schema: Schema, points: Array | None) -> Iterato
         return
     # optbinning gives all bins that were empty in training the same, neutral points.
     neutral = {round(points_of(row, mark), 6) if row else None for row in specials}
+    open_rows = []
     for source, row in card.special_rows(schema):
         codes = list(source.feature.special_values)
-        if points is not None:
-            codes += _codes_in(source.feature, points[:, source.column])
+        codes += [] if points is None else _codes_in(source.feature, points[:, source.column])
         own = next(lines for lines in card.lines if row in lines)
         as_missing = any(line.bin.casefold() == MISSING and line.points == row.points for line in own)
         if codes or row.size or not (as_missing or len(neutral) == 1 < len(specials)):
-            example = f", such as {plain(codes[0])}" if codes else ""
-            yield Fault(
-                "scoring.special_codes",
-                f"Row {row.number} gives points to the Special values of '{row.feature}', and the card "
-                f"does not say which those are. State the numbers{example}, or none.",
-            )
-            return
+            open_rows.append((row, f", such as {plain(codes[0])}" if codes else ""))
+    if open_rows:
+        row, example = max(open_rows, key=lambda found: bool(found[1]))
+        yield Fault(
+            "scoring.special_codes",
+            f"Row {row.number} gives points to the Special values of '{row.feature}', and the card does not "
+            f"say which those are. State the numbers{example}, or none.",
+        )
 
 
 def _booster_omissions(file: Booster, schema: Schema, points: Array | None) -> list[Fault]:
@@ -182,15 +184,16 @@ def _filled_gap_faults(file: Booster, columns: Array) -> Iterator[Fault]:
         if isinstance(file, LightGBMFile):
             was_filled = column in file.complete_columns
         else:
-            # Training saw a number beyond all of the table's, and nothing that it took for missing.
+            # With gaps in training, each rule would have learned its own side for them. Few rules may agree
+            # by chance, so then one must also split off a number beyond all of the table's.
             is_uniform, distinct = len({rule.missing_goes_left for rule in rules}) == 1, np.unique(values)
             sides = (rule.goes_left(distinct) for rule in rules if rule.categories is None)
-            was_filled = is_uniform and any(side.all() or not side.any() for side in sides)
+            was_filled = is_uniform and (len(rules) >= MANY_RULES or any(s.all() or not s.any() for s in sides))
         if was_filled:
             name = f"'{field.name}'" if field.name else f"the model's input {column + 1}"
             yield Fault(
                 "scoring.fill_value",
-                f"The table has gaps in {name}, and the model was trained without any. State the number that "
+                f"The table has gaps in {name}, and the model seems trained without any. State the number that "
                 "your code fills in or, if each column has its own, fill in the table. If gaps reach the "
                 "model as they are, state that missing_values are none.",
             )

@@ -128,6 +128,12 @@ def _lie_at_edges(model: Model, points: Array) -> bool:
 def _cause_in_rows(model: Model, points: Array, differs: Mask) -> str:
     """Name what the rows that differ have in common. `points` are the first rows of the table."""
     own, schema = differs[: len(points)], model.schema
+    has_code = (schema.is_unknown(points) & ~np.isnan(points)).any(1)
+    if model.format == "points" and _lie_at_edges(model, points[own & ~has_code]):
+        return (
+            "Such rows lie within 0.005 of the end of a bin, so the card's intervals are probably rounded. "
+            "Export them with all their digits, which optbinning does when it is fitted with show_digits=8."
+        )
     groups = {}
     for feature, values, is_unknown in zip(
         schema.features, points.T, schema.is_unknown(points).T, strict=True
@@ -136,7 +142,7 @@ def _cause_in_rows(model: Model, points: Array, differs: Mask) -> str:
         groups[cause] = is_unknown
         if feature.has_levels:
             is_affected = np.isin(
-                values, [v for v in np.unique(values[own]) if own[values == v].mean() > 0.5]
+                values, [v for v in np.unique(values[own]) if 2 * own[values == v].sum() > (values == v).sum()]
             )
             groups[f"have certain levels of '{feature.name}'. Check its codes, or its values' order."] = (
                 is_affected
@@ -147,11 +153,6 @@ def _cause_in_rows(model: Model, points: Array, differs: Mask) -> str:
     fitting = [cause for cause, rows in groups.items() if rows[own].sum() >= EXPLAINED_SHARE * own.sum() > 0]
     if fitting := [cause for cause in fitting if groups[cause].mean() < EXPLAINED_SHARE]:
         return f"Those rows {max(fitting, key=overlaps.__getitem__)}"
-    if model.format == "points" and _lie_at_edges(model, points[own]):
-        return (
-            "Those rows lie within 0.005 of the end of a bin, so the card's intervals are probably rounded. "
-            "Export them with all their digits, which optbinning does when it is fitted with show_digits=8."
-        )
     if differs.mean() < 1 - EXPLAINED_SHARE:
         return (
             "The other rows agree. Check whether those scores were overridden, or computed before the "

@@ -48,7 +48,7 @@ class Numerals(NamedTuple):
 
 
 class Characteristic(NamedTuple):
-    """A characteristic holds one feature's points. In `bins`, single values come before intervals, and win."""
+    """A characteristic has one feature's points. In `bins`, single values come before intervals."""
 
     field: Field
     bins: list[tuple[Interval | str, float]]

@@ -55,7 +55,7 @@ class ModelFile(ABC):
 
     @property
     def rounding(self) -> float:
-        """Return how far a score may lie from the lender's own because the numbers in the file are rounded."""
+        """Return how far a score may lie from the lender's own because the file's numbers are rounded."""
         return 0
 
     def with_named_class(self) -> Self:

@@ -58,7 +58,7 @@ class Card(ModelFile):
 
     @property
     def rounding(self) -> float:
-        """Allow for points with decimals that were rounded on export. toad writes two, and scores with all."""
+        """Allow for decimals that were cut on export. toad writes two, and scores with all of them."""
         return (len(self.lines) + 1) / 2 / self.scale if self.scale and self.scale >= 100 else 0
 
     def draft_features(self) -> list[dict[str, Any]]:

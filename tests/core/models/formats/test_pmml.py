@@ -500,7 +500,8 @@ def test_a_defined_function_has_its_own_names(pypmml):
     assert_agrees(pypmml, with_functions(regression("logit", numeric("d", 0.1), "", derived=derived), twice))
 
 
-def test_functions_that_never_end_or_that_shorten_a_number_are_refused():
+def test_functions_that_never_end_or_that_shorten_a_number_are_refused(monkeypatch):
+    monkeypatch.setattr("core.models.formats.pmml.expressions.MAX_EXPRESSIONS", 5000)
     content = regression("logit", numeric("d", 1), "", derived=derive(apply("f0", "x")))
     assert "calls itself" in refusal(with_functions(content, define("f0", "a", apply("f0", "a"))), "pmml")
     chain = [define(f"f{n}", "a", apply(f"f{n + 1}", apply(f"f{n + 1}", "a"))) for n in range(40)]
