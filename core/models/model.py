@@ -67,8 +67,9 @@ class Model:
         require_choice(format, Format, "format")
         stated = output
         self.scoring = Scoring.from_json(scoring)
-        content, output, notices, self.reason_codes = as_onnx(
-            content, format, schema, output, self.scoring, is_stored=is_stored
+        has_class = (favorable_class, unfavorable_class, favorable_classes) != (None, None, None)
+        content, output, notices, self.reason_codes, self.file_rounding = as_onnx(
+            content, format, schema, output, self.scoring, has_class=has_class, is_stored=is_stored
         )
         self.format = format
         # This is the output that a variant in ONNX must give. It can differ from `output`, since the graph of

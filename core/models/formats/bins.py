@@ -99,8 +99,8 @@ def read_number(text: str, mark: Mark) -> float | None:
 
 
 def signed(text: str) -> str:
-    """Return a cell of points with a plain minus sign, where accountants write `(12.5)` for a negative."""
-    return re.sub(r"^\( ?([\d.,][^()]*)\)$|^[–—] ?(.*)", r"-\1\2", text)
+    """Return a cell of points with a plain minus sign, where accountants write `(12.5)` or `12.5-`."""
+    return re.sub(r"^\( ?([\d.,][^()]*)\)$|^[–—] ?(.*)|^([\d.,]+)-$", r"-\1\2\3", text)
 
 
 def interval_ends(text: str) -> Ends | None:

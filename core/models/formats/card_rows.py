@@ -25,6 +25,7 @@ MAX_CELL, MAX_BIN = 500, 10_000
 # The header is looked for in so many rows from the top.
 TOP_ROWS = 100
 SEPARATORS = ",;\t|"
+TOTALS = ("total", "totals", "sum")
 # The last two columns are optional.
 COLUMNS = (*CARD_COLUMNS, ("reason code",), ("count",))
 
@@ -97,7 +98,7 @@ def _lines(rows: Iterable[Sequence[str]]) -> Iterator[Line]:
         require(number <= MAX_ROWS, "file_id", f"A card may have up to {MAX_ROWS:,} rows.")
         cells = _with_interval_joined([" ".join(cell.split()) for cell in row], places[1] or 0)
         own = [cells[place] if place is not None and place < len(cells) else "" for place in places]
-        if not any(own) or _header(cells):
+        if not any(own) or _header(cells) or (fold(own[0]) in TOTALS and not own[1]):
             continue
         fits = len(own[1]) <= MAX_BIN and max(map(len, [own[0], *own[2:]])) <= MAX_CELL
         require(fits, "file_id", f"Row {number} has a cell that is too long.")

@@ -77,7 +77,7 @@ home,4,home,"rent%,%parents, or family",-0.0""",
     "steps": typed("Missing, <= 25", "< 41", "≥ 41"),
     "comparisons": typed("age < 26", ">= 26 and < 41", "age >= 41", ";Missing;–12.5"),
     "SAS": typed("age< 26, _MISSING_", "26<= age< 41", "41<= age"),
-    "formats": typed("low -< 26", "26 -< 41", "41 - high", ";null;-12.5"),
+    "formats": typed("low -< 26", "26 -< 41", "41 - high", ";null;12.5-") + "\nTotal;;522",
     "intervals": typed("[18 - 26), Missing", "[26 to 41)", "[41..inf)"),
 }
 
