@@ -204,7 +204,7 @@ LevelCodes = Annotated[dict[Text, float], Field(max_length=MAX_LEVELS, fail_fast
 
 
 class Scoring(Body):
-    """What your own code does that a booster's file does not record. A `score_column` finds each setting."""
+    """What your own code does that the model's file does not record. A `score_column` finds each setting."""
 
     codes: ByFeature[LevelCodes] | None = Field(
         None, description="For a feature, the number that the model is given for each level."
@@ -221,6 +221,17 @@ class Scoring(Body):
     )
     best_iteration: bool | None = Field(
         None, description="Whether XGBoost's trees after the best round of early stopping are left out."
+    )
+    special_codes: list[float] | None = Field(
+        None,
+        max_length=20,
+        description="Numbers that get the points of a scorecard's rows named `Special`. `[]` states none.",
+    )
+    inferred_codes: list[Text] | None = Field(
+        None,
+        max_length=MAX_FEATURES,
+        description="The features whose `codes` were found from scores. A variant is refused if it tells "
+        "apart codes that those scores could not. Remove a feature once you have stated its true codes.",
     )
 
 

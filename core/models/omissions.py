@@ -188,7 +188,9 @@ def _filled_gap_faults(file: Booster, columns: Array) -> Iterator[Fault]:
             # by chance, so then one must also split off a number beyond all of the table's.
             is_uniform, distinct = len({rule.missing_goes_left for rule in rules}) == 1, np.unique(values)
             sides = (rule.goes_left(distinct) for rule in rules if rule.categories is None)
-            was_filled = is_uniform and (len(rules) >= MANY_RULES or any(s.all() or not s.any() for s in sides))
+            was_filled = is_uniform and (
+                len(rules) >= MANY_RULES or any(s.all() or not s.any() for s in sides)
+            )
         if was_filled:
             name = f"'{field.name}'" if field.name else f"the model's input {column + 1}"
             yield Fault(

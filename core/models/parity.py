@@ -142,7 +142,8 @@ def _cause_in_rows(model: Model, points: Array, differs: Mask) -> str:
         groups[cause] = is_unknown
         if feature.has_levels:
             is_affected = np.isin(
-                values, [v for v in np.unique(values[own]) if 2 * own[values == v].sum() > (values == v).sum()]
+                values,
+                [v for v in np.unique(values[own]) if 2 * own[values == v].sum() > (values == v).sum()],
             )
             groups[f"have certain levels of '{feature.name}'. Check its codes, or its values' order."] = (
                 is_affected
