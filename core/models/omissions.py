@@ -195,9 +195,9 @@ def _filled_gap_faults(file: Booster, columns: Array) -> Iterator[Fault]:
             name = f"'{field.name}'" if field.name else f"the model's input {column + 1}"
             yield Fault(
                 "scoring.fill_value",
-                f"The table has gaps in {name}, and the model seems trained without any. State the number that "
-                "your code fills in or, if each column has its own, fill in the table. If gaps reach the "
-                "model as they are, state that missing_values are none.",
+                f"The table has gaps in {name}, and the model seems trained without any. State the number "
+                "that your code fills in or, if each column has its own, fill in the table. If gaps reach "
+                "the model as they are, state that missing_values are none.",
             )
             return
 

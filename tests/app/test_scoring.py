@@ -118,7 +118,8 @@ def test_the_command_line_stops_until_it_knows(name, options, tmp_path, monkeypa
     assert status == 1 and "--codes" in output and "--offset" in output and not Path("m.json").exists()
     status, output = trex(*command.split(), *options)
     assert status == 0, output
-    assert json.loads(Path("m.json").read_text())["scoring"] == SCORING
+    inferred = {"inferred_codes": ["home"]} if name == "searched" else {}
+    assert json.loads(Path("m.json").read_text())["scoring"] == SCORING | inferred
     assert abs(ok(embedded_service.get(f"/v1/models/{name}"))["scoring"]["offset"] - OFFSET) < 1e-6
     answer = embedded_service.explain(name, {"debt": 90, "home": "own"}, tau=1)
     assert answer["input_score"] == pytest.approx(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
@@ -67,8 +67,14 @@ def _draft_levels(field: Field) -> dict[str, Any]:
 
 
 def _draft_number(field: Field) -> dict[str, Any]:
-    # XGBoost and LightGBM split missing values from all others at a huge threshold.
+    # XGBoost and LightGBM split missing values from all others at a huge threshold. No value of an
+    # applicant is that large, so such numbers play no part in a draft.
     edges = sorted({edge for edge in field.edges if abs(edge) < FLOAT32_MAX / 4})
+    low, high = (
+        end if abs(end) < FLOAT32_MAX / 4 else side * math.inf
+        for side, end in [(-1, field.low), (1, field.high)]
+    )
+    field = replace(field, low=low, high=high, numbers=[n for n in field.numbers if abs(n) < FLOAT32_MAX / 4])
     ordinary = _ordinary_numbers(
         field.numbers, edges or [b for b in (field.low, field.high) if math.isfinite(b)]
     )
@@ -107,6 +113,7 @@ def _range(field: Field, marks: Sequence[float]) -> tuple[float, float]:
     known = sorted({*marks, *filter(math.isfinite, (field.low, field.high))}) or [0.0]
     first, last = known[0], known[-1]
     margin = (last - first) / 2 or abs(first) or (1 if marks else 4 * field.unit)
+    margin = min(max(margin, 1e-12), FLOAT32_MAX)
     grid = Decimal(10) ** math.floor(math.log10(margin))
     low = float(math.floor(Decimal(first - margin) / grid) * grid)
     high = float(math.ceil(Decimal(last + margin) / grid) * grid)

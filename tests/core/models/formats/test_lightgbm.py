@@ -145,6 +145,6 @@ def test_a_level_that_may_be_misspelled_brings_a_warning(levels, is_warned):
     frame = pd.DataFrame({"home": pd.Categorical(["own", "rent"] * 20)})
     content = train(frame, [0, 1] * 20).model_to_string().encode()
     schema = Schema.from_json([{"name": "home", "kind": "category", "values": levels}])
-    _, _, notices, _ = as_onnx(content, "lightgbm", schema, None, Scoring(), is_stored=False)
+    notices = as_onnx(content, "lightgbm", schema, None, Scoring(), has_class=True, is_stored=False).notices
     assert [notice.code for notice in notices] == ["unknown_levels"] * is_warned
     assert all("rnet" in notice.message and "rent" in notice.message for notice in notices)

@@ -545,3 +545,18 @@ def test_points_that_are_more_than_a_scale_are_not_passed_over():
     content = with_points(apply("*", 110, apply("sqrt", "odds")))
     with pytest.raises(InputError, match=r"OutputField 'score'.*give the cutoff in its points"):
         draft(content, "pmml", pd.DataFrame(COMPLETE), unfavorable_class="b")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        regression("logit", numeric("x", "1e999"), ""),
+        regression("logit", numeric("x", "1e-320"), ""),
+        scorecard([simple("x", "lessThan", "-inf"), simple("x", "lessThan", 1)]),
+        scorecard([simple("x", "lessThan", 0), simple("x", "lessOrEqual", "1e308")]),
+    ],
+    ids=range(4),
+)
+def test_extreme_numbers_still_give_a_valid_draft(content):
+    [feature] = Schema.from_json(read(content, "pmml").draft_features()).features
+    assert np.isfinite([feature.min, feature.max, *feature.special_values]).all()
