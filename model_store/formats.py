@@ -133,6 +133,24 @@ class StandIn(NamedTuple):
 
 
 @dataclass(frozen=True)
+class MailingParams(Stored):
+    """`columns` are those that the request named for each detail, and all rows share the `credit_report`."""
+
+    batch_id: str
+    columns: dict[str, list[str]]
+    language: str | None
+    credit_report: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class MailingLayout(Stored):
+    """The columns of every detail, and how the table's dates are written."""
+
+    columns: dict[str, list[str]]
+    is_day_first: bool
+
+
+@dataclass(frozen=True)
 class CalibrationParams(Stored):
     """What a calibration measures. With a `target`, it goes only as far as that validity needs.
 

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from model_store.advice import new_advice_id
 from model_store.database import insert_if_absent, matching
-from model_store.encoding import Stored
 from model_store.errors import NotFound
 from model_store.tables import advice, letter_documents, letters
 
@@ -49,24 +48,6 @@ class StoredLetter:
     @property
     def fields(self) -> Mapping[str, Any]:
         return json.loads(self.details)
-
-
-@dataclass(frozen=True)
-class MailingParams(Stored):
-    """`columns` are those that the request named for each detail, and all rows share the `credit_report`."""
-
-    batch_id: str
-    columns: dict[str, list[str]]
-    language: str | None
-    credit_report: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class MailingLayout(Stored):
-    """The columns of every detail, and how the table's dates are written."""
-
-    columns: dict[str, list[str]]
-    is_day_first: bool
 
 
 class LetterFilter(NamedTuple):

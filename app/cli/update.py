@@ -44,6 +44,10 @@ def update(
     data: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A table to replace the reference data.")
     ] = None,
+    logo: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A PNG, JPEG or SVG file for the creditor's letters."),
+    ] = None,
     defaults: Annotated[
         bool, Option("--defaults", help="Also set the defaults that the spec names. The others stay.")
     ] = False,
@@ -62,6 +66,10 @@ def update(
     had_calibrations = any(each["current"] for each in client.request("GET", f"{path}/calibrations")["items"])
     if fields.get("revision") != before["revision"]:
         fields = _with_reviews_of(before, fields)
+    if logo:
+        if not isinstance(fields.get("creditor"), dict):
+            raise CommandFailed(f"A logo belongs to a creditor. Add creditor to {spec}.")
+        fields = fields | {"creditor": fields["creditor"] | {"logo_file_id": client.upload(logo)}}
     body = _body(fields, before, defaults)
     if data and body.get("score_column") == SCORE_COLUMN:
         # `trex register` added that column to its copy of the table, so a new table does not have it.

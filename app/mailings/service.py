@@ -12,9 +12,9 @@ from app.services import Services
 from core.languages.catalog import check_language
 from model_store.encoding import decode
 from model_store.errors import Conflict
-from model_store.formats import BatchParams
+from model_store.formats import BatchParams, MailingParams
 from model_store.jobs import ReadRow, StoredJob, find_job
-from model_store.letters import MailingParams, read_documents
+from model_store.letters import read_documents
 from model_store.storage import Storage
 
 FIELDS = ("row", "reference", "name", "status", "counterfactual_id", "letter_id")

@@ -20,9 +20,9 @@ from core.letters.particulars import Jurisdiction
 from model_store.chunks import ChunkResult
 from model_store.database import Connection, Database
 from model_store.encoding import decode, encode
-from model_store.formats import BatchLayout
+from model_store.formats import BatchLayout, MailingLayout, MailingParams
 from model_store.jobs import JobRow, ReadRow, StoredJob, find_job, read_rows
-from model_store.letters import MailingLayout, MailingParams, add_letter, find_earlier_letter, hold_advice
+from model_store.letters import add_letter, find_earlier_letter, hold_advice
 
 # About a second of work.
 CHUNK_ROWS = 64

@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import json
 import re
 import secrets
 from datetime import UTC, datetime, timedelta
@@ -308,3 +309,13 @@ def test_the_command_issues_a_notice_and_gets_it_again(embedded_service, models,
     assert status == 0 and letter["id"] in output
     assert (tmp_path / "a.pdf").read_bytes() == document(embedded_service, letter)
     assert "Dear Kim Lee," in trex("letter", letter["id"], "--issued", *url)[1]
+
+
+def test_the_command_gives_a_creditor_its_logo(embedded_service, trex, tmp_path):
+    model_id, spec, logo = register(embedded_service, EU), tmp_path / "spec.json", tmp_path / "logo.png"
+    spec.write_text(json.dumps(definition(EU, revision=1)))
+    Image.new("RGBA", (40, 90), "red").save(logo)
+    status, output = trex("update", model_id, "--spec", spec, "--logo", logo, "--url", embedded_service.url)
+    assert status == 0 and json.loads(spec.read_text())["creditor"]["logo_file_id"] in output
+    letter = ok(issue(embedded_service, embedded_service.explain(model_id, DECLINED)), 201)
+    assert len(PdfReader(io.BytesIO(document(embedded_service, letter))).pages[0].images) == 1

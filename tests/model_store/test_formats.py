@@ -14,6 +14,8 @@ KEYS = {
     formats.BatchParams: f"""search file_id reference_column snapshot cutoff settings store target validity
         calibration_id caveat engine_version code message {SETTINGS}""",
     formats.BatchLayout: "features extras",
+    formats.MailingParams: "batch_id columns language credit_report",
+    formats.MailingLayout: "columns is_day_first",
     formats.CalibrationParams: f"snapshot settings file_id applicants engine_version {SETTINGS}",
     formats.CalibrationState: "rows taus waiting trials tallies code message",
     formats.Findings: """points applicants retrains tau cost validity validity_lower_bound robust_share
