@@ -35,7 +35,8 @@ def convert_pipeline(model: Any, target: Path) -> Converted:
         inputs = [("input", FloatTensorType([None, steps[0].n_features_in_]))]
         target.write_bytes(_export(steps, inputs))
         return Converted(target, model.predict_proba, list(map(str, model.classes_)))
-    read, levels = set(), {}
+    read: set[str] = set()
+    levels: dict[str, list[Any]] = {}
     for columns, branch in _branches(steps, every):
         read.update(columns)
         levels |= _encode_as_text(columns, branch)
