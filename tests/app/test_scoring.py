@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from skl2onnx import to_onnx
+from sklearn.tree import DecisionTreeClassifier
 
 from tests.app.harness import ok, refused
 
@@ -125,3 +127,17 @@ def test_the_command_line_stops_until_it_knows(name, options, tmp_path, monkeypa
     assert answer["input_score"] == pytest.approx(
         truth(BOOSTER, pd.DataFrame({"debt": [90], "home": [3]}))[0]
     )
+
+
+def test_a_draft_never_guesses_the_order_of_an_onnx_files_levels(embedded_service):
+    service, inputs = embedded_service, CODED.to_numpy(np.float32)
+    tree = DecisionTreeClassifier(max_leaf_nodes=20, random_state=0).fit(inputs, BAD)
+    body = {
+        "model_file_id": service.upload(to_onnx(tree, inputs[:1]).SerializeToString()),
+        "file_id": upload_table(service, pd=tree.predict_proba(inputs)[:, 1]),
+        "label": "bad",
+        "unfavorable_class": "1",
+    }
+    refused(service.post("/v1/drafts", json=body | {"leave_out": ["pd"]}), 422, "scoring.codes.home")
+    drafted = ok(service.post("/v1/drafts", json=body | {"score_column": "pd"}))
+    assert drafted["features"][1]["values"] == HOMES
