@@ -76,7 +76,7 @@ def test_explain_reads_a_csv_row_or_json_and_passes_settings_on(files, trex):
         ("explain demo applicant.json --url nowhere", "trex serve"),
         ("register cards.onnx", "--data"),
         ("register cards.onnx --spec past.csv", "is not JSON"),
-        ("register past.csv --data past.csv", "no header with the columns feature, bin and points"),
+        ("register past.csv --data past.csv", "no header with the three columns of a scorecard"),
         ("register cards.onnx --data past.csv --leave-out debt", "takes 7 columns"),
     ],
 )
