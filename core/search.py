@@ -112,7 +112,7 @@ def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Probl
                 return then, LEVERS.compromise(then, closest)
             return then, closest if (point := solve(then, closest[None]).point()) is None else point
         if asking is not None:
-            return _without_needless_wait(each, asking) if each.settings.soonest else (each, asking)
+            return _asking_soonest(each, asking) if each.settings.soonest else (each, asking)
     return one, None
 
 
@@ -185,8 +185,15 @@ def _plan_declined(
     return problem.with_bars(no_fall, no_rise, months), solution
 
 
-def _without_needless_wait(one: Problem, point: Array) -> tuple[Problem, Array]:
-    """Return the fewest months in which the same steps can be taken and do as well, and the point then."""
+def _asking_soonest(one: Problem, point: Array) -> tuple[Problem, Array]:
+    """Return the soonest plan that asks for missing values, and the problem with its months.
+
+    Nobody is asked to wait if those values could get them approved today. Otherwise the plan has the steps of
+    `point`, in the fewest months in which they can be taken and do as well.
+    """
+    today = one.over(np.zeros(1, dtype=int))
+    if (at_once := ask_for_values(today, None, solve)) is not None:
+        return today, at_once
     times, is_step = distinct_times(one), one.changed(point[None])
     points = times.complete(np.where(is_step, point, times.origin))
     tau = one.tau[0] if one.passes(point) else min(one.evaluator.evaluate(point[None]).risk[0] + 1e-6, 1)

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from pydantic_core import from_json
@@ -11,11 +12,12 @@ from app.counterfactuals.service import search_params
 from app.jobs.service import start_job
 from app.services import Services
 from app.settings.defaults import check_settings
+from core.explanation.sentences import sentences_for
 from core.features.schema import Schema
 from core.languages.catalog import catalog_of, locale_of
 from core.letters.counteroffers import OfferWords, beside_offers
 from core.letters.holds import OwnWords, find_holds
-from core.letters.wording import Record
+from core.letters.wording import Record, change_of
 from model_store.encoding import decode, merged
 from model_store.files import find_file
 from model_store.formats import BatchLayout, BatchParams
@@ -80,15 +82,16 @@ def header(layout: BatchLayout) -> list[str]:
 def cells(layout: BatchLayout, wording: Wording, row: ReadRow) -> list[object]:
     answer = from_json(json_line(row))
     counterfactual, reasons = answer.get("counterfactual") or {}, answer.get("reasons", ())
-    words = catalog_of(answer.get("settings", {}).get("language", "en"))["words"]
+    language = answer.get("settings", {}).get("language", "en")
+    words, advice = catalog_of(language)["words"], partial(_advice, wording.schema, language)
     holds = [] if answer["status"] == "invalid" else find_holds(answer, *wording)
     sendable = {} if holds else beside_offers(answer, wording.schema)
     return [
         row.number,
         *(answer["columns"][name] for name in layout.extras),
         *map(answer.get, FIELDS),
-        _advice(sendable),
-        f" {words['or_else']} ".join(map(_advice, sendable.get("alternatives", ()))),
+        advice(sendable),
+        f" {words['or_else']} ".join(map(advice, sendable.get("alternatives", ()))),
         "; ".join(reason["code"] for reason in reasons),
         "; ".join(warning["code"] for warning in answer.get("warnings", ())),
         answer.get("id"),
@@ -113,5 +116,11 @@ def _offer_cells(answer: Record, schema: Schema) -> list[object]:
     return [text, *map(offers[0].get, OFFER), answer["offer_valid_days"]]
 
 
-def _advice(plan: Record) -> str:
-    return " ".join(change["text"] for change in plan.get("changes", ()))
+def _advice(schema: Schema, language: str, plan: Record) -> str:
+    """Return a plan in words. One of real actions has a letter's steps, which say each thing once."""
+    changes = plan.get("changes", ())
+    if schema.has_actions:
+        return " ".join(
+            sentences_for(schema, language).steps(list(map(change_of, changes)), plan.get("months"))
+        )
+    return " ".join(change["text"] for change in changes)

@@ -75,6 +75,7 @@ class Draft:
         return [
             *_unknown_notes(self.features, weights),
             *[WHICH_CURRENCY] * (has_money and not currency),
+            *_protected_notes(self.features, weights or {}),
             *self._understood.questions,
             *self._understood.notes,
             *self.data_notes,
@@ -177,6 +178,17 @@ def _unknown_notes(features: Sequence[Fields], weights: Mapping[str, float] | No
     )
     rest = f"Not recognized either, and frozen, but they matter less to the score: {', '.join(others)}."
     return [question] * bool(asked) + [rest if asked else rest.replace(" either", "")] * bool(others)
+
+
+def _protected_notes(features: Sequence[Fields], weights: Mapping[str, float]) -> list[str]:
+    """Ask about the protected columns that matter to the score, since they will hold letters."""
+    used = [f["name"] for f in features if f.get("protected") and weights.get(f["name"], 0) >= MATTERS]
+    named = ", ".join(f"{name} ({weights[name]:.0%} of the score)" for name in used)
+    question = (
+        f"Does the law let your model use these: {named}? Wherever one is a principal reason, the letter is "
+        "held until a person releases it. A model without them has no such holds."
+    )
+    return [question] * bool(used)
 
 
 def _notes(features: Sequence[Fields], one_hot: Collection[str]) -> list[str]:

@@ -18,6 +18,8 @@ FITTING_SHARE, SLACK = 0.8, 0.15
 RISING, REPEATING = 0.5, 0.9
 # Fewer rows than this cannot contradict a formula.
 ENOUGH_ROWS = 30
+RATIOS_OF_THE_LOAN = ("loan_to_value", "payment_to_income", "loan_to_income")
+SIZES = {"thousands": 1000, "percent": 0.01}
 _WORD = re.compile(r"was\((\w+)\)|\b([a-z_]+)\b(?!\()")
 
 
@@ -69,7 +71,7 @@ class FormulaWriter:
             self.notes.append(
                 f"{name} gets no formula, since in the table it does not go with {contradicted}."
             )
-            if MEANINGS[feature["meaning"]].changes != "chosen":
+            if MEANINGS[feature["meaning"]].loan != "amount":
                 self._freeze(name)
         return bool(contradicted)
 
@@ -95,6 +97,8 @@ class FormulaWriter:
         amount, ratio = first("loan_amount"), first("debt_to_income")
         read = Formula(amount["follows"]).reads if "follows" in amount else {}
         frozen = [each for each in ("price", "down_payment") if amount and self._first.get(each) not in read]
+        if amount:
+            frozen += [each for each in RATIOS_OF_THE_LOAN if "follows" not in first(each)]
         if ratio and "follows" not in ratio:
             frozen += ["income", *(["debt_to_income"] if self._paid_off(ratio["name"]) else [])]
         for meaning in frozen:
@@ -106,12 +110,24 @@ class FormulaWriter:
     def _paid_off(self, name: str) -> str | None:
         """Return the expression for all that a plan pays off other debts. A mortgage's payment stays."""
         debts = [
-            f"(was({quoted(other)}) - {quoted(other)})"
+            f"(was({quoted(other)}) - {quoted(other)}){self._converted(other, name)}"
             for meaning, other in self._first.items()
             if MEANINGS[meaning].takes_money and MEANINGS[meaning].changes == "paid"
             if other != name and meaning != "mortgage_balance" and self._features[other]["change"] != "none"
         ]
         return f"({' + '.join(debts)})" if len(debts) > 1 else next(iter(debts), None)
+
+    def _converted(self, other: str, name: str) -> str:
+        """Return the factor, if any, that puts another column into the unit in which a formula counts.
+
+        Ratios are counted as the formula's own column is, and so is money. A ratio's money is as its income.
+        """
+        own, read = self._features[name], self._features[other]
+        kind = MEANINGS[read["meaning"]].unit
+        if kind != MEANINGS[own["meaning"]].unit:
+            own = self._features.get(self._first.get("income", ""), {}) if kind == "money" else read
+        factor = SIZES.get(read.get("unit", ""), 1) / SIZES.get(own.get("unit", ""), 1)
+        return "" if factor == 1 else f" * {factor:g}"
 
     def _filled(self, template: str, name: str) -> str | None:
         """Return a template with columns in place of meanings, or None if the model lacks one of them."""
@@ -130,8 +146,10 @@ class FormulaWriter:
             if (column := name if word == "self" else self._first.get(word)) is None:
                 return "\0"
             text, other = f"was({quoted(column)})" if match[1] else quoted(column), self._features[column]
-            if word == "interest_rate" and other.get("unit") == "percent":
-                return f"{text} / 100"
+            if word == "interest_rate":
+                return f"{text} / 100" if other.get("unit") == "percent" else text
+            if factor := self._converted(column, name):
+                return f"({text}{factor})"
             return f"({text} * 12)" if word == "loan_term" and counts_years(other) else text
 
         filled = _WORD.sub(fill, re.sub(r"\bwhole \* ", "", template) if words["whole"] == "1" else template)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from core.drafting.amounts import Counting
 from core.drafting.recognition import Evidence, Guess
 from core.languages.catalog import LANGUAGES, catalog_of
 from core.meanings.concepts import MONTHS_IN, read
@@ -16,28 +17,25 @@ Fields = dict[str, Any]
 AGES_BY = {"month": 1, "year": 1 / 12, "week": 4.33, "day": 30}
 # Where a name gives no unit: nothing about a person lasts more years, or more months, than these.
 MOST_YEARS, MOST_MONTHS = 70, 1000
-# Where a name gives no period, a median income from here on is taken for that of a year.
-LEAST_YEARLY_INCOME = 15_000
 # A ratio whose median is above this is a percentage.
 LARGEST_SHARE = 1.5
 # A table with so many rows and so few different terms shows all the terms that the lender offers.
 ENOUGH_ROWS, MOST_TERMS = 200, 8
-# Where a budget sets the pace of payments, `per_month` is so many times looser.
-BUDGET_SLACK = 4
 # An amount of money moves by the power of ten that goes about so many times into a typical one.
 STEPS_IN_TYPICAL = 60
 
 
-def described(feature: Fields, guess: Guess, column: Evidence) -> Fields:
+def described(feature: Fields, guess: Guess, column: Evidence, counting: Counting) -> Fields:
     """Return the feature, frozen, with its meaning, its unit, and what time does to it."""
     meaning, fields = guess.meaning, feature | {"meaning": guess.meaning.name, "change": "none"}
     if "values" in feature or guess.fit == "coded":
         return fields | (_worded_terms(feature) if meaning.loan == "term" else {})
     if meaning.unit == "ratio":
         fields["unit"] = "share" if column.typical <= LARGEST_SHARE else "percent"
-    if meaning.is_periodic:
-        is_yearly = meaning.changes == "earned" and column.typical >= LEAST_YEARLY_INCOME
-        fields["per"] = stated_period(guess) or ("year" if is_yearly else "month")
+    if counting.per:
+        fields["per"] = counting.per
+    if counting.size == 1000:
+        fields["unit"] = "thousands"
     if meaning.unit == "time" and (unit := _time_unit(guess, column)):
         fields["unit"] = f"{unit}s"
         if meaning.changes in ("passes", "protected"):
@@ -47,10 +45,6 @@ def described(feature: Fields, guess: Guess, column: Evidence) -> Fields:
         # Below zero are codes, such as for an unused card. Having no event is all that time does.
         fields |= {"change": "decrease", "window_months": window, "min": 0}
     return fields
-
-
-def stated_period(guess: Guess) -> str | None:
-    return next((each for each in guess.reading.concepts if each in ("week", "month", "year")), None)
 
 
 def _window(guess: Guess) -> int | None:
@@ -94,21 +88,26 @@ def _worded_terms(feature: Fields) -> Fields:
     return {"value_labels": english, "translations": {k: {"value_labels": v} for k, v in labels.items()}}
 
 
-def as_step(feature: Fields, guess: Guess, column: Evidence, has_budget: bool) -> Fields:
-    """Return a `described` feature with the limits of its meaning, if an applicant can move it."""
+def as_step(feature: Fields, guess: Guess, column: Evidence, high_budget: float | None) -> Fields:
+    """Return a `described` feature with the limits of its meaning, if an applicant can move it.
+
+    `high_budget` is the monthly budget of a high earner. It is the pace for one whose income is missing.
+    """
     meaning, limits = guess.meaning, dict(guess.meaning.limits)
     if "change" not in limits:
         return feature
-    if meaning.loan == "term":
+    if meaning.loan == "term" and ("values" in feature or guess.fit == "measured"):
         return _as_term(feature, column, limits)
     if "values" in feature or guess.fit == "coded" or feature["min"] == feature["max"]:
         return feature
+    ones = 1000 if feature.get("unit") == "thousands" else 1
     if meaning.unit == "ratio":
         size = 100.0 if feature["unit"] == "percent" else 1.0
         step = max(size / 100, feature.get("step", 0))
     else:
         size = column.typical
-        step = max(10.0 ** round(math.log10(size / STEPS_IN_TYPICAL)), 1)
+        step = max(10.0 ** round(math.log10(size / STEPS_IN_TYPICAL)), 1 / ones)
+        step = max(step, 1) if feature.get("kind") == "integer" else step
     limits |= {
         "step": _plain(step),
         "min_change": _plain(step * math.ceil(limits["min_change"] * size / step)),
@@ -116,8 +115,8 @@ def as_step(feature: Fields, guess: Guess, column: Evidence, has_budget: bool) -
     if meaning.unit == "money":
         limits["min_change"] = _plain(max(step, float(f"{limits['min_change']:.1g}")))
     if "per_month" in limits:
-        slack = BUDGET_SLACK if has_budget and meaning.takes_money else 1
-        limits["per_month"] = _plain(float(f"{limits['per_month'] * size * slack:.2g}"))
+        pace = high_budget / ones if high_budget and meaning.takes_money else limits["per_month"] * size
+        limits["per_month"] = _plain(float(f"{pace:.2g}"))
     if not feature.get("nullable"):
         limits.pop("if_missing", None)
     return feature | limits

@@ -1,16 +1,17 @@
 """Give a draft's features their meanings, with the limits and formulas of those. All else is frozen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from core.arrays import Array
 from core.columns import Column, fold
+from core.drafting.amounts import Counting, countings, high_monthly_income, stated_period
 from core.drafting.dates import is_date
 from core.drafting.following import FormulaWriter
-from core.drafting.limits import Fields, as_step, described, stated_period
+from core.drafting.limits import Fields, as_step, described
 from core.drafting.one_hot import Group
 from core.drafting.recognition import Evidence, Guess, by_meaning, is_personal, recognize
 from core.features.feature import Feature, level_key
@@ -21,6 +22,8 @@ MOST_ROWS = 20_000
 # What the applicants of a drafted model are asked to spend on a plan in each month, as a share of income.
 BUDGET_SHARE = 0.1
 MOST_STEPS, MOST_MONTHS = 3, 24
+# These are often the result of an earlier assessment by the lender, and no facts about the applicant.
+OWN_JUDGMENTS = ("lender_grade", "interest_rate")
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,20 @@ def understand(
     dates = {name for name, column in data.items() if is_date(column)}
     found = recognize([each for each in dict.fromkeys(evidence.values()) if each.name not in dates])
     guesses = {name: found[each.name] for name, each in evidence.items() if each.name in found}
-    has_budget = any(g.meaning.name == "income" and g.fit == "measured" for g in guesses.values())
+    counted, high_budget = countings(guesses, evidence), None
+    for name, counting in reversed(counted.items()):
+        # An amount in a unit that cannot be told can only be a reason.
+        guesses[name] = replace(guesses[name], fit="measured" if counting.size else "coded")
+        if guesses[name].meaning.name == "income" and counting.size:
+            high_budget = BUDGET_SHARE * high_monthly_income(own[name], counting)
 
     drafted, numeric = {}, {}
     for feature in features:
         name, guess = feature["name"], guesses.get(feature["name"])
         fields = feature | {"change": "none"}
         if guess and evidence[name] is own[name]:
-            fields = as_step(described(feature, guess, own[name]), guess, own[name], has_budget)
+            fields = described(feature, guess, own[name], counted.get(name, Counting()))
+            fields = as_step(fields, guess, own[name], high_budget)
             if (guess.fit == "measured" and "values" not in feature) or "value_labels" in fields:
                 numeric[name] = fields
         elif guess:
@@ -73,7 +82,7 @@ def understand(
         for name in names if len(names) > 1 else ():
             drafted[name].setdefault("reason_code", meaning)
     ordered = [_ordered(fields) for fields in drafted.values()]
-    return Understood(ordered, _questions(ordered, guesses), [*_notes(ordered), *writer.notes])
+    return Understood(ordered, _questions(ordered, guesses, counted), [*_notes(ordered), *writer.notes])
 
 
 def budget_share(features: Sequence[Mapping[str, Any]]) -> float | None:
@@ -119,13 +128,29 @@ def _evidence(fields: Fields, amounts: Array | None, description: str) -> Eviden
     return Evidence(fields["name"], amounts[~np.isnan(amounts)], (), description)
 
 
-def _questions(features: Sequence[Fields], guesses: Mapping[str, Guess]) -> list[str]:
+def _questions(
+    features: Sequence[Fields], guesses: Mapping[str, Guess], counted: Mapping[str, Counting]
+) -> list[str]:
     questions, unwindowed, unaged = [], [], []
+    if names := [
+        n for n, each in counted.items() if each.size == 1000 and not guesses[n].reading.has("thousands")
+    ]:
+        questions.append(f"Are these amounts in thousands: {', '.join(names)}? If not, remove their `unit`.")
+    if names := [name for name, each in counted.items() if each.size is None]:
+        questions.append(
+            f"In which unit are these amounts: {', '.join(names)}? They are too small to be money as they "
+            "stand, so they are frozen. If they are thousands, say so in the dictionary."
+        )
+    if names := [f["name"] for f in features if f.get("meaning") in OWN_JUDGMENTS]:
+        questions.append(
+            f"Do you set these from your own view of the risk: {', '.join(names)}? As reasons they tell an "
+            "applicant little, and no plan lowers them. A model without them gives better letters."
+        )
     for fields in (f for f in features if "meaning" in f and "values" not in f):
         name, guess = fields["name"], guesses[fields["name"]]
         if guess.meaning.name == "income" and "per" in fields and not stated_period(guess):
             questions.append(f"Is {name} the income of a {fields['per']}? If not, correct its `per`.")
-        if guess.meaning.changes == "drops_out" and "window_months" not in fields:
+        if guess.meaning.changes == "drops_out" and "window_months" not in fields and guess.fit == "measured":
             unwindowed.append(name)
         if guess.meaning.name in ("past_delinquencies", "serious_delinquencies") and not guess.reading.has(
             "ever"

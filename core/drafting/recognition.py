@@ -2,6 +2,7 @@
 
 A wrong meaning is far worse than none. So every word of a name must be known, and must fit the meaning:
 `income` is an income, and `coapplicant_income`, `log_income` and `months_since_income_check` are not.
+Only a count of adverse events may have one unknown word, since `telco_collections` are still collections.
 """
 
 import re
@@ -14,6 +15,7 @@ from typing import Literal
 import numpy as np
 
 from core.arrays import Array
+from core.features.feature import yes_or_no
 from core.meanings import MEANINGS, Meaning
 from core.meanings.concepts import Reading, allowed_concepts, read, words
 
@@ -30,9 +32,21 @@ THINGS = (
     *("credit", "file", "loan", "history", "oldest", "newest", "bank", "account", "card", "vehicle"),
     *("property", "business", "mortgage", "debt", "housing"),
 )
+KINDS_OF_ACCOUNT = (
+    *("card", "revolving", "installment", "mortgage", "vehicle", "student", "retail", "bank", "finance"),
+    *("secured", "unsecured", "other"),
+)
+# A column of 0 and 1 whose name has one of these, and then a level, is that level of a category.
+CATEGORIES = (
+    *("type", "purpose", "term", "education", "occupation", "region", "grade", "verified", "industry"),
+    *("own", "occupancy", "channel", "product"),
+)
 
-# Whether values are measurements of a meaning, or only bands or codes for it.
-Fit = Literal["measured", "coded"]
+# A typical amount of money is at least this, unless it is counted in a larger unit than the currency's.
+LEAST_AMOUNT = 5
+
+# Whether values are measurements of a meaning, only bands or codes for it, or amounts in a larger unit.
+Fit = Literal["measured", "coded", "small"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +77,11 @@ class Guess:
     reading: Reading
     fit: Fit
 
+    @property
+    def is_of_one_kind(self) -> bool:
+        """True if it counts only some of its meaning's events, such as the inquiries for cards."""
+        return bool(self.reading.unknown) or self.reading.has(*KINDS_OF_ACCOUNT)
+
 
 def recognize(columns: Sequence[Evidence]) -> dict[str, Guess]:
     """Return the guess for each column that is recognized, by the column's name."""
@@ -73,6 +92,55 @@ def recognize(columns: Sequence[Evidence]) -> dict[str, Guess]:
         neighbors = {guess.meaning.name for guess in found.values()}
         guesses = {column.name: _guess(column, readings[column.name], neighbors) for column in columns}
         found = {name: guess for name, guess in guesses.items() if guess}
+    for column in columns:
+        if guess := found.get(column.name) or _as_level(column, neighbors):
+            found[column.name] = guess
+    return _with_true_windows(found, {column.name: column for column in columns})
+
+
+def _as_level(column: Evidence, neighbors: Collection[str]) -> Guess | None:
+    """Return the category of which a lone column of 0 and 1 is one level, as `term_60` is of the term."""
+    parts = words(column.name)
+    if column.distinct.tolist() != [0, 1] or is_personal(column):
+        return None
+    for size in range(len(parts) - 1, 0, -1):
+        reading = read(" ".join(parts[:size]))
+        category = Evidence(column.name, np.empty(0), ["", " ".join(parts[size:])])
+        guess = None if reading.unknown else _best(category, reading, neighbors)
+        if (
+            guess
+            and reading.has(*CATEGORIES)
+            and (guess.meaning.unit == "level" or guess.meaning.loan == "term")
+        ):
+            return replace(guess, fit="coded")
+    return None
+
+
+def _with_true_windows(found: dict[str, Guess], columns: Mapping[str, Evidence]) -> dict[str, Guess]:
+    """Plans take the events in a short window to be all the latest of those in a longer one of that meaning.
+
+    So a column is frozen if it counts only one kind of them. If it counts more than the longer window does,
+    its name misleads, and it is read without its window.
+    """
+    windowed = {
+        name: g for name, g in found.items() if g.meaning.changes == "drops_out" and g.fit == "measured"
+    }
+    for name, guess in windowed.items():
+        months, column = guess.reading.window_months or np.inf, columns[name]
+        longer = {
+            other: each.reading.concepts
+            for other, each in windowed.items()
+            if each.meaning is guess.meaning and (each.reading.window_months or np.inf) > months
+        }
+        alike = [other for other, concepts in longer.items() if concepts == guess.reading.concepts]
+        if any(column.numbers.mean() > columns[other].numbers.mean() for other in alike):
+            concepts = tuple(each for each in guess.reading.concepts if each != "window")
+            plain = _best(column, Reading(concepts), ())
+            found[name] = (
+                plain if plain and plain.meaning.changes == "frozen" else replace(guess, fit="coded")
+            )
+        elif guess.meaning.is_event and guess.is_of_one_kind and len(alike) < len(longer):
+            found[name] = replace(guess, fit="coded")
     return found
 
 
@@ -107,12 +175,21 @@ def _first_sentence(description: str) -> str:
 
 def _guess(column: Evidence, name: Reading, neighbors: Collection[str]) -> Guess | None:
     """The lender's description has the last word, where all of it is understood."""
+    if (
+        column.distinct.tolist() == [0, 1]
+        and words(column.name)[:1] == ["no"]
+        and "of" not in words(column.name)
+    ):
+        # `no_late_payments` may count them, but with only 0 and 1 it is likelier to say that there are none.
+        name = Reading(())
     sentence = _first_sentence(column.description)
     described = read(sentence)
     if described.window_months and not name.window_months:
         windowed = Reading((*name.concepts, "window"), name.unknown, described.window_months)
         name = windowed if _best(column, windowed, neighbors) else name
-    by_name = None if name.unknown else _best(column, name, neighbors)
+    by_name = _best(column, name, neighbors) if len(name.unknown) <= 1 else None
+    if name.unknown and by_name and not (by_name.meaning.is_event and len(column.distinct) > 2):
+        by_name = None
     if by_name and described.has("joint") and not name.has("joint"):
         by_name = None
     if len(described.unknown) > (0 if by_name else UNKNOWN_SHARE * len(words(sentence))):
@@ -134,9 +211,15 @@ def _best(
     for meaning in MEANINGS.values() if reading.concepts else ():
         allowed = {*meaning.allows.split(), *passed_over, *(("month", "year", "week") * meaning.is_periodic)}
         allowed |= allowed_concepts(meaning.unit) | allowed_concepts(meaning.family)
+        allowed |= allowed_concepts("events") if meaning.is_event else set()
         size = max((_matched(name, reading, allowed, neighbors) for name in meaning.names), default=0)
         if size and (fit := _fit(meaning, column, reading)):
-            ranked.append(((size, fit == "measured", meaning.unit == "level"), Guess(meaning, reading, fit)))
+            ranked.append(
+                (
+                    (size, fit == "measured", meaning.unit == "level", not meaning.is_event),
+                    Guess(meaning, reading, fit),
+                )
+            )
     return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
@@ -146,8 +229,8 @@ def _matched(name: str, reading: Reading, allowed: set[str], neighbors: Collecti
     needed, concepts = set(wanted.split()) - {"/"}, reading.concepts
     if not (needed <= set(concepts) <= needed | allowed and all(each in neighbors for each in beside)):
         return 0
-    above, _, below = (part.strip() for part in wanted.partition("/"))
-    return 0 if below and concepts.index(above) > concepts.index(below) else len(needed)
+    above, _, below = (part.split() for part in wanted.partition("/"))
+    return 0 if below and concepts.index(above[-1]) > concepts.index(below[0]) else len(needed)
 
 
 def _fit(meaning: Meaning, column: Evidence, reading: Reading) -> Fit | None:
@@ -158,10 +241,15 @@ def _fit(meaning: Meaning, column: Evidence, reading: Reading) -> Fit | None:
         has_numbers = any(re.search(r"(?<![^\W_])\d", level) for level in column.levels)
         if meaning.unit == "level":
             return "measured"
-        is_possible = has_numbers or len(column.levels) > 2 or meaning.unit == "count"
-        return "coded" if is_possible and (has_numbers or meaning.family != "loan") else None
+        if has_numbers or meaning.family == "loan":
+            return "coded" if has_numbers else None
+        if meaning.unit in ("count", "ratio") and len(reading.concepts) == 1 and not meaning.is_event:
+            # One word, such as "account" or "use", over words and not numbers is likelier to name a kind.
+            return "coded" if any(yes_or_no(level) for level in column.levels) else None
+        return "coded" if len(column.levels) > 2 or meaning.unit == "count" else None
     numbers, distinct = column.numbers, column.distinct
-    if not len(numbers) or distinct[-1] > meaning.values.get("max", np.inf):
+    least, most = meaning.values.get("min", -np.inf), meaning.values.get("max", np.inf)
+    if not len(numbers) or distinct[0] < least or distinct[-1] > most:
         return None
     is_whole, is_flag = (distinct == np.round(distinct)).all(), set(distinct.tolist()) <= {0, 1}
     may_be_codes = is_whole and len(distinct) <= MOST_CODES and distinct[-1] <= MOST_CODES
@@ -170,8 +258,13 @@ def _fit(meaning: Meaning, column: Evidence, reading: Reading) -> Fit | None:
         case "level":
             return "measured" if is_whole and len(distinct) <= MOST_LEVELS else None
         case "money":
-            is_amount = np.quantile(np.abs(numbers), 0.99) >= 20 and column.typical >= 5
-            return "measured" if is_amount and (not is_signed or meaning.changes == "frozen") else None
+            if is_signed and (meaning.changes != "frozen" or column.typical < LEAST_AMOUNT):
+                return None
+            sizes = np.abs(numbers[numbers != 0])
+            if len(sizes) and np.quantile(sizes, 0.99) >= 4 * LEAST_AMOUNT and column.typical >= LEAST_AMOUNT:
+                return "measured"
+            # Small numbers with decimals are amounts in some larger unit, such as thousands.
+            return "small" if not is_whole and distinct[-1] > 2 * LEAST_AMOUNT else None
         case "count":
             return "measured" if is_whole and not is_signed and column.typical <= 100 else None
         case "ratio":

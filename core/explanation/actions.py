@@ -1,7 +1,7 @@
 """The sentences that a feature's meaning gives: a step as something that a person does, and its effects."""
 
 from collections.abc import Callable, Sequence
-from decimal import ROUND_CEILING, Context, Decimal
+from decimal import ROUND_CEILING, Decimal
 from typing import Any
 
 from core.answers import Change
@@ -9,7 +9,8 @@ from core.explanation.terms import Terms
 from core.features.schema import Schema
 from core.languages.catalog import Catalog
 
-PACE_ROUNDING = Context(2, ROUND_CEILING)
+# A smaller amount for each month is not worth saying.
+LEAST_PACE = 15
 
 
 class Actions:
@@ -44,15 +45,12 @@ class Actions:
         if feature.per:
             before = self._words[f"per_{feature.per}"].format(before)
         size = Decimal(f"{abs(end - start):.12g}")
-        pace = PACE_ROUNDING.create_decimal(size / max(months, 1))
-        pace = (pace / 5).to_integral(ROUND_CEILING) * 5 if pace > 20 else pace.to_integral(ROUND_CEILING)
-        period = self._catalog.counted("months", months)
         text = sentence.format(
             before=before,
             after=after,
             goal=terms.open_goal(change) or after,
             amount=terms.round_amount(size),
-            pace=self._words["pace"].format(pace=terms.number(pace), months=period) if months > 1 else "",
+            pace=self._pace(terms, size, months),
         )
         if self._says_time and months and feature.per_month and "{pace}" not in sentence:
             allow = self._catalog["change"]["time"].format(
@@ -61,11 +59,25 @@ class Actions:
             return f"{text} {allow}"
         return text
 
-    def effect(self, change: Change, *, is_first: bool = True) -> str:
-        """Return the sentence for a change that follows from a step, as its first effect or a further one."""
+    def _pace(self, terms: Terms, size: Decimal, months: int) -> str:
+        """Return the words for a round amount that pays a sum in so many months, unless it is trifling."""
+        pace = size * terms.feature.money_size / max(months, 1)
+        if months < 2 or pace < LEAST_PACE:
+            return ""
+        step = Decimal(1 if pace <= 20 else 5 if pace <= 200 else 10 ** max(pace.adjusted() - 2, 1))
+        pace = (pace / step).to_integral(ROUND_CEILING) * step / terms.feature.money_size
+        return self._words["pace"].format(
+            pace=terms.number(pace), months=self._catalog.counted("months", months)
+        )
+
+    def effect(self, change: Change, kind: str = "follows") -> str:
+        """Return the sentence for a change that follows from steps.
+
+        `kind` is its key in `core/languages/`: a first effect, a further one, or that of several steps.
+        """
         terms = self._terms(change.feature)
         before, after = self._ends(change)
-        sentence = terms.words.get("follows") or self._words["follows" if is_first else "follows_too"]
+        sentence = terms.words.get("follows") or self._words[kind]
         return terms.say(sentence, before=before, after=after)
 
     def is_visible(self, change: Change) -> bool:

@@ -1,19 +1,21 @@
 """The sentences that an applicant reads: one for each change, and one for each reason."""
 
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import ROUND_CEILING, Context, Decimal
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from core.answers import Change, Reason
-from core.explanation.actions import PACE_ROUNDING, Actions
+from core.explanation.actions import Actions
 from core.explanation.terms import Terms
 from core.features.feature import Feature, Row, Value
 from core.features.rules import Condition, Linear
 from core.features.schema import Schema
 from core.languages.catalog import catalog_of
+
+PACE_ROUNDING = Context(2, ROUND_CEILING)
 
 
 class Sentences:
@@ -76,10 +78,11 @@ class Sentences:
         followed: set[str] = set()
         for effect in (change for change in plan if change.follows):
             causes = self._causes(effect.feature)
-            cause = next((name for name in reversed(texts) if name in causes), None)
-            if cause and self.terms(effect.feature).has_label and self._actions.is_visible(effect):
-                texts[cause] += f" {self._actions.effect(effect, is_first=cause not in followed)}"
-                followed.add(cause)
+            steps = [name for name in texts if name in causes]
+            if steps and self.terms(effect.feature).has_label and self._actions.is_visible(effect):
+                kind = "follows_all" if steps[1:] else "follows_too" if steps[0] in followed else "follows"
+                texts[steps[-1]] += f" {self._actions.effect(effect, kind)}"
+                followed.add(steps[-1])
         waiting = self.waiting(plan, months)
         return [*texts.values(), *([waiting] if waiting else [])]
 

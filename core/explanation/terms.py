@@ -17,6 +17,7 @@ OWN_LANGUAGE = "en"
 BARE_DIGITS, UNIT_DIGITS, EXACT_DIGITS, RANGE_DIGITS = 6, 3, 15, 4
 # Rounding may ask this much more of an applicant, as a share of the change.
 MOST_ROUNDING = 0.01
+FEW_STEPS = 20
 # Seventeen digits hold any float.
 CONTEXTS = {
     rounding: [Context(digits, rounding) for digits in range(RANGE_DIGITS, 18)]
@@ -45,9 +46,11 @@ class Terms:
         self.reasons = {**(feature.reasons if is_own else {}), **(translation.get("reasons") or {})}
         self._is_money = bool(entry and entry.unit == "money" and not feature.has_levels)
         self._unit = translation.get("unit") or feature.unit or (currency if self._is_money else None)
+        if feature.money_size != 1:
+            self._unit = currency
         if entry and entry.loan == "term" and not self._unit and (feature.numbers or not feature.has_levels):
             self._unit = "months"
-        self.number = NumberFormat(catalog, self._unit)
+        self.number = NumberFormat(catalog, self._unit, feature.money_size)
         self.is_yes_no = bool(feature.yes_no) and not (keeps_codes or self._unit)
         self.is_level = feature.has_levels or self.is_yes_no
         answers = feature.yes_no.items() if self.is_yes_no else ()
@@ -88,7 +91,7 @@ class Terms:
         """Return a number as a person would say it: whole amounts and percentages, or else three digits."""
         places = {"share": 2 + (abs(number) < 0.1), "percent": int(abs(number) < 10)}.get(self._unit or "")
         if self._is_money or (self._unit and is_currency(self._unit)):
-            places = 0
+            places = 0 if self.feature.money_size == 1 else 3
         if places is None:
             places = max(0, UNIT_DIGITS - 1 - Decimal(number).adjusted())
         return self.number(Decimal(f"{number:.{places}f}"))
@@ -98,7 +101,14 @@ class Terms:
         step = Decimal(str(self.feature.step or 0))
         if not step or size % step == 0 or size < step:
             return self.number(size)
-        return self._catalog["goal"]["about"].format(self.number((size / step).to_integral() * step))
+        # It is rounded up, so that it is enough, and finely where it is only a few steps.
+        step = step if size >= FEW_STEPS * step else step / 10
+        rounded = (size / step).to_integral(ROUND_CEILING) * step
+        return (
+            self.number(size)
+            if rounded == size
+            else self._catalog["goal"]["about"].format(self.number(rounded))
+        )
 
     def open_goal(self, change: Change) -> str | None:
         """Return "at least" or "at most" a value, if a change's range runs to the feature's own limit."""

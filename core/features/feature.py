@@ -314,6 +314,12 @@ class Feature:
         return MEANINGS[self.meaning] if self.meaning else None
 
     @cached_property
+    def money_size(self) -> int:
+        """How much money a value of 1 is. That is 1000 for an amount whose `unit` is `thousands`."""
+        is_money = self.meaning_entry and self.meaning_entry.unit == "money"
+        return 1000 if is_money and self.unit == "thousands" else 1
+
+    @cached_property
     def formula(self) -> Formula | None:
         with inside("follows"):
             return None if self.follows is None else Formula(self.follows)

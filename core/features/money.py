@@ -14,6 +14,8 @@ from core.features.feature import MONTHS_IN, Feature
 MAX_PAYMENT_TO_INCOME = 0.2
 # Where the income is not known, no plan raises the payment by more than this share of it.
 MAX_PAYMENT_RISE = 0.25
+# The meanings that measure the payment.
+PAYMENTS = ("loan_payment", "payment_to_income")
 
 
 class Money:
@@ -35,7 +37,13 @@ class Money:
             self.is_earned[column] = is_own[column] and entry.changes == "earned"
             if entry.takes_money and is_own[column] and not features[column].has_levels:
                 self.spending_signs[column] = 1 if entry.changes == "saved" else -1
+        self.sizes = np.array([feature.money_size for feature in features])
         self._spent = np.flatnonzero(self.spending_signs)
+        # The model would not see a higher payment if it reads the payment in a column that does not follow.
+        self._may_raise_payment = not any(
+            is_own[column] and features[column].change == "none" and entry.name in PAYMENTS
+            for column, entry in entries.items()
+        )
         # With a price and no down payment, what is not borrowed is put down.
         has_price = {"amount", "price"} <= self.loan.keys() and "down_payment" not in self.loan
         self._has_implied_down_payment = has_price and not features[self.loan["price"]].follows
@@ -53,7 +61,7 @@ class Money:
     def spending(self, points: Array, origin: Array) -> Array:
         """Return the money that it takes to go from the origin to each point."""
         moves = (points[..., self._spent] - origin[..., self._spent]) * self.spending_signs[self._spent]
-        spending = np.fmax(moves, 0).sum(-1)
+        spending = np.fmax(moves, 0) @ self.sizes[self._spent]
         if self._has_implied_down_payment:
             spending = spending + np.fmax(self._down_payment(points) - self._down_payment(origin), 0)
         return spending
@@ -81,7 +89,7 @@ class Money:
         """Return the highest payment that a plan may bring. The one that was asked for is always allowed."""
         payment, income = self.payment(own), self.monthly_income(own)
         most = np.where(np.isnan(income), (1 + MAX_PAYMENT_RISE) * payment, MAX_PAYMENT_TO_INCOME * income)
-        return np.maximum(payment, most)
+        return np.maximum(payment, most) if self._may_raise_payment else payment
 
     def _amounts(self, points: Array, column: int) -> Array:
-        return self._features[column].amounts(points[..., column])
+        return self._features[column].amounts(points[..., column]) * self.sizes[column]

@@ -52,6 +52,10 @@ class OfferTerms:
     def _check(self, schema: Schema) -> None:
         message = "Give a number the meaning loan_amount, or two the meanings price and down_payment."
         require(self.loan.has_amount, "", f"An offer changes the loan's amount. {message}")
+        in_ones = all(schema.features[column].money_size == 1 for column in schema.money.loan.values())
+        require(
+            in_ones, "", "An offer needs the loan's amounts in ones of the currency, and not in thousands."
+        )
         _check_apr(self.apr, "apr", schema, self.loan)
         require(is_number(self.step) and self.step >= 1e-6, "step", "Must be above 0.")
         is_whole = self.loan.amount is not None and schema.is_integer[self.loan.amount]

@@ -28,7 +28,9 @@ class NumberFormat:
     the language's separators, and for what stands before and after the digits.
     """
 
-    def __init__(self, catalog: Catalog, unit: str | None) -> None:
+    def __init__(self, catalog: Catalog, unit: str | None, size: int = 1) -> None:
+        """A number is written `size` times as large, as an amount that is counted in thousands is."""
+        self._size = 100 if unit == "share" else size
         self._catalog, self._unit, self._decimals, locale = catalog, unit, 0, catalog.locale
         separators = {",": numbers.get_group_symbol(locale), ".": numbers.get_decimal_symbol(locale)}
         self._separators = str.maketrans({ours: its for ours, its in separators.items() if its != ours})
@@ -38,7 +40,7 @@ class NumberFormat:
         elif unit and is_currency(unit):
             write = partial(numbers.format_currency, currency=unit)
             self._decimals = numbers.get_currency_precision(unit)
-        self._is_plain = not self._decimals and unit != "share" and unit not in DURATIONS
+        self._is_plain = not self._decimals and self._size == 1 and unit not in DURATIONS
         after = f" {unit}" if unit and is_free_text(unit) else ""
         self._affixes = [_affixes(write(sign, locale=locale), after) for sign in (1, -1)]
 
@@ -64,7 +66,7 @@ class NumberFormat:
 
     def _digits(self, number: Decimal) -> str:
         """A whole amount of money has no cents, and any other has all of them."""
-        size = abs(number.scaleb(2) if self._unit == "share" else number)
+        size = abs(number if self._size == 1 else number * self._size)
         whole, _, decimals = f"{size:,f}".partition(".")
         decimals = decimals.rstrip("0")
         text = f"{whole}.{decimals.ljust(self._decimals, '0')}" if decimals else whole

@@ -3,9 +3,11 @@
 `NumInqLast6M`, `inq_last_6mths` and `consultas_6_meses` all come to inquiries, with a window of 6 months.
 """
 
+import difflib
 import math
 import re
 import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -20,6 +22,8 @@ DAYS_LATE, SERIOUS_DAYS = (30, 31, 60, 61, 90, 91, 120, 150, 180), 60
 ENDINGS = ("", "s", "es", "e", "n", "en", "er")
 # Words that are written together are taken apart only into pieces of at least so many letters.
 SHORTEST_PIECE, LONGEST_WORD = 3, 40
+# A word is taken for a shortening of another from so many letters on, and for a near spelling from so many.
+SHORTEST_CLIPPED, SHORTEST_MISSPELLED, LIKENESS = 4, 7, 0.86
 UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 # What a lone letter stands for after a number, as in `delinq_2y` and `90g_dpd`.
 AFTER_A_NUMBER = {"d": "days", "y": "years", "j": "years", "g": ""}
@@ -98,13 +102,56 @@ def _pieces(word: str) -> tuple[str, ...] | None:
     return None
 
 
+@cache
+def _single_words() -> dict[str, list[str]]:
+    """Return the lexicon's words by their first letter, without fillers and phrases."""
+    by_letter = defaultdict(list)
+    for phrases in read_data("lexicon")["concepts"].values():
+        for parts in map(words, phrases.split(",")):
+            if len(parts) == 1:
+                by_letter[_plain(parts[0])[0]].append(_plain(parts[0]))
+    return dict(by_letter)
+
+
+def _consonants(word: str) -> str:
+    """Return a word's first letter and its further consonants, with double letters made single."""
+    return re.sub(r"(.)\1", r"\1", word[0] + re.sub("[aeiou]", "", word[1:]))
+
+
+@lru_cache(4096)
+def _abbreviated(word: str) -> tuple[str, ...] | None:
+    """Return the concepts of a word that is cut short, lacks its vowels, or is spelled a little differently.
+
+    `delinqu`, `mrtg` and `utilisaton` are such words. All the words that it may stand for have to agree.
+    """
+    if len(word) < SHORTEST_PIECE or len(word) > LONGEST_WORD:
+        return None
+    known, stem = _single_words().get(word[0], []), word.removesuffix("s")
+    found = [each for each in known if len(word) >= SHORTEST_CLIPPED and each.startswith(word)]
+    if not re.search("[aeiou]", word[1:]) and len(short := _consonants(stem)) >= SHORTEST_PIECE:
+        is_long = len(short) >= SHORTEST_CLIPPED
+        found += [
+            e for e in known if _consonants(e) == short or (is_long and _consonants(e).startswith(short))
+        ]
+    if not found and len(word) >= SHORTEST_MISSPELLED:
+        alike = [each for each in known if each[:2] == word[:2]]
+        found = difflib.get_close_matches(word, alike, cutoff=LIKENESS)
+    concepts = {_lexicon()[each] for each in found}
+    return concepts.pop() if len(concepts) == 1 else None
+
+
 def read(text: str) -> Reading:
     """Read a name or a phrase."""
     text = re.sub(r"(?i)excl(uding)?[\W_]*(the[\W_]*)?(last[\W_]*)?\d+[\W_]*days?", " ", text)
-    text = re.sub(r"(?i)(?<![a-z])l(?=\d+m)", " ", text).replace("%", " percent ").replace("#", " number ")
+    text = (
+        re.sub(r"(?i)(?<![a-z])[lpu](?=\d+m)", " ", text).replace("%", " percent ").replace("#", " number ")
+    )
+    text = re.sub(r"(?<=\d)[,.'’]000\b", "000", text)
     for letter, unit in AFTER_A_NUMBER.items():
         text = re.sub(rf"(?i)(?<=\d){letter}(?![a-z])", f" {unit} ", text)
     rest = [str(NUMBER_WORDS.get(word, word)) for word in map(_plain, words(text))]
+    # One short word by itself could be the beginning of too many others.
+    may_guess = len(rest) > 1 or len("".join(rest)) >= SHORTEST_MISSPELLED
     found: list[str] = []
     unknown: list[str] = []
     while rest:
@@ -117,7 +164,12 @@ def read(text: str) -> Reading:
                 found += concepts
                 break
         else:
-            (found if rest[0][0].isdigit() else unknown).append(rest[0])
+            if rest[0][0].isdigit():
+                found.append(rest[0])
+            elif may_guess and (concepts := _abbreviated(rest[0])):
+                found += concepts
+            else:
+                unknown.append(rest[0])
         del rest[:size]
     concepts, window = _with_numbers(found)
     return Reading(concepts, tuple(unknown), window)

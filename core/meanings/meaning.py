@@ -29,6 +29,7 @@ class Meaning:
     loan: LoanPart | None = None
     habit: str | None = None
     is_periodic: bool = False
+    is_event: bool = False
     limits: Mapping[str, Any] = field(default_factory=dict)
     formulas: Sequence[Mapping[str, Any]] = ()
     names: Sequence[str] = ()

@@ -95,7 +95,7 @@ class FeatureLimits:
             unknown = np.where(np.isfinite(self.caps.get("per_month", np.inf)), np.inf, 0)
             budget = money.budget(baseline, months)[:, None]
             budget = np.where(np.isnan(budget), unknown, budget)
-            reach["monthly_budget_share"] = np.where(money.spending_signs != 0, budget, np.inf)
+            reach["monthly_budget_share"] = np.where(money.spending_signs != 0, budget / money.sizes, np.inf)
         return reach
 
     def _narrow(self, name: str, limits: dict) -> int:

@@ -135,6 +135,5 @@ class Repair:
         for column in np.flatnonzero(money.spending_signs).tolist():
             sign, spent = money.spending_signs[column], np.abs(points[:, column] - self.origin[0, column])
             rows = np.flatnonzero(waiting & (excess > 0) & (spent > 0))
-            yield RepairMove(
-                rows, column, (points[:, column] - sign * np.minimum(excess, spent))[rows], -sign
-            )
+            saved = np.minimum(excess / money.sizes[column], spent)
+            yield RepairMove(rows, column, (points[:, column] - sign * saved)[rows], -sign)

@@ -10,10 +10,12 @@ import pytest
 
 from app.tables.drafts import read_dictionary
 from app.tables.table import read_table
+from core.answers import Change
 from core.drafting import draft_features
 from core.drafting.model_files import SavedModel
 from core.drafting.registration import draft_registration
 from core.errors import InputError
+from core.explanation.sentences import Sentences
 from core.features.formulas import payment
 from core.features.schema import Schema
 from core.languages.catalog import LANGUAGES, catalog_of
@@ -79,7 +81,17 @@ def _blanks(words):
         ("MORTDUE", "money", "mortgage_balance"),
         ("num_cards_maxed_out", "count", "high_utilization_accounts"),
         ("max_bal_bc", "money", "largest_balance"),
-        ("sec_app_revol_util", "share", None),
+        ("sec_app_revol_util", "share", "coapplicant_record"),
+        ("mrtg_bal", "money", "mortgage_balance"),
+        ("pct_revolving_utilisaton", "share", "revolving_utilization"),
+        ("rest", "money", None),
+        ("telco_collections", "count", "collections"),
+        ("income_stability", "money", None),
+        ("months_without_arrears", "months", None),
+        ("no_late_payments", "flag", None),
+        ("term_60", "flag", "loan_term"),
+        ("purpose_small_business", "flag", "loan_purpose"),
+        ("address_mismatch", "flag", None),
         ("mths_since_recent_inq", "months", "time_since_inquiry"),
         ("InqCnt06", "count", "inquiries"),
         ("num_tl_90g_dpd", "count", "serious_delinquencies"),
@@ -146,6 +158,60 @@ def test_a_down_payment_lowers_the_amount_and_the_loan_to_value():
     schema = Schema.from_json(list(drafted(columns).values()))
     own = np.array([10_000, 1000, 9000, 0.9])
     np.testing.assert_allclose(schema.follow(own + np.eye(4)[1] * 400, own), [10_000, 1400, 8600, 0.86])
+
+
+def test_a_count_is_frozen_if_it_is_not_the_latest_of_a_longer_window():
+    count = VALUES["count"]
+    features = drafted(
+        {"open_il_6m": count + 1, "open_il_12m": count, "card_inq_3m": count // 2, "inq_12m": count}
+    )
+    windows = {name: feature.get("window_months") for name, feature in features.items()}
+    assert windows == {"open_il_6m": None, "open_il_12m": 12, "card_inq_3m": None, "inq_12m": 12}
+    assert features["open_il_6m"]["meaning"] == "installment_accounts"
+
+
+@pytest.mark.parametrize(("payment_share", "per"), [(0.15, "month"), (0.15 / 12, "year")])
+def test_the_payment_tells_the_period_of_an_income(payment_share, per):
+    income = VALUES["money"] + 30_000
+    assert drafted({"income": income, "installment": income * payment_share})["income"]["per"] == per
+
+
+def test_amounts_in_thousands_are_budgeted_and_written_as_money():
+    columns = {"income": (VALUES["money"] / 500 + 20).round(), "card_debt": (VALUES["share"] * 12).round(2)}
+    draft = draft_features(table_of(columns))
+    assert "Are these amounts in thousands: income, card_debt?" in " ".join(draft.notes)
+    schema = Schema.from_json(draft.features, currency="USD", monthly_budget_share=0.1)
+    own, plan = np.array([60, 5.0]), np.array([60, 2.6])
+    assert schema.money.budget(own, np.array(6)) == pytest.approx(3000)
+    assert schema.money.spending(plan, own) == pytest.approx(2400)
+    assert Sentences(schema, "en").steps([Change("card_debt", 5.0, 2.6, "")], 6) == [
+        "Pay $2,400 off your credit cards, about $400 a month for 6 months, so that you owe $2,600 on them."
+    ]
+
+
+def test_overall_utilization_follows_parts_whose_limits_the_model_lacks():
+    random = np.random.default_rng(2)
+    card_limit, borrowed = random.integers(20, 300, (2, ROWS)) * 100
+    card, owed = card_limit * random.uniform(0, 1, ROWS), borrowed * random.uniform(0.2, 1, ROWS)
+    columns = {"revol_util": 100 * card / card_limit, "total_bal_il": owed, "il_high_credit_limit": borrowed}
+    columns["all_util"] = 100 * (card + owed) / (card_limit + borrowed)
+    schema = Schema.from_json(list(drafted(columns).values()))
+    # The cards have limits of 10,000 in all, so 8,000 and 15,000 are owed before, and 3,000 and 13,000 after.
+    own = np.array([80, 15_000, 30_000, 57.5])
+    assert schema.follow(np.array([30, 13_000, 30_000, 57.5]), own)[3] == pytest.approx(40)
+
+
+def test_a_ratio_of_the_loan_is_a_step_only_without_the_amount():
+    assert drafted({"ltv": VALUES["share"], "x": VALUES["flag"]})["ltv"]["change"] == "decrease"
+    assert drafted({"ltv": VALUES["share"], "amount": VALUES["money"]})["ltv"]["change"] == "none"
+
+
+def test_a_payment_that_the_model_has_only_in_bands_may_not_rise():
+    columns = {name: loans()[name] for name in ("loan amount", "term")}
+    own = np.array([3600, 1, 2])
+    for name, most in ("installment_rate", 60), ("x", 75):
+        schema = Schema.from_json(list(drafted(columns | {name: VALUES["count"] % 4 + 1}).values()))
+        assert schema.money.highest_payment(own) == pytest.approx(most)
 
 
 def test_a_dictionary_tells_what_names_do_not():
