@@ -1,11 +1,12 @@
 """Write a fit as an ONNX file that is read with the live model's own definition."""
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from core.arrays import Mask
 from core.models.formats.builder import GraphBuilder
 from core.models.model import Model
+from core.models.onnx.writer import CLASS_SCORES, ML
 from core.refits.family import Fit, Scaling
 
 
@@ -27,9 +28,8 @@ def export(model: Model, fit: Fit, scaling: Scaling, is_logit: bool) -> bytes:
         slopes = np.where(is_favorable, shares, -shares)
         scores = graph.add("Add", graph.add("MatMul", total, slopes[None]), shares * ~is_favorable)
     scores = graph.add("Cast", scores, to=TensorProto.FLOAT)
-    named = graph.add("ZipMap", scores, domain="ai.onnx.ml", classlabels_strings=classes)
-    row = helper.make_map_type_proto(TensorProto.STRING, helper.make_tensor_type_proto(TensorProto.FLOAT, []))
-    return graph.serialize(named, "refit", classes, helper.make_sequence_type_proto(row))
+    named = graph.add("ZipMap", scores, domain=ML, classlabels_strings=classes)
+    return graph.serialize(named, "refit", classes, CLASS_SCORES)
 
 
 def _classes(model: Model) -> tuple[list[str], Mask]:

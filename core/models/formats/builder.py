@@ -3,20 +3,15 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, TypeProto, helper, numpy_helper
+from onnx import TensorProto, TypeProto
 
-from core.errors import require
 from core.features.schema import Schema
-from core.models.onnx.graph import MAX_OPERATORS, read_model
+from core.models.onnx.graph import read_model
 from core.models.onnx.inputs import bind, matrix_parts
 from core.models.onnx.session import Session
-
-INPUT = "features"
-OPSETS = {"": 21, "ai.onnx.ml": 5}
-IR_VERSION = 10
+from core.models.onnx.writer import INPUT, ML, GraphWriter
 
 
 @dataclass(frozen=True)
@@ -39,13 +34,16 @@ class Levels:
     numbers: tuple[float, ...] | None
 
 
-class GraphBuilder:
+class GraphBuilder(GraphWriter):
     """This builds a graph in double precision. `variables` has each input, by its column in the schema."""
 
+    precision, constant_type = TensorProto.DOUBLE, None
+    opsets, ir_version = {"": 21, ML: 5}, 10
+
     def __init__(self, schema: Schema) -> None:
+        super().__init__(0)
         self.schema = schema
         self.variables: dict[int, Number | Levels] = {}
-        self.width = 0
         for part in matrix_parts(schema):
             if part.table is None:
                 self.variables[part.column] = Number(self.width)
@@ -53,30 +51,6 @@ class GraphBuilder:
                 numbers = tuple(part.table[:-1, 0].tolist()) if np.isnan(part.table[-1, 0]) else None
                 self.variables[part.column] = Levels(self.width, len(part.table) - 1, numbers)
             self.width += part.width
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
-        self._known: dict[object, str] = {}
-
-    def add(self, operator: str, *operands: Any, domain: str = "", **attributes: Any) -> str:
-        """Add an operator, and return the name of its result. An operand is such a name, or a constant."""
-        names = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
-        node = helper.make_node(operator, names, [], domain=domain, **attributes)
-        key = node.SerializeToString()
-        if key not in self._known:
-            too_large = f"The model needs more than {MAX_OPERATORS:,} operators."
-            require(len(self._nodes) + 1 < MAX_OPERATORS, "file_id", too_large)
-            self._known[key] = f"{operator.lower()}_{len(self._nodes)}"
-            node.output.append(self._known[key])
-            self._nodes.append(node)
-        return self._known[key]
-
-    def _constant(self, value: Any) -> str:
-        array = np.asarray(value)
-        key = (array.dtype.str, array.shape, array.tobytes())
-        if key not in self._known:
-            self._known[key] = f"constant_{len(self._constants)}"
-            self._constants.append(numpy_helper.from_array(array, self._known[key]))
-        return self._known[key]
 
     def columns(self, columns: Sequence[int]) -> str:
         """Return the name of a tensor with these columns of the matrix."""
@@ -108,8 +82,7 @@ class GraphBuilder:
 
     def session(self, tensor: str, columns: int = 1) -> Session:
         """Return a session that computes one `[n, columns]` tensor of the graph from the schema's points."""
-        kind = helper.make_tensor_type_proto(TensorProto.DOUBLE, ["rows", columns])
-        proto = read_model(self.serialize(tensor, "trial", (), kind))
+        proto = read_model(self.serialize(tensor, "trial", (), self.table_type(columns)))
         return Session(proto, bind(proto.graph, self.schema))
 
     def serialize(
@@ -119,16 +92,6 @@ class GraphBuilder:
 
         That output is a table of doubles, unless it is of another `kind`.
         """
-        kind = kind or helper.make_tensor_type_proto(TensorProto.DOUBLE, ["rows", len(classes) or 1])
+        kind = kind or self.table_type(len(classes) or 1)
         output = "probabilities" if classes else "points"
-        graph = helper.make_graph(
-            [*self._nodes, helper.make_node("Identity", [scores], [output])],
-            format,
-            [helper.make_tensor_value_info(INPUT, TensorProto.DOUBLE, ["rows", self.width])],
-            [helper.make_value_info(output, kind)],
-            self._constants,
-        )
-        opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
-        model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets)
-        helper.set_model_props(model, {"format": format, "classes": json.dumps(list(classes))})
-        return model.SerializeToString()
+        return self.file(scores, output, kind, format=format, classes=json.dumps(list(classes)))

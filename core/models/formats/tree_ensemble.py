@@ -7,7 +7,8 @@ import numpy as np
 from onnx import numpy_helper
 
 from core.errors import require
-from core.models.formats.builder import INPUT, GraphBuilder
+from core.models.formats.builder import GraphBuilder
+from core.models.onnx.writer import INPUT
 
 MAX_SPLITS = 2_000_000
 # onnxruntime loads a tree by recursion.
