@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from core.errors import InputError
-from core.letters.notice import Notice
+from core.letters.notice import DeclineNotice
 
 _TEMPLATE = Path(__file__).with_name("notice.typ").read_bytes()
 LOGO_PIXELS_PER_INCH = 300
@@ -52,7 +52,7 @@ def _compile(source: bytes, logo: bytes, **options: Any) -> bytes:
         return typst.compile(main, root=main.parent, font_paths=_fonts(), **options)
 
 
-def as_pdf(notice: Notice, logo: bytes | None, made_at: datetime) -> bytes:
+def as_pdf(notice: DeclineNotice, logo: bytes | None, made_at: datetime) -> bytes:
     """The `logo` comes from `printable_logo`. The notice's words stay in memory."""
     from typst import TypstError
 

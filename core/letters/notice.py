@@ -1,6 +1,6 @@
 """Put a complete legal notice together: the advice's own sections, and what the jurisdiction asks for.
 
-A `Notice` is only words in their order. Its PDF, HTML and text are all made from it, so they say the same.
+A `DeclineNotice` is only words in their order. Its PDF, HTML and text are all made from it, so they say the same.
 """
 
 import re
@@ -25,7 +25,7 @@ Fact = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Part:
+class LetterPart:
     """A part of the letter's body, whose fields are printed in this order. `lines` are an address.
 
     A `highlight` stands in a box. Its items are steps, as are those of a `plan`.
@@ -44,7 +44,7 @@ class Part:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Notice:
+class DeclineNotice:
     """`sender` and `recipient` begin with a name. A `banner` marks a notice that must not be sent."""
 
     language: str
@@ -54,7 +54,7 @@ class Notice:
     recipient: Sequence[str]
     details: Sequence[Fact]
     title: str
-    parts: Sequence[Part]
+    parts: Sequence[LetterPart]
     page_label: str
     # Those in the lender's own blocks for which this letter has no value.
     empty_placeholders: Sequence[str] = ()
@@ -75,7 +75,7 @@ class NoticeWriter:
         self._values: dict[str, str] = {}
         self._empty: set[str] = set()
 
-    def write(self, record: Record, particulars: Particulars) -> Notice:
+    def write(self, record: Record, particulars: Particulars) -> DeclineNotice:
         """The record must have its reasons. Nothing is checked here: that is up to `find_holds`."""
         recipient, report, day = particulars.recipient, particulars.credit_report, particulars.day
         self._values = self._placeholders(record, recipient.name, day, report)
@@ -85,10 +85,10 @@ class NoticeWriter:
         parts = [
             *self._decision_and_advice(record, day),
             *(self._us_rights(report) if is_us else self._eu_rights(report)),
-            Part("", [*self._block("contact"), *self._block("closing")]),
-            Part("", self._block("signature"), style="signature"),
+            LetterPart("", [*self._block("contact"), *self._block("closing")]),
+            LetterPart("", self._block("signature"), style="signature"),
         ]
-        return Notice(
+        return DeclineNotice(
             language=self._catalog.language,
             jurisdiction=self._creditor.jurisdiction,
             sender=self._creditor.lines,
@@ -130,41 +130,45 @@ class NoticeWriter:
             "agency_name": report.agency.name if report else "",
         }
 
-    def _decision_and_advice(self, record: Record, day: date) -> Iterator[Part]:
+    def _decision_and_advice(self, record: Record, day: date) -> Iterator[LetterPart]:
         opening = [*self._block("opening"), *self._block("decision", self._advice.decision(record))]
         if not self._own_words.get("opening"):
             # The standard opening is one short sentence, so the decision follows in the same paragraph.
             opening[:2] = [" ".join(opening[:2])]
-        yield Part("", [*self._block("salutation"), *opening])
+        yield LetterPart("", [*self._block("salutation"), *opening])
         if has_offer := record.get("counteroffers"):
             yield from self._counteroffer(record, day)
         heading = self._line("offer_reasons_heading" if has_offer else "reasons_heading")
-        yield Part(heading, self._block("reasons"), items=self._advice.reasons(record))
+        yield LetterPart(heading, self._block("reasons"), items=self._advice.reasons(record))
         if record["status"] == "already_approved":
             return
         plan, *alternatives = self._advice.plans(record)
         introduction = self._block("plan" if plan.items else "no_plan", " ".join(plan.paragraphs))
         if has_offer:
-            yield Part(plan.heading or "", introduction, items=plan.items, style="plan")
+            yield LetterPart(plan.heading or "", introduction, items=plan.items, style="plan")
         else:
             heading = self._line("plan_heading")
-            yield Part(heading, introduction, items=plan.items, style="highlight" if plan.items else "plain")
+            yield LetterPart(
+                heading, introduction, items=plan.items, style="highlight" if plan.items else "plain"
+            )
         for other in alternatives:
-            yield Part(other.heading or "", [" ".join(other.paragraphs)], items=other.items, style="plan")
+            yield LetterPart(
+                other.heading or "", [" ".join(other.paragraphs)], items=other.items, style="plan"
+            )
         if outlook := self._advice.outlook(record):
             yield self._part("outlook", outlook)
-        yield Part("", self._block("no_other_offer" if has_offer else "no_offer"))
+        yield LetterPart("", self._block("no_other_offer" if has_offer else "no_offer"))
 
-    def _counteroffer(self, record: Record, day: date) -> Iterator[Part]:
+    def _counteroffer(self, record: Record, day: date) -> Iterator[LetterPart]:
         """The largest offer stands in the box, where a letter without one has the plan."""
         offers = self._advice.offers
         facts = offers.facts(record["counteroffers"][0])
         yield replace(self._part("offer", offers.lead(record, day)), facts=facts, style="highlight")
         for others in self._advice.other_offers(record):
-            yield Part("", others.paragraphs, items=others.items)
-        yield Part("", self._block("offer_acceptance"))
+            yield LetterPart("", others.paragraphs, items=others.items)
+        yield LetterPart("", self._block("offer_acceptance"))
 
-    def _us_rights(self, report: CreditReport | None) -> Iterator[Part]:
+    def _us_rights(self, report: CreditReport | None) -> Iterator[LetterPart]:
         if report:
             yield replace(self._part("credit_report"), lines=report.agency.lines)
         if report and report.score is not None:
@@ -173,10 +177,10 @@ class NoticeWriter:
         regulator = self._creditor.regulator
         yield replace(self._part("ecoa"), lines=regulator.lines if regulator else ())
 
-    def _eu_rights(self, report: CreditReport | None) -> Iterator[Part]:
+    def _eu_rights(self, report: CreditReport | None) -> Iterator[LetterPart]:
         yield self._part("automated_decision")
         if regulator := self._creditor.regulator:
-            yield Part("", self._block("regulator"), regulator.lines)
+            yield LetterPart("", self._block("regulator"), regulator.lines)
         if report:
             yield replace(self._part("database"), lines=report.agency.lines, facts=self._score(report))
             yield from self._key_factors(report)
@@ -194,12 +198,12 @@ class NoticeWriter:
         }
         return [(self._labels[name], value) for name, value in facts.items() if value]
 
-    def _key_factors(self, report: CreditReport) -> Iterator[Part]:
+    def _key_factors(self, report: CreditReport) -> Iterator[LetterPart]:
         if report.score is not None and report.key_factors:
-            yield Part("", [self._labels["key_factors"]], items=report.key_factors)
+            yield LetterPart("", [self._labels["key_factors"]], items=report.key_factors)
 
-    def _part(self, name: str, standard: str = "") -> Part:
-        return Part(self._line(f"{name}_heading"), self._block(name, standard))
+    def _part(self, name: str, standard: str = "") -> LetterPart:
+        return LetterPart(self._line(f"{name}_heading"), self._block(name, standard))
 
     def _line(self, name: str) -> str:
         return " ".join(" ".join(self._block(name)).split())

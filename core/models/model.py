@@ -29,7 +29,7 @@ from core.models.rounding import Rounding
 from core.models.trees.packing import pack, stack_trees
 from core.models.trees.reading import TreeStructure, read_trees
 from core.models.trees.stacked_trees import StackedTrees
-from core.models.worst_case.selection import Bounds
+from core.models.worst_case.selection import BoundSelector
 from core.timing import cpu_seconds
 
 # A lender's own probability is often rounded to three decimals, and their points to whole ones.
@@ -233,10 +233,10 @@ class Model:
         return is_plain(self.session, self.schema, BLANKING if is_booster else ())
 
     @cached_property
-    def bounds(self) -> Bounds:
+    def bounds(self) -> BoundSelector:
         """The ways to find this model's lowest score in a box of feature values."""
         cuts = self.trees.cuts if self.trees else {}
-        return Bounds(
+        return BoundSelector(
             self.scores,
             self.rounding,
             self.schema,

@@ -9,7 +9,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.models.formats.builder import GraphBuilder
-from core.models.formats.tree_ensemble import Condition, Node, Split, TreeEnsemble
+from core.models.formats.tree_ensemble import Node, Split, SplitCondition, TreeEnsemble
 from core.models.onnx.inputs import matrix
 from core.refits.family import Fit, Recipe, Scaling
 from core.refits.trees import Trees
@@ -41,7 +41,7 @@ class ForestFit(Fit):
         for index in np.flatnonzero(tree.children_left >= 0)[::-1]:
             column, takes_missing = tree.feature[index], bool(tree.missing_go_to_left[index])
             threshold = self.family.placement.moved(column, float(tree.threshold[index]))
-            condition = Condition(int(self.family.columns[column]), threshold, (), takes_missing)
+            condition = SplitCondition(int(self.family.columns[column]), threshold, (), takes_missing)
             nodes[index] = Split(
                 condition, nodes[tree.children_left[index]], nodes[tree.children_right[index]]
             )

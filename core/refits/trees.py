@@ -14,7 +14,7 @@ from core.features.schema import Schema
 from core.models.formats.booster import Rule, with_scoring
 from core.models.formats.builder import GraphBuilder, Number
 from core.models.formats.scoring import Scoring
-from core.models.formats.tree_ensemble import Condition, Node, Split, TreeEnsemble
+from core.models.formats.tree_ensemble import Node, Split, SplitCondition, TreeEnsemble
 from core.models.onnx.inputs import matrix, matrix_parts
 from core.models.trees.flat_trees import FlatTrees
 from core.refits.family import Family, Fit, Recipe, Scaling
@@ -99,7 +99,7 @@ class TreeFit(Fit):
         takes_missing = node["default_left"] if node["missing_type"] == "NaN" else bool(is_low)
         rule = Rule(column, self.placement.moved(column, node["threshold"]), None, takes_missing)
         number, rule = with_scoring(graph, Number(int(self.columns[column])), rule, self.scorings[column])
-        condition = Condition(number.column, rule.threshold, (), rule.missing_goes_left)
+        condition = SplitCondition(number.column, rule.threshold, (), rule.missing_goes_left)
         return Split(
             condition, *(self._node(graph, node[side], scaling) for side in ("left_child", "right_child"))
         )

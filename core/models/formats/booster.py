@@ -27,7 +27,7 @@ from core.models.formats.matching import (
     unknown_levels,
 )
 from core.models.formats.scoring import Scoring
-from core.models.formats.tree_ensemble import MAX_SPLITS, TOO_LARGE, Condition, Node, Split, TreeEnsemble
+from core.models.formats.tree_ensemble import MAX_SPLITS, TOO_LARGE, Node, Split, SplitCondition, TreeEnsemble
 
 
 class Rule(NamedTuple):
@@ -226,7 +226,7 @@ class Booster(ModelFile):
         self, graph: GraphBuilder, sources: Sequence[Source], codes: Sequence[Array | None]
     ) -> str:
         @cache
-        def translate(rule: Rule) -> tuple[Condition | None, bool]:
+        def translate(rule: Rule) -> tuple[SplitCondition | None, bool]:
             variable, values = graph.variables[sources[rule.column].column], codes[rule.column]
             if isinstance(variable, Number):
                 return _number_condition(graph, *with_scoring(graph, variable, rule, self.scoring))
@@ -285,17 +285,17 @@ def prepared_number(graph: GraphBuilder, number: Number, scoring: Scoring) -> Nu
     return Number(graph.add("Where", graph.add("IsNaN", values), float(scoring.fill_value), values))
 
 
-def _number_condition(graph: GraphBuilder, number: Number, rule: Rule) -> tuple[Condition | None, bool]:
+def _number_condition(graph: GraphBuilder, number: Number, rule: Rule) -> tuple[SplitCondition | None, bool]:
     """Return a rule as a condition on the graph, and whether that holds on the rule's left side."""
     column = number.column
     if rule.also_missing:
         column = blank_out(graph, number, rule.also_missing).column
     if rule.categories is None:
-        return Condition(column, rule.threshold, holds_for_missing=rule.missing_goes_left), True
+        return SplitCondition(column, rule.threshold, holds_for_missing=rule.missing_goes_left), True
     if not rule.categories:
-        return Condition(column, math.inf, holds_for_missing=not rule.missing_goes_left), False
+        return SplitCondition(column, math.inf, holds_for_missing=not rule.missing_goes_left), False
     members = sorted(map(float, rule.categories))
-    return Condition(column, members=members, holds_for_missing=rule.missing_goes_left), True
+    return SplitCondition(column, members=members, holds_for_missing=rule.missing_goes_left), True
 
 
 def blank_out(graph: GraphBuilder, number: Number, span: tuple[float, float]) -> Number:
@@ -307,7 +307,9 @@ def blank_out(graph: GraphBuilder, number: Number, span: tuple[float, float]) ->
     return Number(graph.add("Where", inside, math.nan, values))
 
 
-def _level_condition(graph: GraphBuilder, levels: Levels, goes_left: Mask) -> tuple[Condition | None, bool]:
+def _level_condition(
+    graph: GraphBuilder, levels: Levels, goes_left: Mask
+) -> tuple[SplitCondition | None, bool]:
     """Return the simplest condition that divides the levels and null so, and whether it means left.
 
     Where all go one way there is no condition, and the side is theirs.
@@ -318,13 +320,13 @@ def _level_condition(graph: GraphBuilder, levels: Levels, goes_left: Mask) -> tu
         return None, null_goes_left
     if levels.numbers is None:
         if len(apart) == 1:
-            return Condition(levels.column + int(apart[0]), 0.5), null_goes_left
-        return Condition(graph.level_number(levels), members=(apart + 1.0).tolist()), not null_goes_left
+            return SplitCondition(levels.column + int(apart[0]), 0.5), null_goes_left
+        return SplitCondition(graph.level_number(levels), members=(apart + 1.0).tolist()), not null_goes_left
     numbers = np.array(levels.numbers)
     lowest_goes_left = bool(goes_left[numbers.argmin()])
     with_lowest = goes_left[:-1] == lowest_goes_left
     threshold = float(numbers[with_lowest].max())
     if (with_lowest == (numbers <= threshold)).all():
         with_null = null_goes_left == lowest_goes_left
-        return Condition(levels.column, threshold, holds_for_missing=with_null), lowest_goes_left
-    return Condition(levels.column, members=sorted(numbers[apart].tolist())), not null_goes_left
+        return SplitCondition(levels.column, threshold, holds_for_missing=with_null), lowest_goes_left
+    return SplitCondition(levels.column, members=sorted(numbers[apart].tolist())), not null_goes_left

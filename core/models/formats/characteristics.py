@@ -29,8 +29,8 @@ from core.models.formats.card_rows import Line
 from core.models.formats.fields import Field, plain
 from core.models.formats.matching import Source
 from core.models.formats.piecewise import (
-    Bins,
     Interval,
+    StepFunction,
     bin_of,
     constant,
     scored_range,
@@ -72,13 +72,13 @@ class Characteristic(NamedTuple):
             "its encoding to index if the intervals hold the levels' positions.",
         )
 
-    def in_units(self, scale: int | None, levels: Sequence[Level]) -> Bins:
+    def in_units(self, scale: int | None, levels: Sequence[Level]) -> StepFunction:
         """Return the function from a value to its points, in whole multiples of `1 / scale` if given."""
         bins = [(held, scaled(points, scale)) for held, points in self.bins]
         other, missing = (None if p is None else scaled(p, scale) for p in (self.other, self.missing))
         # Data in which gaps were filled in has a level of this name.
         filled_in = [(str(level), missing) for level in levels if str(level).casefold() == MISSING]
-        return Bins([*bins, *filled_in], other, missing)
+        return StepFunction([*bins, *filled_in], other, missing)
 
 
 def scaled(points: float, scale: int | None) -> float:
@@ -199,7 +199,9 @@ def _characteristic(lines: Sequence[Line], mark: Mark, is_numeric: bool) -> Char
         reason_code=next((line.reason_code for line in lines if line.reason_code), None),
     )
     if intervals or (other is not None and len(numbers) == len(bins)):
-        low, high = scored_range(Bins([(held, 0.0) for held in intervals], other, None).of_number(Number(0)))
+        low, high = scored_range(
+            StepFunction([(held, 0.0) for held in intervals], other, None).of_number(Number(0))
+        )
         edges = sorted({end for held in intervals for end in held[:2] if math.isfinite(end)})
         is_integer = gap is not None or (not intervals and all(n.is_integer() for n in numbers))
         field = replace(

@@ -66,7 +66,7 @@ class Interval(NamedTuple):
         return math.nextafter(self.high, -math.inf) if is_open else self.high
 
 
-class Bins:
+class StepFunction:
     """Bins map a value to the result of the first bin that holds it. A bin is an interval or a text."""
 
     def __init__(self, bins: Sequence[tuple[Interval | str, Leaf]], other: Leaf, missing: Leaf) -> None:
@@ -122,7 +122,7 @@ class Combiner:
         *cases, missing = (self.combine(function, *piece) for piece in zip(*map(pieces, values), strict=True))
         return _simplified(variable, edges, cases, missing)
 
-    def binned(self, bins: Bins, value: Piecewise) -> Piecewise:
+    def binned(self, bins: StepFunction, value: Piecewise) -> Piecewise:
         """Return the result of the bin that holds the value."""
         numbers = list(dict.fromkeys(leaf for leaf in leaves(value) if isinstance(leaf, Number)))
 
@@ -136,7 +136,7 @@ class Combiner:
         return self.combine(lambda holds, yes, no: yes if holds else no, condition, if_true, otherwise)
 
     def is_missing(self, value: Piecewise) -> Piecewise:
-        return self.binned(Bins([], 0.0, 1.0), value)
+        return self.binned(StepFunction([], 0.0, 1.0), value)
 
     def fill_missing(self, value: Piecewise, replacement: Constant) -> Piecewise:
         return value if replacement is None else self.choose(self.is_missing(value), replacement, value)

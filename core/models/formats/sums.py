@@ -10,7 +10,7 @@ from onnx import TensorProto
 
 from core.models.formats.builder import GraphBuilder, Levels, Number
 from core.models.formats.piecewise import Cases, Piecewise, leaves, parts
-from core.models.formats.tree_ensemble import Condition, Node, Split, TreeEnsemble
+from core.models.formats.tree_ensemble import Node, Split, SplitCondition, TreeEnsemble
 
 
 class Term(NamedTuple):
@@ -94,12 +94,14 @@ def _tree(value: Piecewise, weight: float) -> Node:
             chain: Node = missing
             for level in reversed(range(variable.count)):
                 if value.cases[level] != value.missing:
-                    chain = Split(Condition(variable.column + level, 0.5), chain, cases[level])
+                    chain = Split(SplitCondition(variable.column + level, 0.5), chain, cases[level])
             return chain
         order = np.argsort(variable.numbers).tolist()
         edges, cases = sorted(variable.numbers)[:-1], [cases[level] for level in order]
     # Every number is at most infinity, and NaN is not.
-    return Split(Condition(variable.column, math.inf), _bisection(variable.column, edges, cases), missing)
+    return Split(
+        SplitCondition(variable.column, math.inf), _bisection(variable.column, edges, cases), missing
+    )
 
 
 def _bisection(column: int | str, edges: Sequence[float], cases: Sequence[Node]) -> Node:
@@ -108,4 +110,4 @@ def _bisection(column: int | str, edges: Sequence[float], cases: Sequence[Node])
     middle = len(edges) // 2
     below = _bisection(column, edges[:middle], cases[: middle + 1])
     above = _bisection(column, edges[middle + 1 :], cases[middle + 1 :])
-    return Split(Condition(column, edges[middle]), below, above)
+    return Split(SplitCondition(column, edges[middle]), below, above)

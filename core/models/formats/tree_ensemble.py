@@ -18,7 +18,7 @@ TOO_LARGE = f"The model has more than {MAX_SPLITS:,} splits, or a tree more than
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 
 
-class Condition(NamedTuple):
+class SplitCondition(NamedTuple):
     """A condition holds if a value is one of `members` or, where there are none, at most `threshold`.
 
     `column` is a column of the matrix, or the name of an `[n, 1]` tensor.
@@ -33,7 +33,7 @@ class Condition(NamedTuple):
 class Split(NamedTuple):
     """A split is an inner node. A child is a split, a leaf's value, or a function that returns either."""
 
-    condition: Condition
+    condition: SplitCondition
     if_true: "Node"
     if_false: "Node"
 
@@ -47,7 +47,7 @@ class TreeEnsemble:
     def __init__(self, graph: GraphBuilder, targets: int) -> None:
         self._graph, self._targets = graph, targets
         self._roots: list[int] = []
-        self._conditions: list[Condition] = []
+        self._conditions: list[SplitCondition] = []
         # For each split, its true and its false child: a split's index, or the complement of a leaf's.
         self._children: list[list[int]] = []
         self._leaf_values: list[float] = []
@@ -57,7 +57,7 @@ class TreeEnsemble:
         root = _resolved(root)
         if not isinstance(root, Split):
             # The operator has no tree without a split.
-            root = Split(Condition(0, np.inf, holds_for_missing=True), root, root)
+            root = Split(SplitCondition(0, np.inf, holds_for_missing=True), root, root)
         self._roots.append(len(self._conditions))
         pending: list[tuple[Node, list[int], int, int]] = [(root, [0], 0, 0)]
         while pending:

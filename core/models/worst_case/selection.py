@@ -18,7 +18,7 @@ from core.models.worst_case.trees import TreeBound
 
 
 @dataclass
-class Bounds:
+class BoundSelector:
     """The bounds of one model. `trees_are_exact` says that `trees` give its score at every point."""
 
     scores: Scores

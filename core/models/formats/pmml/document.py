@@ -18,7 +18,7 @@ MAX_DEPTH = 100
 MODELS = ("Scorecard", "RegressionModel", "GeneralRegressionModel")
 
 
-class Input(NamedTuple):
+class PmmlInput(NamedTuple):
     """An input's `DataField` lists its valid values, and its `MiningField` says what becomes of others."""
 
     data: Element
@@ -29,7 +29,7 @@ class Document(NamedTuple):
     """A document has the model that scores, and its fields and `DefineFunction` elements by their names."""
 
     model: Element
-    inputs: dict[str, Input]
+    inputs: dict[str, PmmlInput]
     derived: dict[str, Element]
     functions: dict[str, Element]
     targets: dict[str, Element]
@@ -60,7 +60,7 @@ def read_document(content: bytes) -> Document:
             require(
                 name and name in data, "file_id", f"The MiningField '{name}' is not in the DataDictionary."
             )
-            inputs[name] = Input(data[name], field)
+            inputs[name] = PmmlInput(data[name], field)
         elif field.get("usageType") in ("target", "predicted") and field.get("name") in data:
             targets[field.attrib["name"]] = data[field.attrib["name"]]
     derived = root.findall("TransformationDictionary/DerivedField")

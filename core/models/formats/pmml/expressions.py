@@ -13,13 +13,13 @@ import numpy as np
 from core.errors import InputError, require
 from core.models.formats.builder import GraphBuilder, Number
 from core.models.formats.piecewise import (
-    Bins,
     Cases,
     Combiner,
     Constant,
     Interval,
     Leaf,
     Piecewise,
+    StepFunction,
     bin_of,
     constant,
     leaves,
@@ -150,7 +150,7 @@ class Interpreter(Combiner):
             use.bins += [held for held, _ in bins]
             use.takes_missing |= missing is not None
             use.takes_other_levels |= other is not None and self.document.model.tag != "Scorecard"
-        return self.binned(Bins(bins, other, missing), value)
+        return self.binned(StepFunction(bins, other, missing), value)
 
     def _or_else(self, value: Piecewise, element: Element, attribute: str) -> Piecewise:
         """Return the value, with the element's attribute in place of a missing one."""
@@ -185,7 +185,7 @@ class Interpreter(Combiner):
                     limit in ranked, "file_id", f"'{name}' is compared with a value that it does not have."
                 )
                 value = self.binned(
-                    Bins([(bin_of(v), float(i)) for i, v in enumerate(ranked)], None, None), value
+                    StepFunction([(bin_of(v), float(i)) for i, v in enumerate(ranked)], None, None), value
                 )
                 limit = float(ranked.index(limit))
             else:
@@ -204,7 +204,9 @@ class Interpreter(Combiner):
     def _presence(self, operator: str, value: Piecewise) -> Piecewise:
         for use in self.uses_of(value):
             use.takes_missing |= operator == "isMissing"
-        return self.binned(Bins([], float(operator != "isMissing"), float(operator == "isMissing")), value)
+        return self.binned(
+            StepFunction([], float(operator != "isMissing"), float(operator == "isMissing")), value
+        )
 
     def _membership(self, operator: str, value: Piecewise, members: Sequence[float | str]) -> Piecewise:
         if operator not in ("isIn", "isNotIn", "equal", "notEqual"):
@@ -274,7 +276,7 @@ class Interpreter(Combiner):
                 use.bins += [held for held, _ in bins]
                 use.takes_missing |= if_missing is not None
                 use.takes_other_levels |= default is not None
-            keys.append(self.binned(Bins(bins, UNLISTED, None), value))
+            keys.append(self.binned(StepFunction(bins, UNLISTED, None), value))
         return self.combine(lambda *key: if_missing if None in key else table.get(key, default), *keys)
 
     def _interpolate(self, element: Element) -> Piecewise:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from core.features.feature import Level
 from core.models.formats.fields import Field
-from core.models.formats.piecewise import Bins, Combiner, Interval, Leaf, Piecewise, bin_of, constant
-from core.models.formats.pmml.document import Input, interval, number, optional, unsupported
+from core.models.formats.piecewise import Combiner, Interval, Leaf, Piecewise, StepFunction, bin_of, constant
+from core.models.formats.pmml.document import PmmlInput, interval, number, optional, unsupported
 
 
 @dataclass
@@ -26,21 +26,23 @@ class Use:
     reason_code: str | None = None
 
 
-def declared(given: Input, kind: str) -> list[str]:
+def declared(given: PmmlInput, kind: str) -> list[str]:
     """Return the values that the `DataField` lists as `valid`, `invalid` or `missing`."""
     return [v.attrib["value"] for v in given.data.findall("Value") if v.get("property", "valid") == kind]
 
 
-def prepare(given: Input, value: Piecewise, combiner: Combiner) -> tuple[Piecewise, Piecewise]:
+def prepare(given: PmmlInput, value: Piecewise, combiner: Combiner) -> tuple[Piecewise, Piecewise]:
     """Return the value that the model sees, and the condition under which the row gets no score."""
     mining = given.mining
 
     def marked(kind: str, result: Leaf) -> list[tuple[Interval | str, Leaf]]:
         return [(bin_of(constant(text)), result) for text in declared(given, kind)]
 
-    value = combiner.choose(combiner.binned(Bins(marked("missing", 1.0), 0.0, 0.0), value), None, value)
+    value = combiner.choose(
+        combiner.binned(StepFunction(marked("missing", 1.0), 0.0, 0.0), value), None, value
+    )
     valid = marked("valid", 0.0) + [(interval(e), 0.0) for e in given.data.findall("Interval")]
-    is_invalid = combiner.binned(Bins(marked("invalid", 1.0) + valid, float(bool(valid)), 0.0), value)
+    is_invalid = combiner.binned(StepFunction(marked("invalid", 1.0) + valid, float(bool(valid)), 0.0), value)
     treatment = mining.get("invalidValueTreatment", "returnInvalid")
     if treatment not in ("returnInvalid", "asIs", "asMissing", "asValue"):
         raise unsupported(f"the invalidValueTreatment {treatment}")
@@ -56,12 +58,12 @@ def prepare(given: Input, value: Piecewise, combiner: Combiner) -> tuple[Piecewi
         beyond = {low: Interval(high=low, high_is_open=True), high: Interval(low=high, low_is_open=True)}
         for limit, outside in beyond.items():
             if math.isfinite(limit):
-                is_outside = combiner.binned(Bins([(outside, 1.0)], 0.0, 0.0), value)
+                is_outside = combiner.binned(StepFunction([(outside, 1.0)], 0.0, 0.0), value)
                 value = combiner.choose(is_outside, limit if outliers == "asExtremeValues" else None, value)
     return combiner.fill_missing(value, optional(mining, "missingValueReplacement")), rejected
 
 
-def describe(given: Input, use: Use) -> Field:
+def describe(given: PmmlInput, use: Use) -> Field:
     """Return what the file says about an input."""
     data, mining = given
     spans = [held for held in use.bins if isinstance(held, Interval)]
@@ -106,7 +108,7 @@ def describe(given: Input, use: Use) -> Field:
     )
 
 
-def _declared_range(given: Input) -> tuple[float, float]:
+def _declared_range(given: PmmlInput) -> tuple[float, float]:
     """Return the range of the valid intervals or, at an end where they give none, the limit for outliers."""
     intervals = [interval(element) for element in given.data.findall("Interval")] or [Interval()]
     low, high = min(held.first for held in intervals), max(held.last for held in intervals)
