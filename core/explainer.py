@@ -1,4 +1,7 @@
-"""From an applicant's row to an answer."""
+"""`Explainer` turns applicants' rows into answers.
+
+It is the way into `core` for the service and for Python.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -33,7 +36,8 @@ from core.risk.variants import Variants
 from core.settings import Settings
 from core.solvers.trees.solver import warm_up
 
-# Applicants solved together. On the CPU more would leave the cache, and on a GPU fewer would leave it idle.
+# This many applicants are solved together. More would overflow a CPU's cache, and fewer would leave a GPU
+# idle.
 BATCH_ROWS = {"cpu": 64, "cuda": 16384}
 CACHED_SOURCES = 4
 SINGLE_MODEL_SOURCES: dict[str, Callable[[Model, Settings, str], RiskSource]] = {
@@ -67,14 +71,14 @@ class Explainer:
         if reference:
             reference.prepare()
         self.extremes = Extremes(model.schema, reference.points if reference else None)
-        # Reasons are worked out even if nobody asks for them where a protected feature may be one, and where
-        # no step may go against one.
+        # Reasons are worked out even if nobody asks for them, in two cases: if a protected feature may be
+        # among them, and if a plan's steps must not go against them.
         self._needs_reasons = bool(reference and (protected_inputs(model.schema) or model.schema.has_actions))
         self._batch_rows = BATCH_ROWS[torch.device(device).type]
         self._sources: LRUCache[tuple[object, ...], RiskSource] = LRUCache(CACHED_SOURCES)
 
     def explain(self, row: Row, settings: Settings) -> Answer:
-        """The cheapest change that gets the applicant approved with a risk below τ."""
+        """Return the cheapest change that gets the applicant approved with a risk below τ."""
         (answer,) = self.explain_batch([row], settings)
         if isinstance(answer, InputError):
             raise answer
@@ -83,7 +87,7 @@ class Explainer:
     def explain_batch(
         self, rows: Sequence[Row], settings: Settings, *, keep_first: bool = False
     ) -> list[Answer | InputError]:
-        """What each row would get alone, or its error. One `timeout_ms` covers them all.
+        """Return the answer that each row would get alone, or its error. One `timeout_ms` covers them all.
 
         An alternative that turns out cheaper becomes the advice, and so does a cheaper plan that `prove`
         finds. With `keep_first` neither does, so that the advice is what a calibration has measured.
@@ -94,7 +98,8 @@ class Explainer:
         limits, source = FeatureLimits(self._model.schema, searched), self._source(settings)
         time_limit = TimeLimit.of(settings, source, start)
         answers: list[Answer | InputError] = []
-        # A model may overflow anywhere, and what is not finite fails the checks.
+        # A model may overflow anywhere. That needs no warning, since a value that is not finite fails
+        # verification.
         with torch.inference_mode(), np.errstate(all="ignore"):
             while len(answers) < len(rows):
                 part = rows[len(answers) : len(answers) + self._batch_rows]
@@ -115,7 +120,10 @@ class Explainer:
         input: Row | None = None,
         include_histogram: bool = False,
     ) -> Assessment:
-        """The risk of a counterfactual from anywhere. With the `input`, also its cost and violations."""
+        """Measure the risk of any counterfactual.
+
+        With the applicant's `input`, add its cost and violations.
+        """
         schema, source = self._model.schema, self._source(settings)
         with inside("counterfactual"):
             point, score = scored_point(self._model, counterfactual)
@@ -162,7 +170,7 @@ class Explainer:
         return reasons[:MAX_REASONS]
 
     def _checked(self, answer: Answer, settings: Settings) -> Answer:
-        """Add the warnings that hold a letter back, and drop reasons not asked for."""
+        """Add the warnings that hold a letter back, and drop the reasons if they were not asked for."""
         notices = protected_notices(answer, self._model, self._reference, settings.tier)
         notices += self.extremes.notices(self._model.schema.point(answer.input))
         notices += [each for each in self._model.scores.notices if each.code == FILE_NO_LONGER_ACCEPTED]
@@ -209,7 +217,10 @@ class Explainer:
 
 
 def robust_plans(explainer: Explainer, rows: Sequence[Row], settings: Settings) -> dict[int, Plan]:
-    """By the index of its row, each plan that `explain_batch` would call robust, with no deadline."""
+    """Return each plan that `explain_batch` would call robust, by the index of its row.
+
+    There is no deadline.
+    """
     model, source = explainer._model, explainer._source(settings)
     with torch.inference_mode(), np.errstate(all="ignore"):
         applicants, errors = read_applicants(source, rows, settings.start)

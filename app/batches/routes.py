@@ -17,13 +17,13 @@ router = resource_router("batches")
 
 @router.post("", status_code=202, responses=problems(404, 409, 413, 415))
 async def create_batch(request: BatchRequest, services: ServicesDep) -> Batch:
-    """Start a job that explains every row of a file, by the model's variants as they are now."""
+    """Start a job that gives advice for every row of a file. It uses the model's variants as they are now."""
     return Batch.of(await start_batch(services, request))
 
 
 @router.get("/{batch_id}", responses=problems(404))
 async def get_batch(batch_id: Text, services: ServicesDep) -> Batch:
-    """A batch's progress, and at its end the counts by status."""
+    """Get a batch's progress. Once it has ended, this has the number of rows with each status."""
     return Batch.of(await services.storage.read(find_job, batch_id, KIND))
 
 
@@ -31,9 +31,9 @@ async def get_batch(batch_id: Text, services: ServicesDep) -> Batch:
 async def stream_batch_rows(
     batch_id: Text, services: ServicesDep, format: RowFormat = "jsonl"
 ) -> StreamingResponse:
-    """The rows of a batch that has ended, in the file's order.
+    """Get the rows of a batch that has ended, in the file's order.
 
-    Each has its `row` from 0, the file's other `columns`, and an answer or else the status `invalid`.
+    Each has its `row` number from 0, the file's other `columns`, and an answer or else the status `invalid`.
     In a CSV file, a row with `holds` has none of the sentences for the applicant.
     """
     job = await services.storage.read(find_job, batch_id, KIND)

@@ -17,7 +17,7 @@ from core.drafting.registration import CLASS_FIELDS, RegistrationDraft, draft_re
 from core.errors import renamed
 from core.models.formats import Format
 
-# What the user typed, for the fields that `core` blames.
+# For each field that an error from `core` can name, the option that the user typed.
 ARGUMENTS = {
     "file_id": "MODEL",
     "inputs": "--data",
@@ -53,7 +53,7 @@ def draft_for(
     dictionary: Path | None = None,
     **decision: Any,
 ) -> tuple[RegistrationDraft, bool]:
-    """The draft, and whether the model gives points. `leave_out` has pairs of a flag and a column."""
+    """Return the draft, and whether the model gives points. `leave_out` has pairs of a flag and a column."""
     with renamed(ARGUMENTS):
         saved, table = SavedModel(model.read_bytes(), format), None
         if data:

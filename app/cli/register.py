@@ -1,4 +1,4 @@
-"""`trex register`."""
+"""The command `trex register`, which drafts a model's spec and registers the model."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -181,7 +181,7 @@ def _draft(
     decision: Mapping[str, Any],
     given: Mapping[str, Any],
 ) -> None:
-    """Write the spec. What only the user can say is null in it."""
+    """Draft the spec and write it. A field that only the user can fill in is left null."""
     head = _identity(model) | dict(given)
     if data is None and "format" not in head:
         raise CommandFailed(f"{spec} does not exist. Give --spec, or --data applicants.csv to draft it.")

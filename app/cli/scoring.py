@@ -53,7 +53,7 @@ def stated_scoring(
 
 
 def with_scoring(in_spec: object, stated: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the spec's `scoring` with the options in its place. Other features keep their codes."""
+    """Return the spec's `scoring`, overridden by the options. Features that those omit keep their codes."""
     before = in_spec if isinstance(in_spec, dict) else {}
     if inferred := before.get("inferred_codes"):
         before = before | {

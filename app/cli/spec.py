@@ -1,4 +1,4 @@
-"""The spec: a registration body in a JSON file beside the model, which the user edits."""
+"""Read and write the spec, which is a registration body in a JSON file that the user edits."""
 
 import json
 from collections.abc import Mapping
@@ -23,7 +23,10 @@ def given_options(**options: object) -> dict[str, Any]:
 
 
 def overridden(fields: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields with those that are `given` in their place. A class in one form replaces that in another."""
+    """Return the fields, overridden by those `given`.
+
+    A given class replaces the class in any of its fields.
+    """
     replaced = () if given.keys().isdisjoint(CLASS_FIELDS) else CLASS_FIELDS
     return {name: value for name, value in fields.items() if name not in replaced} | dict(given)
 
@@ -38,7 +41,7 @@ def _head(file: Path) -> bytes:
 
 
 def spec_beside(model: Path) -> Path:
-    """`model.json`, or `model.spec.json` where that is the name of a model's own file."""
+    """Return the spec's default path: `model.json`, or `model.spec.json` if that is the model."""
     model = model if model.name not in ("", "..") else model.resolve()
     plain = model.with_suffix(".json")
     is_taken = plain.exists() and (plain.samefile(model) or _is_xgboost(plain))
@@ -57,7 +60,7 @@ def read_spec(spec: Path) -> dict[str, Any]:
 
 
 def write_spec(spec: Path, fields: Mapping[str, Any]) -> None:
-    """Each feature and rule gets one line, to be easy to edit."""
+    """Write a spec with one line for each feature and rule, which makes it easy to edit."""
     entries = ",\n".join(f"  {_json(name)}: {_one_per_line(value)}" for name, value in fields.items())
     spec.write_text(f"{{\n{entries}\n}}\n", encoding="utf-8")
 
@@ -74,7 +77,10 @@ def _json(value: object) -> str:
 
 
 def as_reviewed(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The body with every feature marked as reviewed. What is malformed is left for the service to refuse."""
+    """Return the body with every feature marked as reviewed.
+
+    A malformed one is left for the service to refuse.
+    """
     features = fields.get("features")
     if not isinstance(features, list):
         return dict(fields)

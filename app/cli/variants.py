@@ -1,4 +1,4 @@
-"""`trex variants`."""
+"""The command `trex variants`, which manages a model's retrains."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

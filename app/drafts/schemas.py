@@ -39,7 +39,7 @@ class DraftRequest(Body):
 
 
 class Lever(BaseModel):
-    """A feature that sample advice leans on."""
+    """A feature that the advice for a sample of applicants often changes."""
 
     feature: str
     share: float = Field(description="The share of the sample's plans that change it.")
@@ -47,7 +47,10 @@ class Lever(BaseModel):
 
 
 class Draft(BaseModel):
-    """`levers` and `notes` are for whoever reviews the draft. The rest goes into a registration."""
+    """A drafted registration.
+
+    `levers` and `notes` are for its reviewer, and the rest goes into the registration.
+    """
 
     format: Format | None = Field(None, description="That of the model's file, where one was given.")
     features: list[Feature]

@@ -1,4 +1,4 @@
-"""What runs in the sandbox: reading both files, and trying the model."""
+"""Draft a registration in the sandbox, since that means reading both files and running the model."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from model_store.files import find_file, open_file
 
 
 def draft(workspace: Workspace, request: DraftRequest) -> bytes:
-    """The answer's JSON."""
+    """Return the draft as JSON in the form of `schemas.Draft`."""
     from core.drafting.model_files import SavedModel
     from core.drafting.registration import draft_registration
     from core.models.formats import format_of

@@ -31,12 +31,12 @@ from model_store.models import StoredModel, Variant
 MAX_RULES = 1000
 MAX_CHECKS = 1000
 MAX_TIERS = 100
-# The key under which a stored definition without a `favorable_class` has the class that the file implies.
+# A stored definition without a `favorable_class` keeps the class that its file implies under this key.
 OTHER_CLASS = "other_class"
 
 
 class Derived(Body):
-    """How a feature follows from others. Give exactly one field."""
+    """How a derived feature is computed from other features. Give exactly one field."""
 
     ratio: FeatureNames | None = Field(None, description="The numerator and the denominator.")
     product: FeatureNames | None = None
@@ -136,7 +136,11 @@ class Condition(Body):
 
 
 class Rule(Body):
-    """`linear` bounds a sum of `terms` and `linear_change` its change. `implies` has `when` and `then`."""
+    """A rule between features that advice must respect.
+
+    `linear` bounds a sum of `terms`, and `linear_change` bounds the change of that sum. `implies` requires
+    `then` wherever `when` holds.
+    """
 
     kind: Literal["linear", "linear_change", "implies"]
     terms: ByFeature[float] | None = None
@@ -151,7 +155,10 @@ class PolicyTranslation(Body):
 
 
 class PolicyRule(Body):
-    """A condition for approval beside the score. A missing or special value meets neither side."""
+    """A condition that an applicant must meet, whatever their score.
+
+    A missing or special value meets no condition.
+    """
 
     code: Text
     text: Paragraphs | None = Field(None, description="What an applicant who fails it reads.")
@@ -163,7 +170,7 @@ class PolicyRule(Body):
 
 
 class Tier(Body):
-    """A named cutoff, at which the setting `tier` aims the advice."""
+    """A named cutoff. A request's setting `tier` aims the advice at it."""
 
     name: Text
     cutoff: float
@@ -291,7 +298,7 @@ class Definition(Decision):
     )
 
     def stored(self) -> dict[str, Any]:
-        """As JSON data. `cutoff` and `output` are left out unless given, since the file decides them."""
+        """Return the definition as JSON data. `cutoff` and `output` are left out unless they were given."""
         names = set(Definition.model_fields) - ({"cutoff", "output"} - self.model_fields_set)
         return self.model_dump(mode="json", include=names, exclude_none=True)
 
@@ -322,13 +329,16 @@ class NewRevision(Submission):
 
 
 class ModelChange(Body):
-    """The settings that are named replace the model's defaults, null removes one, and the others stay."""
+    """A change of the model's defaults.
+
+    The named settings are replaced, null removes one, and the others stay.
+    """
 
     defaults: AdviceSettings
 
 
 class Parity(BaseModel):
-    """The file's scores against the lender's own, on the rows of the reference data."""
+    """How the file's scores compare with the lender's own, on the rows of the reference data."""
 
     rows: int
     max_difference: float
@@ -341,7 +351,7 @@ class Parity(BaseModel):
 
 
 class Revision(Decision):
-    """One of the definitions that a model has had. They count from 1."""
+    """One of the definitions that a model has had. Revisions are numbered from 1."""
 
     revision: int = 1
     created_at: datetime
@@ -383,7 +393,10 @@ class Model(Revision):
 
     @classmethod
     def of(cls, model: StoredModel, before: StoredModel | None = None) -> Self:
-        """With the model `before` a change, the warnings say which promises that change outdated."""
+        """Show a stored model.
+
+        Given the model `before` a change, also warn of the promises that it outdated.
+        """
         own = {name: getattr(model, name) for name in ("id", "created_at", "live_variant", "defaults")}
         live = {name: getattr(model.live, name) for name in ("file_id", "format", "search")}
         parity, own_parity = model.revision.parity, Parity.of(model.live)

@@ -39,7 +39,7 @@ EXAMPLE_SECONDS = 60
 
 
 async def register(services: Services, body: Registration) -> Model:
-    """A repeat of an earlier registration gives that model as it now is."""
+    """Register a model. Repeating an earlier registration returns that model as it is now."""
     fingerprint = _fingerprint(body)
     if known := await services.storage.read(find_repeat, body.id, fingerprint):
         return await commit(services.storage, lambda _: Model.of(known))
@@ -76,7 +76,7 @@ async def inspect(
     parity: Mapping[str, Any] | None = None,
     accepted: Warnings = (),
 ) -> tuple[tasks.Inspection, dict[str, Any]]:
-    """Try a definition on a file in the sandbox. Second come the defaults that the body gives or implies.
+    """Try a definition on a file in the sandbox, and return what was found and the model's defaults.
 
     `accepted` are the warnings that the file already has as a variant.
     """
@@ -97,21 +97,27 @@ async def inspect(
 
 
 def _fingerprint(body: Registration) -> str:
-    """Defaults are left out, so that a field that a later version adds changes no fingerprint."""
+    """Return the hash that identifies a registration.
+
+    Fields at their default values are left out, so that a field which a later version adds changes no hash.
+    """
     return hashlib.sha256(
         json.dumps(body.model_dump(exclude_defaults=True), sort_keys=True).encode()
     ).hexdigest()
 
 
 def check_defaults(defaults: Mapping[str, Any], definition: str) -> None:
-    """Refuse now what would fail every request."""
+    """Refuse defaults that would make every request fail."""
     schema_of(definition)  # A fault of the features is not one of the defaults.
     with inside("defaults"):
         check_settings(definition, core_settings(defaults))
 
 
 def change_defaults(connection: Connection, model_id: str, changes: Mapping[str, Any]) -> StoredModel:
-    """Run in a transaction. The first `change_model` locks the model, so that no change is lost."""
+    """Change a model's defaults.
+
+    Run in a transaction, in which the model is locked so that no change is lost.
+    """
     model = change_model(connection, model_id)
     defaults = overlay(model.defaults, changes)
     if "tau" not in changes:
@@ -124,7 +130,7 @@ def change_defaults(connection: Connection, model_id: str, changes: Mapping[str,
 
 
 def require_renewable(connection: Connection, before: StoredModel, model: StoredModel) -> StoredModel:
-    """Return `model`, unless it has just begun to keep a promise whose tables are gone."""
+    """Return `model`, or raise if it has just begun to keep a promise whose tables were deleted."""
     is_new = model.kept_promise and not before.kept_promise
     if is_new and not hold_files(connection, tables_for_renewal(connection, model.id)):
         message = "The table behind the promise was deleted, and renewals need it. Upload it again."
@@ -133,7 +139,7 @@ def require_renewable(connection: Connection, before: StoredModel, model: Stored
 
 
 async def find_example(services: Services, model_id: str, seed: int, *, may_be_real: bool) -> Example:
-    """An applicant from the model's reference data where that is allowed, and else a synthetic one."""
+    """Return an applicant from the model's reference data if that is allowed, and else a synthetic one."""
     model = await services.storage.read(find_model, model_id)
     snapshot, synthetic = (
         snapshot_of(model, hedged=False),

@@ -1,4 +1,4 @@
-"""The first run of a variant's file, which takes place in the sandbox."""
+"""Run a new variant's file for the first time, in the sandbox."""
 
 import json
 
@@ -13,14 +13,15 @@ from model_store.models import find_model
 from model_store.revisions import read_definition
 
 COMPARED_ROWS = 1000
-# Retrains agree far better than this, however different their kinds are.
+# A variant whose scores correlate with the live model's below this has swapped classes. Real retrains of any
+# kind agree far better.
 REVERSED_CORRELATION = -0.5
 
 
 def inspect_variant(
     workspace: Workspace, live: ModelSnapshot, file_id: str, format: str
 ) -> tuple[str, list[dict[str, str]]]:
-    """The file's search and its warnings. A model's reference data shows whether its classes are swapped."""
+    """Check a new variant's file against its model, and return its kind of search and its warnings."""
     from app.models.reference import require_right_class, require_scores
     from core.models.table_checks import (
         parsed_file,

@@ -116,15 +116,11 @@ class Model:
         return Model(*arguments, **options, is_stored=True)
 
     def predict(self, points: Array) -> Array:
-        """Return the score at each of `[n, F]` points, in the lender's terms, or NaN if the model gives
-        none.
-        """
+        """Return the lender's score at each of `[n, F]` points, or NaN where the model gives none."""
         return self.scores.values(points) if len(points) else np.empty(0)
 
     def score(self, points: Array) -> Array:
-        """Like `predict`, but run each point alone, since a score's last bit can depend on the batch's
-        size.
-        """
+        """Like `predict`, but run each point alone, since a batch can change a score's last bit."""
         return self.scores.values(points, singly=True) if len(points) else np.empty(0)
 
     def probability(self, points: Array) -> Array:
@@ -162,9 +158,7 @@ class Model:
 
     @cached_property
     def whole_noise(self) -> Mask:
-        """Which features get whole numbers as noise: integers that reach trees, and the file's integer
-        inputs.
-        """
+        """The features whose noise is rounded: integers that reach trees, and integer inputs."""
         rounded = np.array([f.kind == "integer" and self.has_trees for f in self.schema.features])
         for bound in self.session.inputs:
             rounded[[part.column for part in bound.parts]] |= bound.dtype.kind in "iub"
@@ -190,9 +184,7 @@ class Model:
 
     @cached_property
     def trees(self) -> TreeStructure | None:
-        """The thresholds and the trees that could be read from the graph, or None for a model without
-        trees.
-        """
+        """The thresholds and trees that were read from the graph, or None if it has no trees."""
         return read_trees(self.scores, self.schema) if self.has_trees else None
 
     @cached_property
@@ -248,9 +240,7 @@ class Model:
 
     @cached_property
     def additive(self) -> Additive | None:
-        """The model as a sum, or None unless it is trees, a scorecard or a linear model that is read
-        exactly.
-        """
+        """The model as an exact sum, or None unless it is trees, a scorecard or a linear model."""
         linear = self.network if self.network and not self.network.layers else None
         source = self.trees.flat if self.trees else linear
         if not source:

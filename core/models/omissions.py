@@ -22,7 +22,7 @@ from core.models.formats.matching import listed
 from core.models.formats.points import Card
 from core.models.formats.xgboost import XGBoostFile
 
-# A model that was fitted to the labels 0 and 1 themselves gives values between about these.
+# A regression that was fitted to the labels 0 and 1 gives values within about this range.
 LABEL_RANGE = (-0.3, 1.3)
 MIN_ROWS = 20
 # Training on data like the table's would have seen gaps in a column that has this share, and this many.
@@ -31,7 +31,11 @@ MANY_RULES = 20
 
 
 def find_omissions(file: ModelFile | None, schema: Schema, points: Array | None) -> list[Fault]:
-    """List what has to be stated. Without a table's `points`, levels are coded as the features list them."""
+    """Return a fault for each setting that the lender still has to state.
+
+    Without the `points` of a table, levels are taken to be coded in the order in which the features list
+    them.
+    """
     if isinstance(file, Card):
         return list(_card_omissions(file, schema, points))
     return _booster_omissions(file, schema, points) if isinstance(file, Booster) else []
@@ -209,7 +213,10 @@ def _are_many(rows: Mask) -> bool:
 def _missing_value_faults(
     file: XGBoostFile, schema: Schema, points: Array, columns: Array
 ) -> Iterator[Fault]:
-    """XGBoost saves neither its setting `missing`, nor that a sparse matrix made every zero missing."""
+    """Yield a fault if the table suggests that XGBoost read some number as a missing value.
+
+    XGBoost saves neither its setting `missing`, nor that a sparse matrix made every zero missing.
+    """
     codes = likely_missing_codes(schema, points)
     if open_codes := [code for code in codes if not _was_seen_as_number(file, columns, code, codes)]:
         yield Fault(
@@ -226,13 +233,19 @@ def _missing_value_faults(
 
 
 def _isolates(rule: Rule, values: Array, codes: list[float]) -> bool:
-    """Whether one side of a rule gets only these codes, and no missing value. Training then saw numbers."""
+    """Return whether one side of a split gets only these codes, and no missing value.
+
+    Such a split shows that training saw the codes as numbers.
+    """
     apart = values[rule.goes_left(values) != rule.missing_goes_left]
     return bool(len(apart) and np.isin(apart, codes).all())
 
 
 def _was_seen_as_number(file: Booster, columns: Array, code: float, codes: list[float]) -> bool:
-    """Where training saw no missing value in a column, all its rules send one the same way."""
+    """Return whether the splits show that training saw this code as a number, and not as a missing value.
+
+    If training saw no missing value in a column, all of that column's splits send one the same way.
+    """
     holding = [(rules, values) for rules, values in zip(file.rules, columns.T, strict=True) if code in values]
     if file.trees and not any(rules for rules, _ in holding):
         return True
@@ -246,7 +259,11 @@ def _was_seen_as_number(file: Booster, columns: Array, code: float, codes: list[
 
 
 def _has_gaps_for_zeros(file: Booster, columns: Array) -> bool:
-    """Whether a column with zeros and no gaps has rules for gaps, and no rule shows a zero as a number."""
+    """Return whether the trees were probably grown on missing values where the table has zeros.
+
+    That is so if a column with zeros and no missing values has splits for missing values, and no split shows
+    that a zero was seen as a number.
+    """
     found = False
     for own, values in zip(file.rules, columns.T, strict=True):
         rules, distinct = [rule for rule in own if rule.categories is None], np.unique(values)

@@ -1,4 +1,4 @@
-"""Hold a model to the outcomes in its table, which show whether it approves the right class."""
+"""Check a model against the outcomes in its table, which show whether it approves the right class."""
 
 import math
 import re
@@ -20,12 +20,12 @@ _BAD = re.compile(
 )
 _GOOD = re.compile(r"\b(good|repaid|paid|creditworthy|approved|accepted|gut|bueno|bon)\b")
 _NEGATION = re.compile(r"\b(not?|non|never|kein)\b")
-# Where nothing says which outcome is the good one, approving one that is rarer than this needs confirming.
+# If nothing says which outcome is the good one, the lender has to confirm one that is rarer than this.
 RARE_SHARE = 0.4
 
 
 def is_outcome_name(name: str) -> bool:
-    """Whether a column's name says that it holds a good or a bad outcome."""
+    """Return whether a column's name says that it holds a good or a bad outcome."""
     return _is_good(name) is not None
 
 
@@ -73,14 +73,14 @@ def check_outcomes(
 
 
 def _is_good(text: str) -> bool | None:
-    """Return whether a name or a value speaks of a good outcome or of a bad one, if it does of just one."""
+    """Return True if a name or a value speaks of a good outcome, False if of a bad one, and else None."""
     words = fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d]", " ", text))
     is_good, is_bad = bool(_GOOD.search(words)), bool(_BAD.search(words))
     return None if is_good == is_bad else is_good != bool(_NEGATION.search(words))
 
 
 def _good_levels(name: str, levels: Sequence[Level], stated: Level | None) -> list[int]:
-    """Return the indices of the levels that are good outcomes. It is empty where nothing tells."""
+    """Return the indices of the levels that are good outcomes, or none if nothing tells which."""
     if stated is not None:
         key, answer = level_key(fold(str(stated))), yes_or_no(stated)
         found = [i for i, level in enumerate(levels) if level_key(fold(str(level))) == key]
@@ -99,7 +99,7 @@ def _good_levels(name: str, levels: Sequence[Level], stated: Level | None) -> li
 
 
 def _clear_auc(merits: Array, is_good: Mask) -> float | None:
-    """Return the AUC, if it is three standard errors from that of a score that knows nothing."""
+    """Return the AUC if it is at least three standard errors from 0.5, the AUC of chance, and else None."""
     good, bad = merits[is_good], np.sort(merits[~is_good])
     if not len(good) or not len(bad):
         return None

@@ -14,21 +14,25 @@ from core.models.model import Model
 
 # A cause is named where it explains at least this share of the rows.
 EXPLAINED_SHARE = 0.9
-# How far float32 arithmetic may move a probability, and points.
+# Arithmetic in float32 may move a probability, and a number of points, by this much.
 PROBABILITY_NOISE, POINTS_NOISE = 2e-5, 1e-3
 
 
 class Comparison(NamedTuple):
-    """`summary` has the `rows` compared, their `max_difference` and the number of `decisions_changed`."""
+    """The result of a comparison with the lender's scores.
+
+    `summary` has the `rows` compared, their `max_difference` and the number of `decisions_changed`.
+    """
 
     summary: dict[str, float]
     notices: list[Notice]
 
 
 def compare_scores(model: Model, parts: Iterable[tuple[Array, Array, Array]]) -> Comparison:
-    """`parts` hold points, the lender's scores for them or NaN, and their lines in the file.
+    """Compare the model's scores with the lender's, and raise an error if any differ by more than rounding.
 
-    It raises an InputError with the likeliest cause if any row differs by more than rounding.
+    Each of the `parts` holds points, the lender's scores for them or NaN, and their lines in the file. The
+    error names the likeliest cause.
     """
     columns, examples = [], list[Array]()
     for points, scores, lines in parts:

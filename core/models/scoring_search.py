@@ -31,7 +31,7 @@ ROWS, ROWS_PER_LEVEL = 600, 10
 ROUNDS = 8
 MAX_CODES, MAX_MISSING_CODES = 300, 6
 USUAL_FILL_VALUES = (0, -1, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
-# Some offset fits any one row, so it is taken only from this many.
+# Some offset fits any single row, so an offset is accepted only if at least this many rows agree on it.
 MIN_OFFSET_ROWS = 10
 # For each setting that a file may leave open, the statement that nothing unusual is done.
 USUAL: dict[str, dict[str, Any]] = {
@@ -135,7 +135,7 @@ def find_level_orders(
 
 
 def _offset_between(lowest: Array, highest: Array, differences: Array) -> float | None:
-    """Return a number that lies between each row's `lowest` and `highest`, and 0 where that does."""
+    """Return a number that lies between each row's `lowest` and `highest`, if there is one. It prefers 0."""
     low, high = lowest.max(), highest.min()
     if low <= 0 <= high:
         return 0
@@ -158,7 +158,7 @@ def _telling_rows(file: Booster, model: Model, points: Array, differs: Mask) -> 
 
 
 class _BoosterSearch:
-    """Tries settings on the columns that the library itself is given."""
+    """A search for a booster's settings, which tries them on the columns that the library itself is given."""
 
     def __init__(self, file: Booster, model: Model, points: Array, theirs: Array, rounding: Array) -> None:
         self.file, self.model, self.points, self.theirs, self.rounding = file, model, points, theirs, rounding
@@ -177,7 +177,10 @@ class _BoosterSearch:
         )
 
     def run(self) -> Scoring | None:
-        """Start with no offset, so that one is never taken in place of a simpler explanation."""
+        """Return the settings, if any are found.
+
+        An offset is tried last, so that it never hides a simpler cause.
+        """
         for fits_offset in (False, True)[: 1 + self.has_free_offset]:
             scoring = self.stated
             for _ in range(ROUNDS):
@@ -201,7 +204,10 @@ class _BoosterSearch:
         return finite_logit(chances[:, self.model.scores.columns].sum(1))
 
     def _errors(self, log_odds: Array) -> Array:
-        """The square root favors settings that get some rows exactly right over those that get all near."""
+        """Return each row's error beyond rounding, as a square root.
+
+        The root favors settings that get some rows exactly right over those that get all rows nearly right.
+        """
         return np.sqrt(np.maximum(np.abs(expit(log_odds) - self.theirs) - self.rounding, 0))
 
     def _with_offset(self, scoring: Scoring) -> Scoring:

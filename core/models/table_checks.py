@@ -1,4 +1,4 @@
-"""What a new file is held to beyond its own structure: the stated `scoring`, and the lender's table."""
+"""Check a new file against what the lender has stated: its `scoring`, and the table of past applicants."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ def parsed_file(content: bytes, model: Model) -> ModelFile | None:
 
 
 def require_applicable(file: ModelFile | None, model: Model) -> None:
-    """Refuse a setting that this file would pass over in silence."""
+    """Refuse a setting of `scoring` that would have no effect on this file."""
     schema, scoring, settings = model.schema, model.scoring, file.settings if file else []
     for name in scoring.codes:
         field = f"scoring.codes.{name}"
@@ -51,13 +51,13 @@ def require_no_omissions(file: ModelFile | None, schema: Schema, points: Array |
 
 
 def describe_found(stated: Scoring, found: Scoring) -> str | None:
-    """Tell the lender which settings were taken from their scores."""
+    """Return a sentence that tells the lender which settings were found from their scores, if any were."""
     effects = [text for name, text in found.effects().items() if text != stated.effects().get(name)]
     return f"{FOUND}: {'; '.join(effects)}." if effects else None
 
 
 def unscored_features(model: Model, points: Array, is_unscored: Mask) -> list[str]:
-    """Name the features whose values alone take the score away from a row that has one."""
+    """Return the features that cause unscored rows: their value alone takes the score from a scored row."""
     if is_unscored.all():
         return []
     own, scored, names = points[is_unscored][:200], points[~is_unscored][0], []
@@ -80,7 +80,7 @@ def unscored_error(field: str, count: int, rows: int, names: list[str]) -> Input
 
 @contextmanager
 def noting_omissions(file: ModelFile | None, model: Model, points: Array) -> Iterator[None]:
-    """Add what the file leaves out to a failure of parity, since that is a likely cause too."""
+    """If the block finds that the scores differ, add the file's omissions to its error, as likely causes."""
     try:
         yield
     except InputError as error:
@@ -111,7 +111,11 @@ def require_known_codes(variant: ModelFile | None, live: ModelFile | None, schem
 
 
 def require_same_start(variant: ModelFile | None, live: ModelFile | None) -> None:
-    """Refuse a variant whose trees hold their own start, where the model's offset is the live file's."""
+    """Refuse a variant that was trained without an init_score, if the live file was trained with one.
+
+    The model's offset stands for that init_score, and would be added to a variant that already has its own
+    start.
+    """
     if isinstance(live, Booster) and live.lacks_offset and isinstance(variant, Booster):
         require(
             variant.lacks_offset or variant.has_custom_loss,

@@ -21,7 +21,10 @@ Feed = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class Part:
-    """A feature's columns in an input. A level is looked up in `table`, whose last row stands for null."""
+    """The columns that one feature fills in an input.
+
+    A level is looked up in `table`, whose last row is null.
+    """
 
     column: int
     table: NDArray[Any] | None
@@ -64,12 +67,12 @@ class Input:
 
 
 def _is_one_hot(part: Part) -> bool:
-    """Whether a part is one-hot or else a number."""
+    """Return whether a part is a plain number or a one-hot encoding, the two kinds that `_OneHot` handles."""
     return part.table is None or np.array_equal(part.table, np.eye(part.width + 1, part.width))
 
 
 class _OneHot:
-    """Numbers and one-hot levels side by side, in a few operations for any number of features."""
+    """Encodes numbers and one-hot levels side by side, in a few operations for any number of features."""
 
     def __init__(self, parts: Sequence[Part]) -> None:
         widths = [part.width for part in parts]
@@ -79,7 +82,10 @@ class _OneHot:
         self._number_columns = self._columns[self._numbers]
 
     def encode(self, points: Array, dtype: np.dtype[Any]) -> NDArray[Any]:
-        """With the features on the first axis, each operation runs over whole rows of memory."""
+        """Encode the points.
+
+        They are transposed first, so that each operation runs over contiguous memory.
+        """
         levels = points.T.astype(np.float32, order="C")
         values = (levels.take(self._columns, 0) == self._levels).astype(dtype)
         values[self._numbers] = points.T[self._number_columns]
@@ -91,7 +97,7 @@ def _side_by_side(parts: Sequence[Part], points: Array) -> NDArray[Any]:
 
 
 def matrix(schema: Schema, points: Array) -> Array:
-    """The points as a single matrix input takes them."""
+    """Return the points as a file with a single matrix input takes them."""
     return _side_by_side(matrix_parts(schema), points)
 
 
@@ -113,7 +119,7 @@ def _number_table(feature: Feature, encoding: Encoding) -> Array | None:
 
 
 def _dims(value: ValueInfoProto) -> list[int]:
-    """An input's shape, with 0 where a size is left open."""
+    """Return an input's shape, with 0 where a size is left open."""
     return [max(dim.dim_value, 0) for dim in value.type.tensor_type.shape.dim]
 
 
@@ -122,7 +128,7 @@ def _is_text(value: ValueInfoProto) -> bool:
 
 
 def bind(graph: GraphProto, schema: Schema) -> list[Input]:
-    """Match the file's inputs with the features, or say how they differ."""
+    """Match the file's inputs with the features, or raise an error that says how they differ."""
     values = real_inputs(graph)
     require(values, "file_id", "The model has no input.")
     for value in values:
@@ -142,7 +148,7 @@ def bind(graph: GraphProto, schema: Schema) -> list[Input]:
 
 
 def _match_names(values: Sequence[ValueInfoProto], columns: Sequence[int], schema: Schema) -> list[int]:
-    """Each input's feature, by a name that the exporter may have rewritten."""
+    """Return the feature of each input. They are matched by name, which the exporter may have rewritten."""
     found = match_inputs([value.name for value in values], [schema.names[column] for column in columns])
     matched = [schema.columns[name] for name in found.values()]
     unfed = [value.name for value in values if value.name not in found]
@@ -158,7 +164,7 @@ def _match_names(values: Sequence[ValueInfoProto], columns: Sequence[int], schem
 
 
 def _own_part(graph: GraphProto, value: ValueInfoProto, column: int, schema: Schema) -> Part:
-    """A feature with an input of its own enters as the column that the pipeline was fitted on."""
+    """Encode a feature that has an input of its own, as the column that the pipeline was fitted on."""
     feature = schema.features[column]
     if _is_text(value):
         need = f"The file takes '{feature.name}' as text, so it is a category or an ordinal with values."
@@ -170,7 +176,7 @@ def _own_part(graph: GraphProto, value: ValueInfoProto, column: int, schema: Sch
 
 
 def _text_table(graph: GraphProto, feature: Feature) -> NDArray[Any]:
-    """The levels and null, spelled as the file's encoders spell them."""
+    """Return the feature's levels and then null, spelled as the file's encoders spell them."""
     encoders = [
         [text.decode(errors="replace") for text in texts]
         for node in graph.node
