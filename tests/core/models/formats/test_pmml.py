@@ -363,7 +363,7 @@ def test_a_scorecard_is_one_ensemble_and_drafts_its_features():
         {"name": "home", "kind": "category", "values": ["own", "rent"], "reason_code": "R2"},
     ]
     graph = onnx.load_from_string(convert(content, "pmml", parsed.draft_features())).graph
-    assert [node.op_type for node in graph.node] == ["TreeEnsemble", "Add", "Identity"]
+    assert [node.op_type for node in graph.node] == ["TreeEnsemble", "Add"]
 
 
 CARD = scorecard(BINS)
