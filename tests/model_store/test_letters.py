@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from model_store import advice, files, letters, models
 from model_store.retention import expire_some
 from model_store.tables import letter_documents, metadata, now
-from tests.model_store.test_storage import stored_model
+from tests.model_store.examples import stored_model
 
 
 @pytest.mark.parametrize(("letter_days", "left"), [(763, 1), (30, 0)])
