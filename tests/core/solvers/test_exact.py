@@ -11,7 +11,7 @@ from core import Explainer, Model, Schema, Settings
 from core.answers import Optimality
 from core.problem.clock import TimeLimit
 from core.solvers.solver import Solution
-from tests.core.models.formats import test_pmml as pmml
+from tests.core.models.formats import pmml_files as pmml
 from tests.core.networks import dense, linear, random_network
 from tests.core.solvers.small_problems import (
     KINDS,

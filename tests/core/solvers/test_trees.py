@@ -15,7 +15,7 @@ from core.search import solve_robustly
 from core.solvers.missing_values import ask_for_values
 from core.solvers.solver import Solution, Solver
 from core.solvers.trees import solver
-from tests.core.models.formats import test_pmml as pmml
+from tests.core.models.formats import pmml_files as pmml
 from tests.core.oracle import assert_ranges_hold
 from tests.core.solvers import small_problems as small
 from tests.core.solvers.small_problems import request, tree_of

@@ -13,11 +13,25 @@ from core.errors import InputError
 from core.features.schema import Schema
 from core.models.formats import read
 from core.models.model import Model
-from tests.core.models.formats.scoring import around, category, convert, number, refusal, scores
+from tests.core.models.formats.pmml_files import (
+    BINS,
+    BY_HOME,
+    DISCRETIZE,
+    FEATURES,
+    HOMES,
+    LINEAR,
+    RANGE,
+    derive,
+    document,
+    level,
+    numeric,
+    regression,
+    scorecard,
+    simple,
+)
+from tests.core.models.formats.scoring import around, category, convert, refusal, scores
 from tests.core.models.formats.tables import draft, points_of
 
-HOMES = ["own", "rent", "with parents"]
-FEATURES = [category("home", [*HOMES, "boat"]), number("y"), number("x")]
 ROWS = [
     {"x": x, "y": y, "home": home}
     for x, y, home in itertools.product(
@@ -37,69 +51,6 @@ def pypmml():
     module.PMMLContext.shutdown()
 
 
-def document(
-    model,
-    attributes,
-    body,
-    x="",
-    x_mining="",
-    home="",
-    home_mining="",
-    derived="",
-    x_type="double",
-    version="4.4",
-):
-    target = 'optype="continuous" dataType="double"/>'
-    if "classification" in attributes:
-        labels = "".join(f'<Value value="{c}"/>' for c in "abc" if f'targetCategory="{c}"' in body)
-        target = f'optype="categorical" dataType="string">{labels}</DataField>'
-    return f"""<?xml version="1.0" encoding="UTF-8"?>
-<PMML xmlns="http://www.dmg.org/PMML-{version.replace(".", "_")}" version="{version}">
-<Header/><DataDictionary>
-<DataField name="x" optype="continuous" dataType="{x_type}">{x}</DataField>
-<DataField name="y" optype="continuous" dataType="double"/>
-<DataField name="home" optype="{"ordinal" if home else "categorical"}" dataType="string">{home}</DataField>
-<DataField name="target" {target}</DataDictionary>
-<{model} {attributes}><MiningSchema><MiningField name="x" {x_mining}/><MiningField name="y"/>
-<MiningField name="home" {home_mining}/><MiningField name="target" usageType="target"/></MiningSchema>
-<LocalTransformations>{derived}</LocalTransformations>{body}</{model}></PMML>""".encode()
-
-
-def scorecard(*characteristics, attributes='useReasonCodes="false"', targets="", **more):
-    """Each characteristic is a list of predicates, and no two attributes have the same points."""
-    body = "".join(
-        f'<Characteristic name="c{index}" reasonCode="R{index}">'
-        + "".join(
-            p
-            if p.startswith("<Attribute")
-            else f'<Attribute partialScore="{(1 + at) * 10**index + 0.1}">{p}</Attribute>'
-            for at, p in enumerate(predicates)
-        )
-        + "</Characteristic>"
-        for index, predicates in enumerate(characteristics)
-    )
-    attributes = f'functionName="regression" initialScore="0.7" {attributes}'
-    return document("Scorecard", attributes, f"{targets}<Characteristics>{body}</Characteristics>", **more)
-
-
-def regression(method, *tables, function="classification", **more):
-    body = "".join(
-        f'<RegressionTable intercept="{0.3 if terms else 0}" '
-        + (f'targetCategory="{label}">' if function == "classification" else ">")
-        + f"{terms}</RegressionTable>"
-        for label, terms in zip("bac", tables, strict=False)
-    )
-    return document(
-        "RegressionModel", f'functionName="{function}" normalizationMethod="{method}"', body, **more
-    )
-
-
-def simple(field, operator, value=None):
-    return f'<SimplePredicate field="{field}" operator="{operator}"' + (
-        "/>" if value is None else f' value="{value}"/>'
-    )
-
-
 def among(field, operator, items, kind="string"):
     array = f'<Array type="{kind}">{items}</Array>'
     return f'<SimpleSetPredicate field="{field}" booleanOperator="{operator}">{array}</SimpleSetPredicate>'
@@ -116,18 +67,6 @@ def apply(function, *arguments, more=""):
         return a if a.startswith("<") else f'<FieldRef field="{a}"/>'
 
     return f'<Apply function="{function}" {more}>{"".join(map(expression, arguments))}</Apply>'
-
-
-def derive(expression, name="d", kind='optype="continuous" dataType="double"'):
-    return f'<DerivedField name="{name}" {kind}>{expression}</DerivedField>'
-
-
-def numeric(name, coefficient, exponent=1):
-    return f'<NumericPredictor name="{name}" coefficient="{coefficient}" exponent="{exponent}"/>'
-
-
-def level(value, coefficient, name="home"):
-    return f'<CategoricalPredictor name="{name}" value="{value}" coefficient="{coefficient}"/>'
 
 
 def assert_agrees(pypmml, content, features=FEATURES, rows=ROWS):
@@ -163,16 +102,7 @@ PREDICATES = [
     among("x", "isIn", "1 3.5", "real"),
     "<False/>",
 ]
-LINEAR = numeric("x", 0.2) + numeric("y", -0.4) + level("own", 0.5) + level("with parents", -0.25)
-BINS = [
-    simple("x", "isMissing"),
-    simple("x", "lessThan", 0),
-    simple("x", "lessOrEqual", 2),
-    simple("x", "greaterThan", 2),
-]
-BY_HOME = [simple("home", "equal", "own"), simple("home", "isMissing"), "<True/>"]
 VALUES = "".join(f'<Value value="{home}"/>' for home in HOMES)
-RANGE = '<Interval closure="openClosed" leftMargin="-1" rightMargin="3.5"/>'
 
 
 def random_predicate(draw, depth):
@@ -220,11 +150,6 @@ def test_missing_invalid_and_outlying_values(pypmml, treatment):
     assert_agrees(pypmml, regression("logit", LINEAR, "", **treatment))
 
 
-DISCRETIZE = """<Discretize field="x" dataType="double" mapMissingTo="5" defaultValue="5">
-<DiscretizeBin binValue="0.5"><Interval closure="openOpen" rightMargin="0.1"/></DiscretizeBin>
-<DiscretizeBin binValue="2"><Interval closure="closedClosed" leftMargin="0.1" rightMargin="1"/>
-</DiscretizeBin>
-</Discretize>"""
 MAP = """<MapValues outputColumn="out" defaultValue="0.2" mapMissingTo="3">
 <FieldColumnPair field="home" column="h"/>{}
 <InlineTable><row><h>own</h><k>1</k><out>1.5</out></row><row><h>rent</h><k>2</k><out>-1</out></row>

@@ -15,7 +15,7 @@ import pytest
 from core.errors import InputError
 from core.features.schema import Schema
 from core.models.formats import check_format, format_of, read
-from tests.core.models.formats import test_lightgbm, test_pmml, test_points, test_xgboost
+from tests.core.models.formats import pmml_files, test_lightgbm, test_points, test_xgboost
 from tests.core.models.formats.scoring import FEATURES, applicants, convert, refusal
 
 FORMATS = ["xgboost", "lightgbm", "pmml", "points"]
@@ -35,8 +35,12 @@ def files(boosters):
         (bytes(boosters[0].save_raw("json")), "xgboost", FEATURES),
         (bytes(boosters[0].save_raw("ubj")), "xgboost", FEATURES),
         (boosters[1].model_to_string(2).encode(), "lightgbm", FEATURES),
-        (test_pmml.scorecard(test_pmml.BINS, test_pmml.BY_HOME), "pmml", test_pmml.FEATURES),
-        (test_pmml.regression("logit", test_pmml.LINEAR, "", x=test_pmml.RANGE), "pmml", test_pmml.FEATURES),
+        (pmml_files.scorecard(pmml_files.BINS, pmml_files.BY_HOME), "pmml", pmml_files.FEATURES),
+        (
+            pmml_files.regression("logit", pmml_files.LINEAR, "", x=pmml_files.RANGE),
+            "pmml",
+            pmml_files.FEATURES,
+        ),
         (test_points.CARD.encode(), "points", test_points.FEATURES),
     ]
 
