@@ -3,20 +3,9 @@ import pandas as pd
 import pytest
 
 from core.models.formats import read
+from tests.core.models.formats.points_files import CARD, FEATURES
 from tests.core.models.formats.scoring import around, category, number, refusal, scores
 
-CARD = """feature,bin,points
-base,,500
-age,"(-inf, 25.5)",10
-age,"[25.5, 40]",20.5
-age,"(40, inf)",30
-age,-9,1
-age,Missing,2
-home,own,7
-home,"rent, shared",-3
-home,*,4
-"""
-FEATURES = [category("home", ["rent, shared", "boat", "own"]), number("age")]
 AGES = [*around([25.5, 40, -9]), 0, 99, None]
 ROWS = [{"age": age, "home": home} for age in AGES for home in ("own", "rent, shared", "boat", None)]
 

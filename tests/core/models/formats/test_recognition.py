@@ -15,7 +15,7 @@ import pytest
 from core.errors import InputError
 from core.features.schema import Schema
 from core.models.formats import check_format, format_of, read
-from tests.core.models.formats import pmml_files, test_lightgbm, test_points, test_xgboost
+from tests.core.models.formats import pmml_files, points_files, test_lightgbm, test_xgboost
 from tests.core.models.formats.scoring import FEATURES, applicants, convert, refusal
 
 FORMATS = ["xgboost", "lightgbm", "pmml", "points"]
@@ -41,7 +41,7 @@ def files(boosters):
             "pmml",
             pmml_files.FEATURES,
         ),
-        (test_points.CARD.encode(), "points", test_points.FEATURES),
+        (points_files.CARD.encode(), "points", points_files.FEATURES),
     ]
 
 
