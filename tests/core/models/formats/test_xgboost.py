@@ -21,14 +21,10 @@ from tests.core.models.formats.scoring import (
     scores,
     with_edge_rows,
 )
+from tests.core.models.formats.xgboost_files import fit
 
 NUMBERS = ["net income", "debt"]
 NUMERIC = [number(name) for name in NUMBERS]
-
-
-def fit(frame, labels, kind=xgboost.XGBClassifier, eval_set=None, **settings):
-    model = kind(**{"n_estimators": 12, "n_jobs": 1, "enable_categorical": True, **settings})
-    return model.fit(frame, labels, eval_set=eval_set, verbose=False)
 
 
 def saved(model, tmp_path, suffix="json"):
