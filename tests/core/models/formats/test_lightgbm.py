@@ -9,6 +9,7 @@ from core import Schema
 from core.models.formats import read
 from core.models.formats.conversion import as_onnx
 from core.models.formats.scoring import Scoring
+from tests.core.models.formats.lightgbm_files import train
 from tests.core.models.formats.scoring import (
     FEATURES,
     HOMES,
@@ -19,13 +20,6 @@ from tests.core.models.formats.scoring import (
     scores,
     with_edge_rows,
 )
-
-SMALL_GROUPS = {"min_data_in_leaf": 5, "min_data_per_group": 3, "cat_smooth": 1, "cat_l2": 1}
-
-
-def train(frame, labels, categorical="auto", **settings):
-    settings = {"objective": "binary", "verbose": -1, "num_threads": 1, **SMALL_GROUPS, **settings}
-    return lightgbm.train(settings, lightgbm.Dataset(frame, labels, categorical_feature=categorical), 8)
 
 
 def assert_agrees(booster, features, rows, fed=None):

@@ -15,7 +15,7 @@ import pytest
 from core.errors import InputError
 from core.features.schema import Schema
 from core.models.formats import check_format, format_of, read
-from tests.core.models.formats import pmml_files, points_files, test_lightgbm, xgboost_files
+from tests.core.models.formats import lightgbm_files, pmml_files, points_files, xgboost_files
 from tests.core.models.formats.scoring import FEATURES, applicants, convert, refusal
 
 FORMATS = ["xgboost", "lightgbm", "pmml", "points"]
@@ -25,7 +25,7 @@ FORMATS = ["xgboost", "lightgbm", "pmml", "points"]
 def boosters():
     frame, labels = applicants(200)
     xgboost = xgboost_files.fit(frame, labels, n_estimators=2, max_depth=2).get_booster()
-    return xgboost, test_lightgbm.train(frame, labels, num_leaves=3)
+    return xgboost, lightgbm_files.train(frame, labels, num_leaves=3)
 
 
 @pytest.fixture(scope="module")
