@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 from core.answers import ENGINE_VERSION, Notice
 from core.calibration.backtest import Replay
 from core.calibration.curve import LockTrial, Point, Tally, Trial
-from core.calibration.sample import Group
+from core.calibration.sample import SampleGroup
 from core.calibration.study import GroupCurve
 from core.errors import Fault
 from core.features.feature import Row
@@ -374,7 +374,7 @@ class CalibrationState(Stored):
     tallies: list[Tally]
     locked: LockState = field(default_factory=LockState)
     warnings: list[Notice] = field(default_factory=list)
-    groups: Sequence[Group] = ()
+    groups: Sequence[SampleGroup] = ()
     added: int = 0
     discount: float = 0.0
     group_tallies: dict[int, list[Tally]] = field(default_factory=dict)

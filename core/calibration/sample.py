@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from core.calibration.validation import Validation
 
 
-class Group(NamedTuple):
+class SampleGroup(NamedTuple):
     """The applicants with one `value` of a `column`. `members` are their numbers in the sample."""
 
     column: str
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     """Declined applicants. The last `added` rows only fill up small groups, and the others are uniform."""
 
     rows: list[Row]
-    groups: list[Group]
+    groups: list[SampleGroup]
     added: int
 
 
@@ -58,5 +58,7 @@ def draw_sample(
     for is_member in groups.values():
         others = declined[is_member[declined] & ~np.isin(declined, chosen)]
         chosen += in_turns(others, len(chosen))[: max(size - is_member[chosen].sum(), 0)]
-    members = [Group(*name, np.flatnonzero(is_member[chosen]).tolist()) for name, is_member in groups.items()]
+    members = [
+        SampleGroup(*name, np.flatnonzero(is_member[chosen]).tolist()) for name, is_member in groups.items()
+    ]
     return Sample(list(map(validation.schema.row, points[chosen])), members, len(chosen) - uniform)

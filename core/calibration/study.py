@@ -10,7 +10,7 @@ from core.calibration.aiming import PILOT_APPLICANTS, next_pass_tau, next_pilot_
 from core.calibration.backtest import discounted
 from core.calibration.curve import FEW_APPLICANTS, Point, Tally, Trial, curve, tally
 from core.calibration.grid import next_tau
-from core.calibration.sample import Group
+from core.calibration.sample import SampleGroup
 from core.features.feature import Row
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Study:
     """
 
     rows: Sequence[Row]
-    groups: Sequence[Group] = ()
+    groups: Sequence[SampleGroup] = ()
     added: int = 0
     discount: float = 0.0
     taus: list[float] = field(default_factory=list)

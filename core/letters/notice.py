@@ -1,6 +1,6 @@
 """Put a complete legal notice together: the advice's own sections, and what the jurisdiction asks for.
 
-A `DeclineNotice` is only words in their order. Its PDF, HTML and text are all made from it, so they say the same.
+A `DeclineNotice` is only words in order. Its PDF, HTML and text are all made from it, so they say the same.
 """
 
 import re

@@ -15,7 +15,7 @@ DIFFERENT = 0.1
 DIFFERENT_APR = 0.005
 
 
-class Figures(NamedTuple):
+class OfferFigures(NamedTuple):
     """What an applicant compares loans by."""
 
     amount: float
@@ -32,9 +32,9 @@ class Figures(NamedTuple):
 
 def choose(loans: Loans, asked_months: float, count: int) -> list[int]:
     """Return the rows of up to `count` loans, the largest amount first."""
-    loans, chosen = loans._replace(down_payment=np.fmax(loans.down_payment, 0)), dict[int, Figures]()
+    loans, chosen = loans._replace(down_payment=np.fmax(loans.down_payment, 0)), dict[int, OfferFigures]()
     for row in dict.fromkeys(_best_in_each_way(loans, asked_months)) if len(loans.amount) else ():
-        figures = Figures(*(each.item(row) for each in loans[1:]))
+        figures = OfferFigures(*(each.item(row) for each in loans[1:]))
         if len(chosen) < count and not any(_is_needless(figures, other) for other in chosen.values()):
             chosen[row] = figures
     return sorted(chosen, key=lambda row: -chosen[row].amount)
@@ -55,7 +55,7 @@ def _best_in_each_way(loans: Loans, asked_months: float) -> Iterator[int]:
         yield from order[np.sort(np.unique(kinds[order], return_index=True)[1])].tolist()
 
 
-def _is_needless(one: Figures, other: Figures) -> bool:
+def _is_needless(one: OfferFigures, other: OfferFigures) -> bool:
     """Return whether two loans are alike, or one of them is worse than the other in every way."""
     if all(map(le, one.costs, other.costs)) or all(map(le, other.costs, one.costs)):
         return True

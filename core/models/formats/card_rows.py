@@ -30,7 +30,7 @@ TOTALS = ("total", "totals", "sum")
 COLUMNS = (*CARD_COLUMNS, ("reason code",), ("count",))
 
 
-class Line(NamedTuple):
+class CardLine(NamedTuple):
     """A line is a row of the card, as text. Rows are numbered from 1, as a spreadsheet shows them."""
 
     number: int
@@ -42,7 +42,7 @@ class Line(NamedTuple):
     size: str
 
 
-def read_lines(content: bytes) -> tuple[list[Line], str]:
+def read_lines(content: bytes) -> tuple[list[CardLine], str]:
     """Return the rows of a card in a CSV file, a workbook or a Parquet file, and the cells' separator."""
     require(len(content) <= MAX_BYTES, "file_id", f"A card may have up to {MAX_BYTES:,} bytes.")
     with inside("file_id"):
@@ -87,7 +87,7 @@ def _header(cells: Sequence[str]) -> list[int | None] | None:
     return None if None in places[:3] else places
 
 
-def _lines(rows: Iterable[Sequence[str]]) -> Iterator[Line]:
+def _lines(rows: Iterable[Sequence[str]]) -> Iterator[CardLine]:
     numbered = enumerate(rows, 1)
     header = next((cells for _, cells in islice(numbered, TOP_ROWS) if _header(cells)), [])
     places, feature = _header(header), ""
@@ -107,7 +107,7 @@ def _lines(rows: Iterable[Sequence[str]]) -> Iterator[Line]:
         require(feature, "file_id", f"Row {number} names no feature.")
         message = f"Row {number}, of '{feature}', has more cells than the header. Quote a cell with a comma."
         require(not any(cells[width:]), "file_id", message)
-        yield Line(number, feature, own[1], signed(own[2]), *own[3:])
+        yield CardLine(number, feature, own[1], signed(own[2]), *own[3:])
 
 
 def _with_interval_joined(cells: list[str], place: int) -> list[str]:

@@ -25,7 +25,7 @@ from core.models.formats.bins import (
     read_number,
 )
 from core.models.formats.builder import Number
-from core.models.formats.card_rows import Line
+from core.models.formats.card_rows import CardLine
 from core.models.formats.fields import Field, plain
 from core.models.formats.matching import Source
 from core.models.formats.piecewise import (
@@ -85,7 +85,7 @@ def scaled(points: float, scale: int | None) -> float:
     return float(round(points * scale)) if scale else points
 
 
-def points_of(line: Line, mark: Mark) -> float:
+def points_of(line: CardLine, mark: Mark) -> float:
     points = read_number(line.points, mark)
     if points is None or abs(points) > FLOAT32_MAX:
         raise InputError("file_id", f"Row {line.number}: the points of '{line.feature}' are not a number.")
@@ -93,7 +93,10 @@ def points_of(line: Line, mark: Mark) -> float:
 
 
 def read_characteristic(
-    lines: Sequence[Line], numerals: Numerals, levels: Sequence[Level], special_codes: Sequence[float] = ()
+    lines: Sequence[CardLine],
+    numerals: Numerals,
+    levels: Sequence[Level],
+    special_codes: Sequence[float] = (),
 ) -> Characteristic:
     """Read one feature's rows. A bin such as `< 5` is a level only if it is among the feature's `levels`.
 
@@ -136,13 +139,13 @@ def read_characteristic(
     return _characteristic(lines, numerals.mark, is_numeric=False)._replace(doubt=doubt)
 
 
-def special_row(lines: Sequence[Line]) -> Line | None:
+def special_row(lines: Sequence[CardLine]) -> CardLine | None:
     """Return the row named Special, in which optbinning gives the points of codes that it does not list."""
     is_binned = any(line.bin.startswith((*OPENING, "<", ">")) for line in lines)
     return next((line for line in lines if is_binned and fold(line.bin) == SPECIAL), None)
 
 
-def _single_bins(lines: Sequence[Line], mark: Mark, known: Collection[str]) -> list[Line]:
+def _single_bins(lines: Sequence[CardLine], mark: Mark, known: Collection[str]) -> list[CardLine]:
     """Give each member of a bin a line of its own, with one spelling for missing and for all other values."""
     found = []
     for line in lines:
@@ -160,7 +163,7 @@ def _single_bins(lines: Sequence[Line], mark: Mark, known: Collection[str]) -> l
     return found
 
 
-def _in_steps(by_bin: dict[Interval | str, Line]) -> dict[Interval | str, Line]:
+def _in_steps(by_bin: dict[Interval | str, CardLine]) -> dict[Interval | str, CardLine]:
     """Read comparisons that lie inside each other as steps, so that `< 9` after `< 5` begins at 5."""
     spans = [
         held for held, line in by_bin.items() if isinstance(held, Interval) and comparison_ends(line.bin)
@@ -177,9 +180,9 @@ def _in_steps(by_bin: dict[Interval | str, Line]) -> dict[Interval | str, Line]:
     return moved if len(moved) == len(by_bin) else by_bin
 
 
-def _characteristic(lines: Sequence[Line], mark: Mark, is_numeric: bool) -> Characteristic:
+def _characteristic(lines: Sequence[CardLine], mark: Mark, is_numeric: bool) -> Characteristic:
     name = lines[0].feature
-    by_bin: dict[Interval | str, Line] = {}
+    by_bin: dict[Interval | str, CardLine] = {}
     for line in lines:
         held = _bin(line, mark, is_numeric)
         if held in by_bin:
@@ -222,7 +225,7 @@ def _characteristic(lines: Sequence[Line], mark: Mark, is_numeric: bool) -> Char
     return Characteristic(field, bins, other, other if missing is None else missing, gap)
 
 
-def _bin(line: Line, mark: Mark, is_numeric: bool) -> Interval | str:
+def _bin(line: CardLine, mark: Mark, is_numeric: bool) -> Interval | str:
     """Return the numbers or the level in a row's bin. `is_numeric` says whether its feature has ranges."""
     where = f"Row {line.number}: the bin of '{line.feature}'"
     require(line.bin, "file_id", f"{where} is empty. Write Missing for missing values, or * for all else.")
@@ -246,7 +249,9 @@ def _bin(line: Line, mark: Mark, is_numeric: bool) -> Interval | str:
     return interval
 
 
-def _check_neighbours(intervals: dict[Interval, Line], numbers: set[float], allow_gaps: bool) -> str | None:
+def _check_neighbours(
+    intervals: dict[Interval, CardLine], numbers: set[float], allow_gaps: bool
+) -> str | None:
     """Refuse overlaps and gaps. Returns the message for a gap that only fractions fall into, if any does."""
     fractional = None
     for lower, upper in pairwise(sorted(intervals)):
@@ -263,7 +268,7 @@ def _check_neighbours(intervals: dict[Interval, Line], numbers: set[float], allo
     return fractional
 
 
-def _between(fault: str, first: Line, second: Line) -> str:
+def _between(fault: str, first: CardLine, second: CardLine) -> str:
     return (
         f"The bins of '{first.feature}' {fault}: {first.bin} in row {first.number} and {second.bin} in row "
         f"{second.number}."

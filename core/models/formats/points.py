@@ -16,7 +16,7 @@ from core.models.formats.bins import (
     read_number,
 )
 from core.models.formats.builder import GraphBuilder
-from core.models.formats.card_rows import Line, read_lines
+from core.models.formats.card_rows import CardLine, read_lines
 from core.models.formats.characteristics import (
     Characteristic,
     Numerals,
@@ -46,7 +46,7 @@ BASE_WITHOUT_BIN = ("base score", "basescore", "intercept", "(intercept)", "cons
 @dataclass(kw_only=True)
 class Card(ModelFile):
     # The rows of each feature. How their bins are read can depend on the feature's levels.
-    lines: Sequence[Sequence[Line]]
+    lines: Sequence[Sequence[CardLine]]
     numerals: Numerals
     base: float
     # The power of ten that makes all points whole, if there is a small one.
@@ -87,7 +87,7 @@ class Card(ModelFile):
             levels = source.feature.values if source.dummy is None else ()
             yield source, read_characteristic(lines, self.numerals, levels, self.scoring.special_codes or ())
 
-    def special_rows(self, schema: Schema) -> list[tuple[Source, Line]]:
+    def special_rows(self, schema: Schema) -> list[tuple[Source, CardLine]]:
         """Return each row named Special that may have held values in training, with its feature."""
         sources = match_by_name([field.name for field in self.fields], schema, allow_unused=True)
         return [
@@ -113,7 +113,7 @@ def _refuse_doubt(characteristic: Characteristic) -> Characteristic:
     return characteristic
 
 
-def _is_base(lines: Sequence[Line]) -> bool:
+def _is_base(lines: Sequence[CardLine]) -> bool:
     name, has_no_bin = fold(lines[0].feature), all(fold(line.bin) in ("", "-", "na") for line in lines)
     return name in BASE or (name in BASE_WITHOUT_BIN and has_no_bin)
 
@@ -130,7 +130,7 @@ def parse(content: bytes) -> Card:
     samples = list(dict.fromkeys([*(line.points for line in lines), *ends, *singles]))
     mark = decimal_mark(samples, separator)
     numerals = Numerals(mark, samples, separator)
-    by_feature: dict[str, list[Line]] = {}
+    by_feature: dict[str, list[CardLine]] = {}
     for line in lines:
         by_feature.setdefault(line.feature.casefold(), []).append(line)
     base = [line for name in list(by_feature) if _is_base(by_feature[name]) for line in by_feature.pop(name)]

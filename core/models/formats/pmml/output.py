@@ -28,7 +28,7 @@ MIN_POINTS_RANGE = 50
 SMOOTH = {"OutputField", "Extension", "FieldRef", "Constant", "+", "-", "*", "/", "ln", "log10"}
 
 
-class Formula(NamedTuple):
+class OutputFormula(NamedTuple):
     """A formula is an `OutputField` that is computed from the model's own score in `column`.
 
     `results` are its values for `PROBABILITIES` or, in a scorecard, for `POINTS`.
@@ -45,8 +45,8 @@ class Outputs(NamedTuple):
     An `adjustment` replaces the model's own score, on its scale. `points` makes points of a probability.
     """
 
-    adjustment: Formula | None = None
-    points: Formula | None = None
+    adjustment: OutputFormula | None = None
+    points: OutputFormula | None = None
 
 
 def find_outputs(document: Document, classes: Sequence[str]) -> Outputs:
@@ -61,7 +61,7 @@ def find_outputs(document: Document, classes: Sequence[str]) -> Outputs:
         scores += [] if is_copy or _is_label(formula.results, bool(classes)) else [formula]
     on_scale = [f for f in scores if not classes or -1 < f.results.min() <= f.results.max() <= MAX_ADJUSTED]
 
-    def last_steps(formulas: Sequence[Formula]) -> list[Formula]:
+    def last_steps(formulas: Sequence[OutputFormula]) -> list[OutputFormula]:
         return [own for own in formulas if not any(own.name in reads[other.name] for other in formulas)]
 
     adjustments, names = last_steps(on_scale), {formula.name for formula in on_scale}
@@ -78,7 +78,9 @@ def find_outputs(document: Document, classes: Sequence[str]) -> Outputs:
     return Outputs(next(iter(adjustments), None), next(iter(points), None))
 
 
-def _final_formulas(document: Document, classes: Sequence[str], reads: dict[str, set[str]]) -> list[Formula]:
+def _final_formulas(
+    document: Document, classes: Sequence[str], reads: dict[str, set[str]]
+) -> list[OutputFormula]:
     """Try each final formula that makes a number of the model's score. `reads` has the fields in each."""
     fields, raw, found = _fields(document), _raw_scores(document, classes), []
     scores = {*raw, *(name for name, own in fields.items() if own.get("feature") == "probability")}
@@ -93,7 +95,7 @@ def _final_formulas(document: Document, classes: Sequence[str], reads: dict[str,
         if len(classes) > 2:
             raise _refusal(name, "the model has more than two classes")
         column = raw[min(own & raw.keys())]
-        found.append(Formula(name, column, _tried(document, classes, name, column)))
+        found.append(OutputFormula(name, column, _tried(document, classes, name, column)))
     return found
 
 
@@ -105,7 +107,7 @@ def _restates(results: Array, score: Array, is_probability: bool) -> bool:
     return any(np.allclose(results, form) for form in forms)
 
 
-def _require_agreement(formulas: Sequence[Formula], curves: Sequence[Array]) -> None:
+def _require_agreement(formulas: Sequence[OutputFormula], curves: Sequence[Array]) -> None:
     for formula, curve in zip(formulas[1:], curves[1:], strict=True):
         if not np.allclose(curve, curves[0]):
             raise _refusal(formula.name, f"'{formulas[0].name}' changes the score in another way")
@@ -123,7 +125,7 @@ def fault_as_probability(outputs: Outputs) -> InputError | None:
     return _refusal(outputs.points.name, "a class is named. Name none, and give the cutoff in its points")
 
 
-def log_odds_scale(document: Document, points: Formula) -> tuple[float, float] | None:
+def log_odds_scale(document: Document, points: OutputFormula) -> tuple[float, float] | None:
     """Return the factor and the offset of points that are a straight line in the log-odds, for any score."""
     fields = _fields(document)
     steps = [fields[name] for name in {points.name, *_reads(points.name, fields)} & fields.keys()]
