@@ -19,6 +19,7 @@ from app.cli.scoring import (
     FillValue,
     MissingValues,
     Offset,
+    SpecialCodes,
     stated_scoring,
     with_scoring,
 )
@@ -89,6 +90,7 @@ def register(
     favorable_value: FavorableValue = None,
     codes: Codes = None,
     missing_values: MissingValues = None,
+    special_codes: SpecialCodes = None,
     fill_value: FillValue = None,
     offset: Offset = None,
     best_iteration: BestIteration = None,
@@ -113,7 +115,12 @@ def register(
     )
     given = given_options(id=model_id, format=format, score_column=score_column) | decision
     scoring = stated_scoring(
-        codes, missing_values, fill_value=fill_value, offset=offset, best_iteration=best_iteration
+        codes,
+        missing_values,
+        special_codes,
+        fill_value=fill_value,
+        offset=offset,
+        best_iteration=best_iteration,
     )
     outcome = given_options(label=label, favorable_value=favorable_value) if data and label else {}
     if score_column and not data:

@@ -40,7 +40,7 @@ USAGES = {
 def stated_scoring(
     codes: Sequence[str] | None,
     missing_values: Sequence[str] | None,
-    special_codes: Sequence[str] | None = None,
+    special_codes: Sequence[str] | None,
     **others: object,
 ) -> dict[str, Any]:
     """Return the options as the `scoring` of a registration."""
