@@ -106,9 +106,7 @@ class BatchParams(Stored):
 
 @dataclass(frozen=True)
 class BatchLayout(Stored):
-    """The columns of a batch's file: the model's `features`, and the `extras` that are carried to the
-    output.
-    """
+    """The columns of a batch's file: the model's `features`, and the `extras` that it carries."""
 
     features: list[str]
     extras: list[str]

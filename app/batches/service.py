@@ -42,7 +42,7 @@ class Wording(NamedTuple):
 
 
 async def start_batch(services: Services, request: BatchRequest) -> StoredJob:
-    """The settings and variants are fixed here. The file is first read by a worker."""
+    """Start the job with the settings and variants as they are now. Only a worker reads the file."""
     model = await services.storage.read(find_model, request.model_id, "model_id")
     file = await services.storage.read(find_file, request.file_id, "file_id")
     search = search_params(model, request.given())
@@ -64,7 +64,10 @@ def json_line(row: ReadRow) -> str:
 
 
 def header(layout: BatchLayout) -> list[str]:
-    """A carried column whose name is taken gets `input.` in front."""
+    """Return the header of a batch's CSV.
+
+    A column of the input whose name is taken gets `input.` in front.
+    """
     values = [f"counterfactual.{name}" for name in layout.features]
     own = [*FIELDS, *SUMMARIES, *values, *PROMISE, "reason_texts", *OPTIMALITY, "holds", "hold_messages"]
     own += ["input_tier", "tier", "months", "failed_policy"]

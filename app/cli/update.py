@@ -1,4 +1,4 @@
-"""`trex update`."""
+"""The command `trex update`, which sends an edited spec as a model's next revision."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -14,11 +14,11 @@ from app.cli.converting.result import SCORE_COLUMN
 from app.cli.output import CommandFailed, say, warn
 from app.cli.spec import CLASS_FIELDS, Reviewed, as_reviewed, given_options, overridden, read_spec, write_spec
 
-# What a revision cannot change, and what it changes only on request.
+# These fields of the spec are not sent. A revision cannot change them, or does so only on request.
 NOT_SENT = ("id", "file_id", "format", "defaults", "revision")
-# `trex register` may have got these as options, so they stay where the spec is silent.
+# These fields keep the model's value if the spec lacks them, since `trex register` takes them as options too.
 KEPT = ("cutoff", "points_to_double_odds", "score_column")
-# What the service keeps or fills in where a revision leaves it out.
+# The service keeps or fills in these fields where a revision leaves them out.
 KEPT_BY_SERVICE = (
     "reference_file_id",
     "output",
@@ -119,7 +119,7 @@ def _body(fields: Fields, model: Fields, with_defaults: bool) -> dict[str, Any]:
 
     stated = next((name for name in reversed(CLASS_FIELDS) if model.get(name)), None)
     present = given_options(**{name: model.get(name) for name in (*KEPT, stated) if name})
-    # A null leaves the class and the cutoff open in a draft. Any other field it removes.
+    # In a draft, a null class or cutoff means that it is still open. For any other field, null removes it.
     is_open = [name for name in (*CLASS_FIELDS, "cutoff") if fields.get(name) is None]
     own = {name: value for name, value in fields.items() if name not in (*NOT_SENT, *is_open)}
     defaults = overlay(model["defaults"], _defaults_of(fields))
@@ -128,7 +128,7 @@ def _body(fields: Fields, model: Fields, with_defaults: bool) -> dict[str, Any]:
 
 
 def _with_reviews_of(model: Fields, fields: Fields) -> dict[str, Any]:
-    """A feature that was reviewed in the service stays so, where the spec defines it in the same way."""
+    """Mark the spec's features as reviewed where the service has reviewed ones with the same definition."""
     if (stored := _as_stored({"features": fields.get("features")})) is None:
         return dict(fields)
     reviewed = [
@@ -142,7 +142,7 @@ def _with_reviews_of(model: Fields, fields: Fields) -> dict[str, Any]:
 
 
 def _as_stored(body: Fields) -> Fields | None:
-    """The definition with its defaults filled in, or None if it is malformed. The service then says why."""
+    """Return the definition with its defaults filled in, or None if it is malformed."""
     from app.models.schemas import NewRevision
 
     try:
@@ -152,7 +152,7 @@ def _as_stored(body: Fields) -> Fields | None:
 
 
 def _lost_changes(client: Client, path: str, body: Fields, model: Fields, known: object) -> list[str]:
-    """The service's values that `body` would replace, though the spec's author may never have seen them.
+    """Describe the service's values that `body` would replace, and that its author may not know.
 
     `known` is the revision that this spec last made, and any change since then counts. Where the spec names
     none, a change counts if the spec would take it back to the value of an earlier revision.
@@ -171,7 +171,7 @@ def _lost_changes(client: Client, path: str, body: Fields, model: Fields, known:
 
 
 def _revisions(client: Client, path: str) -> Iterator[Fields]:
-    """Newest first."""
+    """Yield all of the model's revisions, newest first."""
     page = client.request("GET", f"{path}/revisions")
     yield from page["items"]
     while page["next_cursor"]:
@@ -187,7 +187,7 @@ def _at(value: Any, place: Place) -> Any:
 
 
 def _differences(before: Fields, after: Fields, place: Place = ()) -> Iterator[tuple[Place, Any, Any]]:
-    """Each place with its two values. Features, tiers and policy rules are compared one by one."""
+    """Yield each place where the two differ, with both values. Lists of objects are compared item by item."""
     for name in {**before, **after}:
         old, new = (_by_name(_at(fields, (name,))) for fields in (before, after))
         if old == new or (not place and name in NOT_COMPARED):

@@ -10,7 +10,7 @@ from core.columns import Column, Table, is_placeholder
 from core.drafting.limits import Fields
 from core.drafting.meanings import Understood, budget_share, plan_defaults, understand
 from core.drafting.numbers import draft_number
-from core.drafting.one_hot import Group, find_groups
+from core.drafting.one_hot import OneHotGroup, find_groups
 from core.drafting.selection import MIN_ID_ROWS, ModelInputs, Selection, as_numbers, select
 from core.features.feature import Level
 from core.features.schema import Schema
@@ -32,7 +32,7 @@ class Draft:
     """
 
     bare: list[Fields]
-    groups: Sequence[Group]
+    groups: Sequence[OneHotGroup]
     data_notes: list[str]
     columns: Sequence[Column] = ()
     ids: Sequence[str] = ()
@@ -127,7 +127,7 @@ def column_feature(column: Column, one_hot: bool = True) -> Fields:
     return fields
 
 
-def _one_hot_feature(drafted: Fields, group: Group) -> Fields:
+def _one_hot_feature(drafted: Fields, group: OneHotGroup) -> Fields:
     """One level's column. A switch lowers one column and raises another."""
     fields: Fields = {"name": drafted["name"], "kind": "integer"}
     fields |= {"min": 0, "max": 1, "noise": 0, "weight": ONE_HOT_WEIGHT}
@@ -138,7 +138,7 @@ def _one_hot_feature(drafted: Fields, group: Group) -> Fields:
     return fields
 
 
-def _group_note(group: Group) -> str:
+def _group_note(group: OneHotGroup) -> str:
     count = "at most" if group.has_dropped_level else "exactly"
     return f"Taken as one-hot columns, with a rule that {count} one is 1: {', '.join(group.columns)}."
 

@@ -23,7 +23,7 @@ SIZES = {"thousands": 1000, "percent": 0.01}
 _WORD = re.compile(r"was\((\w+)\)|\b([a-z_]+)\b(?!\()")
 
 
-class FormulaWriter:
+class FormulaDrafter:
     """Gives `follows` to features, in place. `notes` say which formulas the table contradicted.
 
     `features` are those whose values are numbers, by name, and `table` has those numbers, if there is one.

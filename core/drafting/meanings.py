@@ -10,9 +10,9 @@ from core.arrays import Array
 from core.columns import Column, fold
 from core.drafting.amounts import Counting, countings, high_monthly_income, stated_period
 from core.drafting.dates import is_date
-from core.drafting.following import FormulaWriter
+from core.drafting.following import FormulaDrafter
 from core.drafting.limits import Fields, as_step, described
-from core.drafting.one_hot import Group
+from core.drafting.one_hot import OneHotGroup
 from core.drafting.recognition import Evidence, Guess, by_meaning, is_personal, recognize
 from core.features.feature import Feature, level_key
 from core.meanings import MEANINGS
@@ -38,7 +38,7 @@ class Understood:
 def understand(
     features: Sequence[Fields],
     columns: Sequence[Column],
-    groups: Sequence[Group],
+    groups: Sequence[OneHotGroup],
     descriptions: Mapping[str, str],
 ) -> Understood:
     """`features` have only their kinds and ranges. `columns` hold their data, if there is a table."""
@@ -75,7 +75,7 @@ def understand(
         if is_protected or (evidence[name].levels and is_personal(evidence[name])):
             fields["protected"] = True
         drafted[name] = fields
-    writer = FormulaWriter(numeric, table)
+    writer = FormulaDrafter(numeric, table)
     writer.write()
     # Columns of one meaning are one reason.
     for meaning, names in by_meaning(guesses).items():

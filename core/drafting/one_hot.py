@@ -33,7 +33,7 @@ _BOUNDARY = re.compile(r"(?<=[\W_])(?=.)|(?<=[a-z])(?=[A-Z])|(?<=[^\W\d_])(?=\d)
 
 
 @dataclass(frozen=True)
-class Group:
+class OneHotGroup:
     """The `columns` of one category, whose `name` is empty where they do not share one."""
 
     name: str
@@ -81,7 +81,7 @@ def _log_arrangements(rows: int, chosen: int) -> float:
     return math.lgamma(rows + 1) - math.lgamma(rows - chosen + 1)
 
 
-def find_groups(columns: Sequence[Column]) -> list[Group]:
+def find_groups(columns: Sequence[Column]) -> list[OneHotGroup]:
     """The one-hot groups among the columns, in the table's order.
 
     Columns whose names begin alike are joined first, longest beginning first. So `home_own_outright` and
@@ -104,7 +104,9 @@ def find_groups(columns: Sequence[Column]) -> list[Group]:
             for block in _join(parts, prefix, [column.name for column in columns]):
                 blocks |= dict.fromkeys(block.places, block)
     return [
-        Group(block.name, [columns[place].name for place in block.places], block.empty_share > MISSING_SHARE)
+        OneHotGroup(
+            block.name, [columns[place].name for place in block.places], block.empty_share > MISSING_SHARE
+        )
         for block in dict.fromkeys(blocks.values())
         if len(block.places) > 1
     ]
