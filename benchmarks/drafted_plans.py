@@ -68,7 +68,7 @@ def drafted(folder: Path, name: str, applicants: int) -> Lender:
     schema = Schema.from_json(draft.features, draft.rules, (), "USD", draft.monthly_budget_share)
     model = Model(content, schema, format="xgboost", **decision)
     reference = Reference(model, read_points(as_csv(past[:REFERENCE_ROWS]), schema))
-    settings = Settings(**draft.defaults, **reference.defaults(), timeout_ms=None)
+    settings = Settings(**draft.defaults | {"counteroffers": 0}, **reference.defaults(), timeout_ms=None)
     points = read_points(as_csv(new), schema)
     declined = [schema.row(point) for point in points[model.predict(points) < cutoff][:applicants]]
     return Lender(trees, model, Explainer(model, reference=reference), settings, declined)

@@ -78,7 +78,7 @@ class Lender:
         self.schema = Schema.from_json(
             draft.features, draft.rules, monthly_budget_share=draft.monthly_budget_share
         )
-        self.settings = Settings(**draft.defaults, source="variants", timeout_ms=None)
+        self.settings = Settings(**draft.defaults | {"counteroffers": 0}, source="variants", timeout_ms=None)
         self.live = Model(saved.content, self.schema, "1", self.cutoff, format=saved.format)
         self.points, self.is_good = read_points(as_csv(table), self.schema), table.defaulted.to_numpy() == 0
         later = read_points(as_csv(before(3)[len(before(0)) :].sample(frac=1, random_state=0)), self.schema)

@@ -201,6 +201,8 @@ def _draft(
         head["scoring"] = draft.scoring
     if draft.monthly_budget_share:
         head["monthly_budget_share"] = draft.monthly_budget_share
+    if draft.offers:
+        head["offers"] = draft.offers
     head.setdefault("cutoff", None if is_points else 0.5)
     write_spec(spec, head | {"defaults": draft.defaults, "features": draft.features, "rules": draft.rules})
     show_draft(draft, spec)

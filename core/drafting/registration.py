@@ -13,6 +13,7 @@ from core.drafting.draft import Draft, draft_features
 from core.drafting.evidence import Held, hold_to_table, table_points
 from core.drafting.levers import Lever, levers_of, sample_advice
 from core.drafting.model_files import SavedModel
+from core.drafting.offers import COUNTEROFFERS, draft_offers
 from core.errors import Fault, InputError, require
 from core.explanation.directions import against_meanings, direction_notice, effects
 from core.features.feature import Level
@@ -41,6 +42,7 @@ class RegistrationDraft:
     notes: list[str]
     currency: str | None = None
     monthly_budget_share: float | None = None
+    offers: dict[str, Any] | None = None
     scoring: dict[str, Any] | None = None
     # What the lender has yet to state, because the model's file leaves it out.
     omissions: Sequence[Fault] = ()
@@ -100,14 +102,16 @@ def draft_registration(
             if error.faults[0].field.split(".")[0] in (*CLASS_FIELDS, "cutoff"):
                 raise
             notes = [f"The model does not run on this draft, so edit it before you register it. {error}"]
+    offers, offer_notes = draft_offers(draft)
     return RegistrationDraft(
         draft.features,
         draft.rules,
-        draft.defaults,
+        draft.defaults | ({"counteroffers": COUNTEROFFERS} if offers else {}),
         levers,
-        [*held.notes, *draft.notes_for(currency, weights), *notes],
+        [*held.notes, *draft.notes_for(currency, weights), *offer_notes, *notes],
         currency,
         draft.monthly_budget_share,
+        offers,
         held.scoring or None,
         held.omissions,
     )

@@ -41,7 +41,7 @@ class Loans(NamedTuple):
 class OfferGrid:
     """Every amount of the lender's grid, with every term, down payment and rate, for the applicant at `own`.
 
-    The lender's `offers` say how far an offer may go. The features' own directions and caps are for plans.
+    The lender's `offers` say how far an offer may go. A feature's direction and step are for plans.
     `obstacles` collects what has ruled loans out, in words.
     """
 
@@ -112,7 +112,8 @@ class OfferGrid:
             is_left &= self._noting(obstacle, passes | ~is_left)
         loans = loans.take(is_left)
         scores = self._model.predict(loans.points)
-        is_left = self._noting(SCORE, self._decision.passes(scores))
+        if not (is_left := self._noting(SCORE, self._decision.passes(scores))).any():
+            return loans.take(is_left)
         rates = self._rates(scores)
         agrees = np.where(np.isnan(loans.apr), ~np.isnan(rates), loans.apr == rates)
         is_left &= self._noting("a score whose tier has no rate, or another rate", agrees | ~is_left)
@@ -167,6 +168,11 @@ class OfferGrid:
         for column in np.flatnonzero(is_outside.any(0)).tolist():
             if column != self._loan.rate:
                 yield f"the range of {schema.names[column]}", ~is_outside[:, column]
+        term = None if self._loan.term is None else schema.features[self._loan.term]
+        if term and term.max_change_share is not None and not self.offers.max_payment_to_income:
+            # Nothing else would keep a much shorter term from multiplying the payment.
+            is_too_short = loans.months < (1 - term.max_change_share) * self.asked_months
+            yield f"the max_change_share of {term.name}", ~is_too_short
         for name, constraint in self._settings.constraints.items():
             keeps = self._keeps(name, constraint, points) | ~is_moved[:, schema.columns[name]]
             yield f"the request's constraint on {name}", keeps

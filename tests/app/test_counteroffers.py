@@ -157,3 +157,16 @@ def test_a_batch_and_a_report_carry_the_offers(embedded_service, model_id, trex,
     page = embedded_service.get(f"/v1/reports/{output.split('Report ')[1].split()[0]}/html").text
     assert page.count("114,000") == 3
     assert "211.32" in trex("explain", model_id, table, "--counteroffers", 1, *url)[1]
+
+
+def test_a_draft_has_offers_that_lack_only_the_rate(embedded_service):
+    rows = [
+        f"{1000 + 100 * n},{(36, 60)[n % 3 == 0]} months,{30_000 + 500 * (7 * n % 100)}" for n in range(100)
+    ]
+    table = embedded_service.upload("\n".join(["loan_amount,term,annual_income", *rows]).encode())
+    draft = ok(embedded_service.post("/v1/drafts", json={"file_id": table}))
+    assert {name: value for name, value in draft["offers"].items() if value is not None} == {
+        **{"terms": [36, 60], "step": 100, "min_amount_share": 0.5},
+        **{"max_payment_to_income": 0.2, "valid_days": 30},
+    }
+    assert draft["defaults"]["counteroffers"] and any("offers.apr" in note for note in draft["notes"])

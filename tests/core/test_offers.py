@@ -178,6 +178,13 @@ def test_without_a_price_the_full_amount_can_be_had_with_more_down():
     assert [(o.amount, o.down_payment) for o in offers] == [(10_000, 3000), (8000, 1000), (5000, 1000)]
 
 
+def test_without_a_cap_on_the_payment_a_term_shrinks_no_more_than_it_may_in_a_plan():
+    term = {"name": "term", "meaning": "loan_term", "min": 6, "max": 72, "max_change_share": 0.5}
+    model = linear([AMOUNT, term], [-1e-3, -0.1], 11.45, OFFERS | {"terms": [6, 24, 48]})
+    assert loans(explain(model, {"amount": 10_000, "term": 48}))[0] == (9000, 24)
+    assert loans(explain(model, {"amount": 10_500, "term": 12}))[0] == (10_500, 6)
+
+
 def test_a_tier_gives_its_rate_and_a_model_that_reads_the_rate_is_given_that_one():
     tiers = [{"name": "A", "cutoff": 0.9, "apr": 0.08}, {"name": "B", "cutoff": 0.5}]
     terms = {"apr": 0.15, "terms": [36]}
