@@ -90,7 +90,7 @@ class Backtest:
         validity = min(params.target or 1, best_validity(outcome.points))
         point = choose(outcome.points, validity) if validity else None
         promise = point and replace(point, validity_lower_bound=validity)
-        return Progress(done, promise and replace(state, study=None, promise=promise))
+        return Progress(done, replace(state, study=None, promise=promise) if promise else None)
 
     def _retrain(self, state: ReplayState) -> Progress:
         loans, declined = self._loans, declined_share(self._model, self._loans.points)

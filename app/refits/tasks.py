@@ -70,17 +70,16 @@ def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
     loans = LoanTable.from_bytes(workspace.database.read(kept_examples, job.id))
     if not (state.planning and state.planning.is_done):
         return _plan_more(model, params, loans, state)
+    today = state.planning.plan
     if wanted := fits_of(params.recipe)[len(state.file_ids) :]:
-        files = fit_more(model, state.planning.plan, loans.points, loans.is_favorable, wanted)
+        files = fit_more(model, today, loans.points, loans.is_favorable, wanted)
         state = replace(state, file_ids=[*state.file_ids, *map(file_id_of, files)])
         return ChunkResult(len(files) * WORK_OF_A_FIT, rest=encode(state), commit=adding(files))
     if state.agreement is None:
         share = agreement(model, _refits(workspace, params, state), loans.points)
         return ChunkResult(0, rest=encode(replace(state, agreement=share)))
     if params.backtest and (periods := periods_in(loans.days, loans.is_favorable)[state.dates_done :]):
-        return _replay(
-            Backtest(workspace, params.backtest, params.recipe, loans, periods[0]), state.planning.plan, state
-        )
+        return _replay(Backtest(workspace, params.backtest, params.recipe, loans, periods[0]), today, state)
     if not params.calibration:
         return ChunkResult(0, encode(state))
     calibration = _on_refits(params.calibration, params, state)
@@ -121,6 +120,8 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
             *_backtest_notes(params, state),
         ],
         retrain_on=recipe.retrain_on,
+        promise=None,
+        best_promise=None,
         backtest=state.replays if params.backtest else None,
     )
     calibration = None
@@ -210,7 +211,7 @@ def _add_promise(result: RefitResult, findings: Findings, validity: float | None
         min(validity, best_validity(findings.points)) if not choose(findings.points, validity) else validity
     )
     point = choose(findings.points, level) if level else None
-    offer = point and PromiseOffer(validity=level, tau=point.tau, covered_share=point.robust_share)
+    offer = PromiseOffer(validity=level, tau=point.tau, covered_share=point.robust_share) if point else None
     if level == validity:
         result.promise = offer
     else:

@@ -49,8 +49,9 @@ def _repeat(connection: Connection, model: StoredModel, calibration: StoredCalib
     first = find_job(connection, calibration.id)
     params = replace(decode(CalibrationParams, first.params), engine_version=ENGINE_VERSION)
     recipe = outdated_refits(connection, model) if params.basis == "refits" else None
-    for table in filter(None, (params, recipe)):
-        find_file(connection, table.file_id)
+    find_file(connection, params.file_id)
+    if recipe:
+        find_file(connection, recipe.file_id)
     if recipe and params.snapshot.file_id != model.live.file_id:
         raise Conflict("no_retrains", "Refits can only be fitted again for the live file.")
     return replace(renewal_job(model, params, recipe), file_name=first.file_name)

@@ -5,9 +5,9 @@ shows that promises fell short, every bound is lowered by a *discount*, so that 
 cautious τ. The discount is on the scale of normal quantiles, on which validity is about linear in the margin.
 """
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from statistics import fmean
 
 from scipy.special import ndtr, ndtri
@@ -26,8 +26,8 @@ class Replay:
     its cutoff set again to decline as many as before, and the share `kept_at_old_cutoff` without that.
     """
 
-    date: date
-    retrained: date
+    date: datetime.date
+    retrained: datetime.date
     loans: int
     promised: float
     tau: float

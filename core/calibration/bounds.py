@@ -71,10 +71,10 @@ def lower_bound(
     failures, verdicts = declined @ shares, judged @ shares
     by_judge = _margin(declined.sum(0), judged.sum(0), shares, MODEL_CORRELATIONS)
     counts, repeats = np.unique([failures, verdicts], axis=1, return_counts=True)
-    by_row = _margin(counts[0], counts[1], repeats, APPLICANT_CORRELATIONS)
+    by_row = _margin(counts[0], counts[1], repeats * 1.0, APPLICANT_CORRELATIONS)
     if advisers is not None:
-        totals = np.bincount(advisers, failures), np.bincount(advisers, verdicts)
-        by_row = max(by_row, _margin(*totals, np.ones(len(totals[0])), MODEL_CORRELATIONS))
+        failed, judged_in_all = (np.bincount(advisers, each).astype(float) for each in (failures, verdicts))
+        by_row = max(by_row, _margin(failed, judged_in_all, np.ones(len(failed)), MODEL_CORRELATIONS))
     rate = float(failures.sum() / verdicts.sum())
     alone = betaincinv(failures.sum() + 1, verdicts.sum() * (1 - rate) + 1, 1 - ERROR_RATE) - rate
     return max(0.0, 1 - rate - math.sqrt(by_judge**2 + by_row**2 - min(alone, by_judge, by_row) ** 2))

@@ -80,7 +80,7 @@ class LockStudy:
     def points(self, validation: "Validation") -> dict[str, list[Point]]:
         """Return, for each lock, a point for each τ that somebody reached without that feature."""
         most = {point.tau: point.validity_lower_bound for point in self.study.whole_points(validation)}
-        found = {}
+        found: dict[str, list[Point]] = {}
         for name in self.locks:
             tallies = {own.tau: own for each in self.tallies if (own := each.get(name, each[UNUSED]))}
             found[name] = []

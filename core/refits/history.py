@@ -41,7 +41,7 @@ def periods_in(days: Array, is_favorable: Mask) -> list[Period]:
     A period lasts a year, or a third of a shorter history. Each one overlaps half of the next.
     """
     known = np.unique(days[~np.isnan(days)])
-    length, periods = min(YEAR, (known[-1] - known[0]) // 3), []
+    length, periods = min(YEAR, (known[-1] - known[0]) // 3), list[Period]()
     for number in reversed(range(MAX_DATES)):
         end = known[-1] + 1 - number * (length // 2)
         start = known[min(np.searchsorted(known, end - length), len(known) - 1)]

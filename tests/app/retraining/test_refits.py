@@ -123,11 +123,11 @@ def test_a_promise_out_of_reach_gives_way_to_an_offer_that_needs_no_second_calib
     assert measured and min(point["validity_lower_bound"] for point in measured) >= best["validity"]
 
 
-def test_a_history_in_which_income_stopped_to_matter_takes_a_more_cautious_tau(embedded_service):
-    """Advice leans on income, which says nothing about the later loans."""
+def test_a_history_in_which_less_debt_stopped_to_help_takes_a_more_cautious_tau(embedded_service):
+    """Advice leans on lower debt, which goes with more defaults among the later loans."""
     service, random = embedded_service, np.random.default_rng(1)
     points = np.vstack([boosted.POINTS, random.permuted(boosted.POINTS[:900], axis=0)])
-    later = points[1500:] @ [0, 0.05, 0.4] - 4 + random.logistic(size=900) > 0
+    later = points[1500:] @ [-0.04, -0.02, 0.4] + 1.5 + random.logistic(size=900) > 0
     days = np.datetime64("2020-01-01") + np.repeat([0, 224], [1500, 900])
     rows = zip(points.astype(int).tolist(), [*boosted.DEFAULTED, *later], days.tolist(), strict=True)
     lines = [f"{a},{b},{c},{int(bad)},{day:%d.%m.%Y}" for (a, b, c), bad, day in rows]
