@@ -12,7 +12,7 @@ from app.cli.client import DEFAULT_URL, Client, Url, url_option
 from app.cli.converting import AllowPickle, Trust, converted
 from app.cli.converting.result import SCORE_COLUMN, Converted
 from app.cli.output import CommandFailed, say, warn
-from app.cli.promise import FavorableValue, Promise, run_refit
+from app.cli.promise import DateColumn, FavorableValue, Groups, Promise, RetrainOn, run_refit
 from app.cli.scoring import (
     BestIteration,
     Codes,
@@ -95,6 +95,9 @@ def register(
     offset: Offset = None,
     best_iteration: BestIteration = None,
     promise: Promise = None,
+    retrain_on: RetrainOn = None,
+    date_column: DateColumn = None,
+    group: Groups = None,
     leave_out: Annotated[list[str] | None, Option(help="Another column to keep out of the draft.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Register a draft at once, unreviewed.")] = False,
     reviewed: Reviewed = False,
@@ -127,6 +130,9 @@ def register(
         raise CommandFailed("--score-column is a column of --data. Give that file too.")
     if promise is not None and not (data and label):
         raise CommandFailed("--promise needs past loans as --data, and the column of outcomes as --label.")
+    terms = given_options(retrain_on=retrain_on, date_column=date_column, groups=group)
+    if terms and promise is None:
+        raise CommandFailed("--retrain-on, --date-column and --group are for a promise. Give --promise too.")
     if promise is not None and not 0 < promise < 1:
         raise CommandFailed(f"--promise is a share between 0 and 1, such as 0.95, and not {promise:g}.")
     with converted(model, trust, allow_pickle) as source:
@@ -171,7 +177,7 @@ def register(
     if promise and label:
         favorable_value = favorable_value or find_outcome(registered, data)[1]
         loans = registered["reference_file_id"]
-        run_refit(client, registered, loans, label, favorable_value, promise=promise)
+        run_refit(client, registered, loans, label, favorable_value, promise=promise, **terms)
     _show_next_steps(registered, spec, data, url)
 
 
