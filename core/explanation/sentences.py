@@ -13,7 +13,7 @@ from core.explanation.terms import Terms
 from core.features.feature import Feature, Row, Value
 from core.features.rules import Condition, Linear
 from core.features.schema import Schema
-from core.languages.catalog import catalog_of
+from core.languages.catalog import catalog_of, locale_of
 
 PACE_ROUNDING = Context(2, ROUND_CEILING)
 
@@ -218,7 +218,7 @@ class Sentences:
 
 @lru_cache(32)
 def sentences_for(schema: Schema, language: str) -> Sentences:
-    return Sentences(schema, language)
+    return Sentences(schema, locale_of(language, currency=schema.currency))
 
 
 def _is_unknown(terms: Terms, value: object) -> bool:
