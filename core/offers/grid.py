@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from babel.numbers import get_currency_precision
@@ -31,11 +31,11 @@ class Loans(NamedTuple):
     apr: Array
     payment: Array
 
-    def take(self, rows: Mask | Indices | list[int]) -> Self:
-        return self._make(each[rows] for each in self)
+    def take(self, rows: Mask | Indices | list[int]) -> "Loans":
+        return Loans(*[each[rows] for each in self])
 
-    def joined(self, other: Self) -> Self:
-        return self._make(map(np.concatenate, zip(self, other, strict=True)))
+    def joined(self, other: "Loans") -> "Loans":
+        return Loans(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 class OfferGrid:
@@ -107,7 +107,11 @@ class OfferGrid:
 
     def approved(self, amounts: Array) -> Loans:
         """Return the loans of these amounts that keep every limit, and that the model approves."""
-        loans, is_left = self._at(amounts), np.ones(len(amounts) * self.loans_per_amount, dtype=bool)
+        if not len((loans := self._without_help_from_rate(self._at(amounts))).amount):
+            return loans
+        self._schema.follow(loans.points, self._own)
+        loans = loans._replace(down_payment=self._loan.down_payments(loans.points))
+        is_left = np.ones(len(loans.amount), dtype=bool)
         for obstacle, passes in self._checks(loans):
             is_left &= self._noting(obstacle, passes | ~is_left)
         loans = loans.take(is_left)
@@ -121,10 +125,10 @@ class OfferGrid:
         if share := self.offers.max_payment_to_income:
             obstacle = f"the cap on the payment, of {100 * share:g}% of income"
             is_left &= self._noting(obstacle, (payments <= share * self.income * (1 + 1e-12)) | ~is_left)
-        return self._without_help_from_rate(loans._replace(apr=rates, payment=payments).take(is_left))
+        return loans._replace(apr=rates, payment=payments).take(is_left)
 
     def _without_help_from_rate(self, loans: Loans) -> Loans:
-        """Return the loans that do not owe their approval to a rate below the applicant's own.
+        """Return the loans that would not owe an approval to a rate below the applicant's own.
 
         A model that reads the rate has learned that risky borrowers were charged more. It would approve the
         very loan that it has just declined, if only that were cheaper.
@@ -137,7 +141,7 @@ class OfferGrid:
         points, passes = loans.points[is_cheaper], ~is_cheaper
         points[:, column] = self._own[column]
         self._schema.follow(points, self._own)
-        passes[is_cheaper] = self._decision.approves(self._model.predict(points), points)
+        passes[is_cheaper] = self._decision.passes(self._model.predict(points))
         return loans.take(self._noting("the model's score at the applicant's own rate", passes))
 
     def _noting(self, obstacle: str, passes: Mask) -> Mask:
@@ -146,6 +150,7 @@ class OfferGrid:
         return passes
 
     def _at(self, amounts: Array) -> Loans:
+        """Return each of the amounts in every way. Followers are not yet set."""
         schema, loan = self._schema, self._loan
         loans = self._ways.take(np.tile(np.arange(self.loans_per_amount), len(amounts)))
         points, amounts = loans.points, np.repeat(amounts, self.loans_per_amount)
@@ -155,8 +160,7 @@ class OfferGrid:
             (intercept, slope), is_less = self._line, amounts < self.asked
             down = (amounts[is_less] - intercept) / slope
             points[is_less, loan.down_payment] = down.round(0 if schema.is_integer[loan.down_payment] else 6)
-        schema.follow(points, self._own)
-        return loans._replace(amount=amounts, down_payment=loan.down_payments(points))
+        return loans._replace(amount=amounts)
 
     def _checks(self, loans: Loans) -> Iterator[tuple[str, Mask]]:
         """Yield each limit that needs no score, with the loans that keep it."""
