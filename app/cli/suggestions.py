@@ -20,7 +20,7 @@ def find_outcome(model: Mapping[str, Any], data: Path | None) -> tuple[str | Non
         return label, None if value is None else str(value)
     from app.tables.sheet import Sheet
     from core.columns import MISSING, fold
-    from core.models.outcomes import _good_levels, is_outcome_name
+    from core.models.outcomes import good_levels, is_outcome_name
 
     features = [feature["name"] for feature in model["features"]]
     with data.open("rb") as stream:
@@ -41,7 +41,7 @@ def find_outcome(model: Mapping[str, Any], data: Path | None) -> tuple[str | Non
     if len(outcomes) != 1:
         return label, None
     name, levels = outcomes[0], columns[outcomes[0]]
-    good = [levels[index] for index in _good_levels(name, levels, None)]
+    good = [levels[index] for index in good_levels(name, levels, None)]
     good = good or [level for level in levels if fold(level) == fold(model["favorable_class"] or "")]
     return name, good[0] if len(good) == 1 else None
 

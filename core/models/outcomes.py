@@ -43,7 +43,7 @@ def check_outcomes(
     if not is_label and len(levels) != 2:
         return
     values, merits = column.values[is_known], model.decision.logit(scores[is_known])
-    good = _good_levels(column.name, levels, favorable_value)
+    good = good_levels(column.name, levels, favorable_value)
     named = "unfavorable_class" if model.decision.approved_when == "at_most" else "favorable_class"
     field = "output" if model.decision.points else named
     if good:
@@ -79,7 +79,7 @@ def _is_good(text: str) -> bool | None:
     return None if is_good == is_bad else is_good != bool(_NEGATION.search(words))
 
 
-def _good_levels(name: str, levels: Sequence[Level], stated: Level | None) -> list[int]:
+def good_levels(name: str, levels: Sequence[Level], stated: Level | None) -> list[int]:
     """Return the indices of the levels that are good outcomes, or none if nothing tells which."""
     if stated is not None:
         key, answer = level_key(fold(str(stated))), yes_or_no(stated)
