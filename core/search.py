@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Mask
+from core.arrays import Array, Mask, differs
 from core.problem.problem import Problem
 from core.solvers.black_box.solver import BlackBoxSolver
 from core.solvers.compromise import compromise
@@ -37,6 +37,8 @@ GRADIENT = GradientSolver(polisher=BLACK_BOX)
 TREES = TreeSolver(backup=BLACK_BOX)
 # A plan of real actions usually has so few levers that their round values can be tried in order of cost.
 LEVERS = LeverSolver()
+# A letter should ask for no more things than this.
+MOST_STEPS = 3
 
 
 class Proposals(NamedTuple):
@@ -116,6 +118,27 @@ def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Probl
     return one, None
 
 
+def _short_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Problem, Array | None]:
+    """Return a plan with one change fewer, if there is as good a one, where waiting would be a fourth step.
+
+    Waiting is free, but to its applicant "apply for no new credit" is one more thing to do.
+    """
+    then, point = _first_plan(one, start, settles)
+    if point is None or (most := one.settings.max_changes) is None or most < MOST_STEPS:
+        return then, point
+    schema, changed = one.schema, then.changed(point[None])[0]
+    has_habit = np.array([bool(f.meaning_entry and f.meaning_entry.habit) for f in schema.features])
+    if changed.sum() < most or not (differs(then.origin, then.baseline) & has_habit).any():
+        return then, point
+    later, shorter = _first_plan(one.with_settings(max_changes=most - 1), start, settles)
+    if shorter is None or (then.passes(point) and not later.passes(shorter)):
+        return then, point
+    is_last_resort = schema.money.is_earned | (schema.money.is_loan & bool(one.settings.counteroffers))
+    if (later.changed(shorter[None])[0] & ~changed & is_last_resort).any():
+        return then, point
+    return later.with_settings(max_changes=most), shorter
+
+
 def _first_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Problem, Array | None]:
     """Run `search_plan`, and once more if a reason that nobody expects may have left the applicant no plan.
 
@@ -177,7 +200,7 @@ def _plan_declined(
     months, no_fall, no_rise = problem.months.copy(), problem.no_fall.copy(), problem.no_rise.copy()
     for row in np.flatnonzero(~is_approved).tolist():
         one = problem.among([row])
-        then, point = _first_plan(one, None if start is None else one.project(start[[row]]), settles)
+        then, point = _short_plan(one, None if start is None else one.project(start[[row]]), settles)
         months[row], no_fall[row], no_rise[row] = then.months[0], then.no_fall[0], then.no_rise[0]
         solution.accept(row, point)
         if len(problem) == 1 and not problem.settings.counteroffers:

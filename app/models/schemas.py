@@ -100,7 +100,8 @@ class Feature(Body):
     )
     unit: Text | None = Field(
         None,
-        description="A currency code, `percent`, `share` (0.43 reads as 43%), `months`, `years` or text.",
+        description="A currency code, `percent`, `share` (0.43 reads as 43%), `months`, `years` or text. "
+        "With `thousands`, a feature whose meaning is money counts thousands of the model's currency.",
     )
     value_labels: ValueLabels | None = Field(
         None, description="The words that an applicant reads for each level."

@@ -125,6 +125,15 @@ def test_robust_plans_hold_throughout_their_ranges_and_are_those_of_a_calibratio
         assert explainer.assess(plan.counterfactual, settings, plan.input).violations == []
 
 
+def test_a_wait_takes_the_place_of_a_third_step_where_a_longer_one_is_enough():
+    # Without inquiries the log-odds are −1.5. Half the amount adds 0.5, the term 0.48, and 1,000 paid 0.25.
+    model = linear({"loan_amnt": -1e-4, "term": -0.02, "revol_util": -2.5, "inq_last_6mths": -2}, 2.7)
+    plan, longer = explain(model), explain(model, max_changes=4)
+    assert (len(steps(longer)), longer.months) == (3, 6)
+    # With half the amount, a little over 4,000 are to be paid, at 400 a month.
+    assert (sorted(steps(plan)), plan.months) == (["loan_amnt", "revol_bal"], 11)
+
+
 def test_followers_are_free_and_a_row_that_does_not_follow_is_no_advice():
     model = linear({"revol_util": -10}, 5.05)
     plan = explain(model, max_changes=1)
