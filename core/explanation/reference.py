@@ -1,6 +1,5 @@
 """A model together with a sample of its past applicants."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +8,7 @@ from core.answers import Plausibility, Reason
 from core.arrays import Array
 from core.errors import require
 from core.explanation.plausibility import OutlierFactor
-from core.explanation.reasons import MIN_PEERS, Reasons
+from core.explanation.reasons import MIN_PEERS, Affordable, Reasons
 from core.models.model import Model
 from core.risk.defaults import derive_defaults
 
@@ -32,6 +31,8 @@ class Reference:
         """Do now what the first answer would otherwise spend its time on."""
         if len(self._different) >= MIN_APPROVED:
             _ = self._outliers
+        if (reasons := self._reasons_at(None)) and self._model.stacked_trees:
+            reasons.of(self.points[0])
 
     @cached_property
     def _scores(self) -> Array:
@@ -58,21 +59,23 @@ class Reference:
         return OutlierFactor(self._model.schema, self._different)
 
     def reasons(
-        self, point: Array, tier: str | None = None, affordable: Callable[[int, int], int] | None = None
+        self, point: Array, tier: str | None = None, affordable: Affordable | None = None
     ) -> list[Reason]:
         """Up to four principal reasons why a score does not pass, strongest first.
 
         Where no past applicant reaches the tier, the best of the approved stand in for those who do.
-        See `Reasons.of` for `affordable`.
         """
         if self._model.decision.at_tier(tier).passes(self._model.score(point[None])[0]):
             return []
+        reasons = self._reasons_at(tier)
+        return reasons.of(point, affordable) if reasons else []
+
+    def _reasons_at(self, tier: str | None) -> Reasons | None:
         if tier not in self._reasons:
             approved = self._approved_in(tier) if tier else self._approved
             peers = approved if len(approved) else self._approved[-MIN_PEERS:]
             self._reasons[tier] = Reasons(self._model, peers) if len(peers) else None
-        reasons = self._reasons[tier]
-        return reasons.of(point, affordable) if reasons else []
+        return self._reasons[tier]
 
     def plausibility(self, points: Array) -> list[Plausibility | None]:
         """How usual each of `[n, F]` points is among approved applicants, or None if those are too few."""
