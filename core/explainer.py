@@ -60,7 +60,7 @@ class Explainer:
         reference: Reference | None = None,
         device: str = "cpu",
     ) -> None:
-        self._model, self._variants, self._reference, self._device = model, variants, reference, device
+        self._model, self._variants, self.reference, self._device = model, variants, reference, device
         # Reading a file for its search can take a second, which no request's deadline should pay for.
         for each in [model, *(variant for variant, _ in variants)]:
             _ = each.network, each.trees
@@ -165,13 +165,13 @@ class Explainer:
         reasons = policy_reasons(decision, model.schema.names, point)
         if len(reasons) < MAX_REASONS and not decision.passes(score):
             with np.errstate(all="ignore"):
-                for_score = self._reference.reasons(point, tier) if self._reference else []
+                for_score = self.reference.reasons(point, tier) if self.reference else []
             reasons = [*reasons, *for_score] if for_score else []
         return reasons[:MAX_REASONS]
 
     def _checked(self, answer: Answer, settings: Settings) -> Answer:
         """Add the warnings that hold a letter back, and drop the reasons if they were not asked for."""
-        notices = protected_notices(answer, self._model, self._reference, settings.tier)
+        notices = protected_notices(answer, self._model, self.reference, settings.tier)
         notices += self.extremes.notices(self._model.schema.point(answer.input))
         notices += [each for each in self._model.scores.notices if each.code == FILE_NO_LONGER_ACCEPTED]
         if not notices and (settings.include_reasons or not answer.reasons):
@@ -208,7 +208,7 @@ class Explainer:
     ) -> list[Answer | InputError]:
         usable, errors = read_applicants(source, rows, limits.settings.start)
         answers = (
-            advise(usable, limits, source, time_limit, self._reference, keep_first) if usable.rows else []
+            advise(usable, limits, source, time_limit, self.reference, keep_first) if usable.rows else []
         )
         if limits.settings.counteroffers:
             answers = [with_counteroffers(answer, source, limits.settings) for answer in answers]
@@ -227,5 +227,5 @@ def robust_plans(explainer: Explainer, rows: Sequence[Row], settings: Settings) 
         usable, plans = [index for index in range(len(rows)) if index not in errors], {}
         if usable:
             limits = FeatureLimits(model.schema, settings)
-            plans = advise_robustly(applicants, limits, source, explainer._reference)
+            plans = advise_robustly(applicants, limits, source, explainer.reference)
     return {usable[row]: plan for row, plan in plans.items()}

@@ -160,7 +160,8 @@ def validation_for(
     """Return a double bootstrap where there are stand-ins, and else a cross-validation of the variants."""
     model, variants = workspace.model(snapshot), workspace.variants(snapshot)
     if not stand_ins:
-        return CrossValidation(model, variants, settings, workspace.device)
+        reference = workspace.explainer(snapshot).reference
+        return CrossValidation(model, variants, settings, workspace.device, reference)
     by_file = {file_id: variant for (file_id, _), (variant, _) in zip(snapshot.hedged, variants, strict=True)}
 
     def explainer_of(fold: int) -> Explainer:

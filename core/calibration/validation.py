@@ -19,6 +19,7 @@ from core.arrays import Array, Mask, differs
 from core.calibration.curve import Trial
 from core.errors import require
 from core.explainer import Explainer, robust_plans
+from core.explanation.reference import Reference
 from core.features.feature import Row
 from core.features.schema import Schema
 from core.models.model import Model
@@ -136,16 +137,25 @@ class CrossValidation(Validation):
     For the source `variants`, the judges are dealt into folds, and a fold judges advice that was hedged
     against all the rest. That advice knows fewer retrains than a request's does, which errs on the safe side.
     No other source looks at the variants, so there every judge sees every answer.
+
+    A plan of real actions heeds the applicant's reasons, so it needs the `reference` that requests have.
     """
 
-    def __init__(self, model: Model, variants: Variants, settings: Settings, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        model: Model,
+        variants: Variants,
+        settings: Settings,
+        device: str = "cpu",
+        reference: Reference | None = None,
+    ) -> None:
         judges = _judges(model, variants)
         folds = min(FOLDS, len(judges)) if settings.source == "variants" else 1
 
         def make_fold(fold: int) -> Fold:
             unseen = list(judges)[fold::folds]
             hedged = [(variant, weight) for variant, weight in variants if variant not in unseen]
-            return Fold(Explainer(model, hedged, device=device), range(fold, len(judges), folds))
+            return Fold(Explainer(model, hedged, reference, device), range(fold, len(judges), folds))
 
         super().__init__([model], judges, folds, make_fold, settings)
 
