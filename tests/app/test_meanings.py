@@ -1,5 +1,6 @@
 """Meanings over HTTP: the catalogue, a draft with a dictionary, and a model that runs against a meaning."""
 
+import csv
 import io
 
 from app.models.revising import _without_wording
@@ -44,3 +45,16 @@ def test_words_leave_a_revision_equivalent_and_a_budget_does_not():
     worded = {"meaning": "bankruptcies", "reasons": {"too_high": "A bankruptcy."}}
     assert terms({}) == terms(worded, currency="USD")
     assert terms({"meaning": "income"}) != terms({"meaning": "income"}, monthly_budget_share=0.1)
+
+
+def test_a_batchs_csv_names_the_wait_once_for_all_that_it_clears(embedded_service):
+    count = {"meaning": "inquiries", "kind": "integer", "min": 0, "max": 9, "change": "decrease"}
+    features = [count | {"name": f"inq_{months}", "window_months": months} for months in (3, 6)]
+    file_id = embedded_service.upload(dense([([[-1], [-1]], [0.5])]))
+    body = {"id": "waiting", "file_id": file_id, "features": features, "favorable_class": "1"}
+    ok(embedded_service.post("/v1/models", json=body | {"defaults": {"tau": 1}}), 201)
+    body = {"model_id": "waiting", "file_id": embedded_service.upload(b"inq_3,inq_6\n1,2\n")}
+    batch = embedded_service.ended(ok(embedded_service.post("/v1/batches", json=body), 202))
+    text = embedded_service.get(f"/v1/batches/{batch['id']}/rows", params={"format": "csv"}).text
+    [row] = csv.DictReader(io.StringIO(text))
+    assert row["advice"] == "For the next 6 months, apply for no new credit."
