@@ -163,19 +163,12 @@ def _kept_loans(problem: Problem) -> list[Mask]:
     Counteroffers already say which other loan is approved. So beside them a plan is for the very loan that
     was asked for, or else for its full amount.
     """
-    schema = problem.schema
-    if not (
-        problem.settings.counteroffers and (levers := problem.movable.any(0) & schema.money.is_loan).any()
-    ):
+    schema, loan = problem.schema, problem.schema.money.loan
+    levers = problem.movable.any(0) & schema.money.is_loan
+    if not (problem.settings.counteroffers and levers.any()):
         return []
-    is_amount = np.zeros(len(schema), dtype=bool)
-    sizes = [
-        column for part, column in schema.money.loan.items() if part in ("amount", "price", "down_payment")
-    ]
-    is_amount[schema.driving([schema.money.loan["amount"]]) if "amount" in schema.money.loan else sizes] = (
-        True
-    )
-    is_amount &= levers
+    parts = ["amount"] if "amount" in loan else loan.keys() & {"price", "down_payment"}
+    is_amount = levers & np.isin(np.arange(len(schema)), schema.driving([loan[part] for part in parts]))
     return [levers, is_amount] if is_amount.any() and (levers & ~is_amount).any() else [levers]
 
 
