@@ -47,13 +47,13 @@ async def _serve(config: "Config", host: str, port: int, demo: bool) -> None:
 
     async with run_service(config, host, port) as service:
         if demo:
-            await install_demo(service.services, calibrated=True)
+            await install_demo(service.services)
         pages = f"the console is at {service.url}/console, and the API's pages at {service.url}/docs"
         await until_stopped(f"Serving at {service.url} ({pages}).")
 
 
 def demo() -> None:
-    """Start the service with a synthetic lender, explain one declined applicant, and exit."""
+    """Start the service with a synthetic lender, write to one declined applicant, and exit."""
     say("Starting the service with a synthetic lender…")
     with operating() as config, TemporaryDirectory() as folder:
         own = {"data_dir": Path(folder), "database_url": None, "redis_url": None, "workers": 1}
@@ -61,21 +61,22 @@ def demo() -> None:
 
 
 async def _demo(config: "Config") -> None:
-    from app.demo import lender
+    from app.demo import lender, registration
     from app.demo.service import install_demo
     from app.server import run_service
 
-    request = {"model_id": lender.MODEL_ID, "input": lender.APPLICANT, **lender.SETTINGS}
+    request = {"model_id": lender.MODEL_ID, "input": registration.APPLICANT}
     async with run_service(config, "127.0.0.1", 0, with_trees=False) as service:
-        await install_demo(service.services, calibrated=False)
-        client, letter = Client(service.url), io.BytesIO()
+        await install_demo(service.services)
+        client, notice = Client(service.url), io.BytesIO()
         answer = await asyncio.to_thread(client.request, "POST", "/v1/counterfactuals", request)
-        await asyncio.to_thread(client.download, f"/v1/counterfactuals/{answer['id']}/letter", letter)
-    say("\n" + ", ".join(f"{name} {value:,}" for name, value in lender.APPLICANT.items()))
-    say(lender.STORY)
-    show_answer(answer, lender.DEFINITION)
+        addressed = {"counterfactual_id": answer["id"], "recipient": registration.RECIPIENT}
+        letter = await asyncio.to_thread(client.request, "POST", "/v1/letters", addressed)
+        await asyncio.to_thread(client.download, f"/v1/letters/{letter['id']}/document?format=text", notice)
+    say("\n" + ", ".join(f"{name} {value:,}" for name, value in registration.APPLICANT.items()))
+    show_answer(answer, registration.BODY)
     console().print(
-        Panel(letter.getvalue().decode().strip(), title="The letter", width=min(110, console().width))
+        Panel(notice.getvalue().decode().strip(), title="The notice", width=min(110, console().width))
     )
     say("\nTo ask for yourself, start `trex serve --demo` and run:", "bold")
     options = ' -H "Authorization: Bearer $TREX_API_KEY"' if config.api_key else ""

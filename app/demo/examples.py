@@ -2,14 +2,19 @@
 
 from typing import Any
 
-from app.demo import lender
+from app.demo import lender, registration
 
 _FILE = "6330b4995c5c03e8483a1cf0a1f748d97de863410aabf9b16c0396a3f86a04de"
 _ID = "066378b7152fe12432d5d5a7e712b4a5"
 _TIME = "2026-03-02T09:30:00Z"
 _DEMO = {"model_id": lender.MODEL_ID}
-_ADVICE = {**lender.APPLICANT, "card_use": 18}
-_CHANGE = {"feature": "card_use", "before": 74, "after": 18}
+_ADVICE = {**registration.APPLICANT, "debt": 4600, "card_use": 32}
+_STEP = "Pay $5,200 off your credit cards, about $440 a month for 12 months, so that you owe $4,600 on them."
+_RESULT = "That brings your use of your credit card limits from 68% to 32%."
+_CHANGES = [
+    {"feature": "debt", "before": 9800, "after": 4600, "text": _STEP},
+    {"feature": "card_use", "before": 68, "after": 32, "text": _RESULT, "follows": True},
+]
 _JOB = {"id": _ID, **_DEMO, "error": None, "error_code": None, "created_at": _TIME}
 _RECIPIENT = {"name": "Jane Doe", "address": ["27 Elm Street", "Peoria, IL 61602"]}
 _CREDITOR = {"name": "Example Bank", "address": ["1 Main Street", "Peoria, IL 61602"], "jurisdiction": "us"}
@@ -25,9 +30,9 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "NewVariant": {"name": "spring", "file_id": _FILE, "weight": 0},
     "VariantChange": {"weight": 1},
     "Promotion": {"audit_id": _ID, "min_validity": 0.95},
-    "CounterfactualRequest": {**_DEMO, "input": lender.APPLICANT, "reference": "A-1042", **lender.SETTINGS},
+    "CounterfactualRequest": {**_DEMO, "input": registration.APPLICANT, "reference": "A-1042"},
     "ReturnRequest": {"input": _ADVICE},
-    "RiskRequest": {**_DEMO, "counterfactual": _ADVICE, "input": lender.APPLICANT},
+    "RiskRequest": {**_DEMO, "counterfactual": _ADVICE, "input": registration.APPLICANT},
     "BatchRequest": {**_DEMO, "file_id": _FILE, "reference_column": "application"},
     "LetterRequest": {"counterfactual_id": _ID, "recipient": _RECIPIENT, "language": "es"},
     "PreviewRequest": {
@@ -68,16 +73,16 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "hedged": [],
         "engine_version": "1",
         "status": "robust",
-        "message": "These changes get the applicant approved, with a risk below the limit of 0.38.",
-        "input": lender.APPLICANT,
-        "input_score": 0.46,
+        "message": "These changes get the applicant approved, with a risk below the limit of 0.36.",
+        "input": registration.APPLICANT,
+        "input_score": 0.56,
         "counterfactual": _ADVICE,
-        "changes": [{**_CHANGE, "text": "Lower percent of card limits in use from 74 to 18."}],
-        "score": 0.79,
-        "risk": 0.378,
-        "cost": 0.56,
+        "changes": _CHANGES,
+        "score": 0.81,
+        "risk": 0.353,
+        "cost": 0.208,
         "promise": None,
-        "settings": {"theta": 1, "tau": 0.38, "sigma": 0.02, "start": None},
+        "settings": {"theta": 1, "tau": 0.36, "sigma": 0.02, "start": None},
     },
     "Problem": {
         "type": "about:blank",

@@ -1,8 +1,11 @@
-"""A synthetic lender: made-up applicants, and a small network fitted to their made-up repayments."""
+"""A synthetic lender: made-up applicants, and a small network fitted to their made-up repayments.
+
+`DEFINITION` is the least that the network needs, and workers warm up on it. `registration.py` has the demo.
+"""
 
 import csv
 import io
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,13 +45,6 @@ APPLICANT: Row = {
     "late_payments": 1,
     "years_employed": 3,
 }
-STORY = "They were declined, want the whole loan, and ask how soon they could be approved."
-SETTINGS = {
-    "constraints": {"loan_amount": {"change": "none"}},
-    "months": 24,
-    "soonest": True,
-    "include_reasons": True,
-}
 
 
 def applicants(rows: int, seed: int) -> Array:
@@ -67,16 +63,34 @@ def applicants(rows: int, seed: int) -> Array:
     return (np.round(np.column_stack(columns) / step) * step).clip(low, high)
 
 
-def reference_csv(rows: int = 2000) -> bytes:
+def reference_csv(rows: int = 2000, *, with_scores: bool = False) -> bytes:
+    """Return a table of past applicants, and in the column `score`, if asked, the lender's own scores."""
+    points = applicants(rows, 0)
+    table = [[feature["name"] for feature in FEATURES], *points.astype(int).tolist()]
+    if with_scores:
+        scores = ["score", *fit().scores(points).round(6).tolist()]
+        table = [[*row, score] for row, score in zip(table, scores, strict=True)]
     text = io.StringIO()
-    csv.writer(text).writerows([[f["name"] for f in FEATURES], *applicants(rows, 0).astype(int).tolist()])
+    csv.writer(text).writerows(table)
     return text.getvalue().encode()
 
 
-def train(seed: int = 0, rows: int = 6000) -> bytes:
-    """Return an ONNX network with a random hidden layer and a fitted output layer.
+class Network(NamedTuple):
+    """A network with one hidden layer. The last of the `output` weights is the intercept."""
 
-    Another seed gives a retrain.
+    weights: Array
+    bias: Array
+    output: Array
+
+    def scores(self, points: Array) -> Array:
+        units = np.maximum(points @ self.weights + self.bias, 0)
+        return 1 / (1 + np.exp(-(units @ self.output[:-1] + self.output[-1])))
+
+
+def fit(seed: int = 0, rows: int = 6000) -> Network:
+    """Return a network with a random hidden layer and a fitted output layer.
+
+    Another seed gives a retrain, with another hidden layer and on wholly new loans.
     """
     random = np.random.default_rng([seed, 1])
     points = applicants(rows, seed)
@@ -85,7 +99,12 @@ def train(seed: int = 0, rows: int = 6000) -> bytes:
     weights = random.normal(0, 0.4, (len(FEATURES), HIDDEN_UNITS)) / deviation[:, None]
     bias = random.normal(0.5, 0.5, HIDDEN_UNITS) - mean @ weights
     hidden = np.column_stack([np.maximum(points @ weights + bias, 0), np.ones(rows)])
-    output = _fit_logistic(hidden, repaid.astype(float))
+    return Network(weights, bias, _fit_logistic(hidden, repaid.astype(float)))
+
+
+def train(seed: int = 0, rows: int = 6000) -> bytes:
+    """Fit a network, and return it as an ONNX file."""
+    weights, bias, output = fit(seed, rows)
     graph = GraphWriter(len(FEATURES))
     # The network counts a missing value as 0.
     filled = graph.add("Where", graph.add("IsNaN", INPUT), [0], INPUT)

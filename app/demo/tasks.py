@@ -3,6 +3,7 @@
 import json
 import logging
 import threading
+from dataclasses import replace
 from typing import get_args
 
 import core
@@ -29,7 +30,10 @@ TAUS = (1.0, 0.45, 0.36, 0.3)
 
 
 def retrain_and_calibrate(workspace: Workspace, model: StoredModel) -> None:
-    """Add retrains to the demo's model and calibrate it. The files are our own, so they need no sandbox."""
+    """Add retrains on new loans to the demo's model, and calibrate it with them as the judges.
+
+    The files are our own, so they need no sandbox.
+    """
     from app.calibrations import tasks
     from app.calibrations.schemas import KIND
     from core.calibration.study import Study
@@ -50,7 +54,8 @@ def retrain_and_calibrate(workspace: Workspace, model: StoredModel) -> None:
         study.begin(validation, tau)
         study.advance(validation, study.waiting)
     job = StoredJob(kind=KIND, model_id=model.id, params=encode(params).decode())
-    database.transact(tasks.add_as_succeeded, job, tasks.findings_of(study, validation))
+    findings = replace(tasks.findings_of(study, validation), retrain_on="new_loans")
+    database.transact(tasks.add_as_succeeded, job, findings)
 
 
 def warm_up(workspace: Workspace) -> None:

@@ -1,10 +1,11 @@
-"""Shared services, each with the synthetic lender as `demo`. Give other models ids of their own."""
+"""Shared services, each with a model `demo`. Give other models ids of their own."""
 
 import sys
 
 import pytest
 
 from app.cli import main
+from tests.app import plain_lender
 from tests.app.harness import running_service
 from tests.storage import empty_database, server_url
 
@@ -12,7 +13,15 @@ from tests.storage import empty_database, server_url
 @pytest.fixture(scope="session")
 def embedded_service(tmp_path_factory):
     """Nothing configured: SQLite, a cache in the process, and no key."""
-    with running_service(tmp_path_factory.mktemp("embedded"), "--demo") as service:
+    with running_service(tmp_path_factory.mktemp("embedded")) as service:
+        plain_lender.register(service)
+        yield service
+
+
+@pytest.fixture(scope="session")
+def demo_service(tmp_path_factory):
+    """`trex serve --demo`, whose model has meanings, counteroffers, a creditor, retrains and a promise."""
+    with running_service(tmp_path_factory.mktemp("demo"), "--demo") as service:
         yield service
 
 
@@ -22,8 +31,9 @@ def deployed_service(tmp_path_factory):
     folder, redis = tmp_path_factory.mktemp("deployed"), server_url("TREX_TEST_REDIS_URL")
     with (
         empty_database("postgres", folder) as url,
-        running_service(folder, "--demo", database_url=url, redis_url=redis, api_key="test-key") as service,
+        running_service(folder, database_url=url, redis_url=redis, api_key="test-key") as service,
     ):
+        plain_lender.register(service)
         yield service
 
 

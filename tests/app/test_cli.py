@@ -1,5 +1,4 @@
 import json
-import shlex
 import socket
 import subprocess
 
@@ -17,16 +16,6 @@ def files(tmp_path, monkeypatch, embedded_service, trex):
     (tmp_path / "past.csv").write_bytes(lender.reference_csv(400))
     (tmp_path / "applicant.json").write_text(json.dumps(lender.APPLICANT))
     return tmp_path
-
-
-def test_the_demo_gives_advice_and_a_curl_line_that_gets_the_same(tmp_path, embedded_service):
-    variables = environment(data_dir=tmp_path / "unused", device="cpu") | {"COLUMNS": "300"}
-    output = subprocess.check_output([*TREX, "demo"], env=variables, text=True, timeout=300)
-    curl = shlex.split(output.splitlines()[-1])
-    answer = ok(embedded_service.post("/v1/counterfactuals", json=json.loads(curl[-1])))
-    assert "\nrobust: " in output and answer["changes"]
-    assert all(change["text"] in output for change in answer["changes"])
-    assert not (tmp_path / "unused").exists()
 
 
 def test_a_draft_is_written_edited_and_then_registered(files, trex, embedded_service):

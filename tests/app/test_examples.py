@@ -1,7 +1,8 @@
 import csv
 import io
 
-from app.demo import lender, registration
+from app.demo import lender
+from tests.app import plain_lender
 from tests.app.harness import ok, probabilities, refused
 
 PAST = {tuple(map(float, row)) for row in list(csv.reader(io.StringIO(lender.reference_csv().decode())))[1:]}
@@ -24,7 +25,7 @@ def test_examples_are_declined_applicants_of_the_reference_data(embedded_service
 
 
 def test_an_explain_key_gets_what_the_model_would_give_without_reference_data(deployed_service):
-    bare = deployed_service.register(**registration.BODY)
+    bare = deployed_service.register(**plain_lender.BODY)
     with deployed_service.with_new_key("branch") as client:
         rows, synthetic = examples(client)
     assert (rows, synthetic) == examples(deployed_service, bare["id"])

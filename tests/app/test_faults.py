@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from app.demo import lender
 from model_store.advice import find_advice
 from model_store.database import Database
+from tests.app import plain_lender
 from tests.app.harness import eventually, ok, running_service
 
 
@@ -34,11 +35,10 @@ def test_dropped_database_connections_go_unnoticed(deployed_service):
 def test_the_service_outlives_a_frozen_redis_and_a_killed_worker_and_stops_gently(tmp_path):
     with (
         socket.create_server(("127.0.0.1", 0)) as frozen,
-        running_service(
-            tmp_path, "--demo", redis_url=f"redis://127.0.0.1:{frozen.getsockname()[1]}"
-        ) as service,
+        running_service(tmp_path, redis_url=f"redis://127.0.0.1:{frozen.getsockname()[1]}") as service,
         ThreadPoolExecutor(1) as thread,
     ):
+        plain_lender.register(service)
         request = {"model_id": "demo", "counterfactual": lender.APPLICANT}
         assert [ok(service.post("/v1/risk", json=request))["cached"] for _ in range(2)] == [False, False]
 

@@ -47,8 +47,8 @@ def proxy_to(service, folder):
 
 
 @pytest.fixture(scope="module")
-def proxy(embedded_service, tmp_path_factory):
-    with proxy_to(embedded_service, tmp_path_factory.mktemp("proxy")) as url:
+def proxy(demo_service, tmp_path_factory):
+    with proxy_to(demo_service, tmp_path_factory.mktemp("proxy")) as url:
         yield url
 
 

@@ -5,8 +5,18 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from app.demo import lender
-from tests.app.console.steps import ADVICE, MARKUP, card, figure, press, settle, type_applicant, visit
+from app.demo import lender, registration
+from tests.app.console.steps import (
+    ADVICE,
+    MARKUP,
+    card,
+    figure,
+    press,
+    settle,
+    type_applicant,
+    type_values,
+    visit,
+)
 from tests.app.harness import ok, probabilities
 
 
@@ -106,18 +116,18 @@ def test_an_alternative_that_takes_the_lead_is_listed_and_the_advice_is_not(page
     )
 
 
-def test_a_picked_point_becomes_a_promise_on_the_typed_applicant(page, embedded_service):
-    (calibration,) = ok(embedded_service.get("/v1/models/demo/calibrations"))["items"]
+def test_a_picked_point_becomes_a_promise_on_the_typed_applicant(page, demo_service):
+    (calibration,) = ok(demo_service.get("/v1/models/demo/calibrations"))["items"]
     point = max(calibration["result"]["points"], key=lambda point: point["validity_lower_bound"])
     promise = math.floor(point["validity_lower_bound"] * 1000) / 1000
-    visit(page, embedded_service, "explain?model=demo")
-    type_applicant(page)
+    visit(page, demo_service, "explain?model=demo")
+    type_values(page, {each["label"]: lender.APPLICANT[each["name"]] for each in registration.FEATURES})
     page.get_by_role("link", name="Calibration").click()
     page.locator(".pickable").nth(calibration["result"]["points"].index(point)).click()
     expect(page.get_by_role("radio", name=f"{point['tau']:g}", exact=True)).to_be_checked()
     page.get_by_role("link", name="Try it on an applicant").click()
     expect(figure(card(page, "Advice"), "Promise")).to_have_text(f"{100 * promise:g}%")
-    expect_advice(page, embedded_service.explain(target_validity=promise, store=False))
+    expect_advice(page, demo_service.explain(target_validity=promise, store=False))
     page.get_by_label("Promised validity").press("Home")
     expect(figure(card(page, "Advice"), "Promise")).to_have_text("50%")
 

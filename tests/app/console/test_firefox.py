@@ -65,11 +65,11 @@ def running_firefox(program, folder):
             process.terminate()
 
 
-def test_every_view_and_a_letter_work_in_firefox(embedded_service, tmp_path):
+def test_every_view_and_a_letter_work_in_firefox(demo_service, tmp_path):
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("firefox is not on PATH")
     with running_firefox(program, tmp_path) as firefox:
-        firefox.open(f"{embedded_service.url}/console/#/explain?model=demo")
+        firefox.open(f"{demo_service.url}/console/#/explain?model=demo")
         firefox.wait_for("Share of scores")
         firefox.click("Store the advice")
         # The letter's own style sheet is in force, under both content security policies.

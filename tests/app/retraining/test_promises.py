@@ -153,10 +153,6 @@ def test_a_calibration_that_cannot_work_says_why(embedded_service):
     assert "No advice was found" in family.calibrate(2, max_changes=0)["error"]
 
 
-def test_the_demo_can_promise_from_the_start(embedded_service):
-    assert embedded_service.explain(target_validity=0.9, store=False)["promise"]["validity"] == 0.9
-
-
 def test_a_promise_covers_the_calibrations_limits_however_they_are_written(embedded_service):
     family = Family(embedded_service, **RETRAINS)
     defaults = {"constraints": {"x1": {"max": 0.5}}, "store": False, "timeout_ms": 60_000, "samples": 50}
