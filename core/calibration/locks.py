@@ -116,12 +116,19 @@ class LockStudy:
         return bool(choose(points, target)) or len(points) < len(self.taus)
 
     def _tally(self, validation: "Validation") -> dict[str, Tally | None]:
+        terms = validation.weights, validation.advisers
+        # A few applicants fare better or worse than the whole sample by chance, with a lock or without one.
+        whole = next(own.validity for own in self.study.tallies if own.tau == self.taus[-1])
+        luck = tally(self.taus[-1], [own.free for own in self.trials], *terms).validity - whole
+
         def of(trials: Iterable[Trial | None]) -> Tally | None:
             robust = [trial for trial in trials if trial]
             if not robust:
                 return None
-            counted = tally(self.taus[-1], robust, validation.weights, validation.advisers)
-            return counted._replace(bound=counted.validity) if len(robust) < FEW_APPLICANTS else counted
+            counted = tally(self.taus[-1], robust, *terms)
+            return (
+                counted._replace(bound=counted.validity - luck) if len(robust) < FEW_APPLICANTS else counted
+            )
 
         costliest = of(next(filter(None, own.without.values()), own.free) for own in self.trials)
         most = costliest.bound if costliest else 1
