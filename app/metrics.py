@@ -22,6 +22,18 @@ class Metrics:
         self.line = Gauge("trex_line_length", "Calls that wait for a worker.", registry=registry)
         self.workers = Gauge("trex_workers_warm", "Workers that can compute.", registry=registry)
         self._jobs = Gauge("trex_jobs", "Jobs of all replicas.", ["kind", "status"], registry=registry)
+        self.applicants = Gauge(
+            "trex_applicants", "Applicants of all models, from letter to loan.", ["stage"], registry=registry
+        )
+        self.validity = Gauge("trex_validity", "As promised and as realized.", ["kind"], registry=registry)
+        self.default_rate = Gauge(
+            "trex_default_rate", "Of loans after a letter.", ["loans"], registry=registry
+        )
+        self.stopped_promises = Gauge(
+            "trex_stopped_promises", "Models whose results stopped their promise.", registry=registry
+        )
+        # Until this time on the monotonic clock, the four gauges of the results are not counted anew.
+        self.results_kept_until = 0.0
         self._series: dict[tuple[str, int], tuple[Counter, Histogram]] = {}
 
     def count_request(self, operation: str, status: int, seconds: float) -> None:

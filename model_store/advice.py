@@ -1,19 +1,18 @@
-"""Store and read the record of what each applicant was told, also in the ranges that an audit replays."""
+"""Store and read the record of what each applicant was told."""
 
 import json
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from model_store.database import Database, insert_if_absent, matching
+from model_store.database import insert_if_absent, matching
 from model_store.errors import Conflict, NotFound
 from model_store.fast_path import BrokenReference, InsertIf
 from model_store.files import hold_files
-from model_store.formats import IdRange, Selection
 from model_store.replays import Replay
 from model_store.storage import Storage
 from model_store.tables import advice, calibrations, models
@@ -141,34 +140,3 @@ def _model_changed() -> Conflict:
 
 def missing_advice() -> NotFound:
     return NotFound("counterfactual_not_found", "No stored counterfactual has this id.")
-
-
-def id_ranges(database: Database, selection: Selection, size: int, after: str = "") -> Iterator[IdRange]:
-    """Yield the selected advice after the id `after`, oldest first, in ranges of `size` records."""
-    ids = sa.select(advice.c.id).where(*_selected(selection)).order_by(advice.c.id).limit(size)
-    query = ids.where(advice.c.id > after)
-    while page := database.read(lambda connection, query: connection.scalars(query).all(), query):
-        yield IdRange(page[0], page[-1], len(page))
-        if len(page) < size:
-            return
-        query = ids.where(advice.c.id > page[-1])
-
-
-def read_id_range(connection: sa.Connection, selection: Selection, ids: IdRange) -> list[Advice]:
-    # Postgres refuses the column's collation inside BETWEEN.
-    query = _RECORDS.where(*_selected(selection), advice.c.id >= ids.first, advice.c.id <= ids.last)
-    return [Advice(*row) for row in connection.execute(query.order_by(advice.c.id))]
-
-
-def count_advice(connection: sa.Connection, selection: Selection, after: str = "") -> int:
-    """Return how many of the selected records are newer than the id `after`."""
-    query = sa.select(sa.func.count()).where(*_selected(selection), advice.c.id > after)
-    return connection.execute(query).scalar_one()
-
-
-def _selected(selection: Selection) -> list[sa.ColumnElement[bool]]:
-    recent = [advice.c.created_at >= selection.since] if selection.since else []
-    # No column holds the promise, so the JSON is searched. A feature's value is never an object, so only a
-    # promise has this text.
-    promised = [advice.c.body.contains('"promise":{"validity":')] if selection.promised_only else []
-    return [advice.c.model_id == selection.model_id, advice.c.status.in_(ADVISING), *recent, *promised]

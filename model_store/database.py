@@ -97,11 +97,15 @@ def unavailable() -> Unavailable:
     return Unavailable("database_unavailable", "The database is unavailable. Try again soon.")
 
 
+def inserter(connection: sa.Connection) -> Callable[[sa.Table], Any]:
+    """Return the `insert` of the connection's dialect, whose statements can say what a conflict does."""
+    return sqlite_insert if connection.dialect.name == "sqlite" else postgres_insert
+
+
 def insert_if_absent(connection: sa.Connection, table: sa.Table, **values: Any) -> bool:
     """Insert a row unless its key is taken, and say whether it was inserted."""
-    insert = sqlite_insert if connection.dialect.name == "sqlite" else postgres_insert
-    statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.primary_key)
-    return bool(connection.execute(statement).all())
+    statement = inserter(connection)(table).values(values).on_conflict_do_nothing()
+    return bool(connection.execute(statement.returning(*table.primary_key)).all())
 
 
 def _create_engine(url: str) -> sa.Engine:

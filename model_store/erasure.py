@@ -26,6 +26,7 @@ from model_store.tables import (
     letters,
     plain_reference,
     replays,
+    returns,
 )
 
 # An erasure reports how many rows it deleted from each of these tables.
@@ -66,7 +67,7 @@ def erase_applicant(connection: sa.Connection, applicant: Applicant) -> dict[str
     counts[job_rows.name] += connection.execute(job_rows.delete().where(is_theirs)).rowcount
     # With the advice locked, no letter for it can be stored between the deletions below.
     connection.execute(their_advice.with_for_update())
-    counts[letters.name] += _erase_letters(connection, *_records_of(applicant, letters))
+    counts += _erase_letters(connection, *_records_of(applicant, letters))
     for table in APPLICANT_RECORDS:
         counts[table.name] += connection.execute(
             table.delete().where(*_records_of(applicant, table))
@@ -78,11 +79,19 @@ def erase_letter(connection: sa.Connection, letter_id: str) -> None:
     _erase_letters(connection, letters.c.id == letter_id)
 
 
-def _erase_letters(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> int:
-    """Delete letters with their documents, and with the stored responses to the requests that issued them."""
-    keys = sa.select(letters.c.replay_key).where(*conditions)
-    connection.execute(replays.delete().where(replays.c.key.in_(keys)))
-    return connection.execute(letters.delete().where(*conditions)).rowcount
+def _erase_letters(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Counter[str]:
+    """Delete letters with their documents and their returns, and count them by table.
+
+    The stored responses to the requests that made them go too.
+    """
+    ids, counts = sa.select(letters.c.id).where(*conditions), Counter[str]()
+    # With the letters locked, no return for one can be stored between the deletions below.
+    connection.execute(ids.with_for_update())
+    for table, wanted in ((returns, [returns.c.letter_id.in_(ids)]), (letters, conditions)):
+        keys = sa.select(table.c.replay_key).where(*wanted)
+        connection.execute(replays.delete().where(replays.c.key.in_(keys)))
+        counts[table.name] = connection.execute(table.delete().where(*wanted)).rowcount
+    return counts
 
 
 def erase_new_rows(connection: sa.Connection, job_id: str, rows: Sequence[JobRow]) -> None:
@@ -135,7 +144,7 @@ def _erase_rows(
         doomed = job_rows.c.advice_id == row.advice_id if row.advice_id else is_row
         connection.execute(sa.select(advice.c.id).filter_by(id=row.advice_id).with_for_update())
         counts[job_rows.name] += connection.execute(job_rows.delete().where(doomed)).rowcount
-        counts[letters.name] += _erase_letters(connection, letters.c.advice_id == row.advice_id)
+        counts += _erase_letters(connection, letters.c.advice_id == row.advice_id)
         counts[advice.name] += connection.execute(advice.delete().filter_by(id=row.advice_id)).rowcount
     return counts
 

@@ -12,7 +12,7 @@ tests/model_store/test_formats.py fails when a stored key is lost, those of nest
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, NamedTuple
 
 from core.answers import ENGINE_VERSION, Notice
@@ -260,10 +260,21 @@ class KeptPromise(Stored):
     groups: Sequence[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class PromiseWatch(Stored):
+    """The returns after this letter test a model's promise. It is not made while it is `stopped_because`."""
+
+    after_letter_id: str = ""
+    stopped_because: str | None = None
+
+
 class Selection(NamedTuple):
+    """The advice that an audit replays. With `open_on`, it is that of the letters still open on that day."""
+
     model_id: str
     since: datetime | None
     promised_only: bool = False
+    open_on: date | None = None
 
 
 class IdRange(NamedTuple):
@@ -284,10 +295,15 @@ class AuditParams(Stored):
 
 
 class AuditCounts(NamedTuple):
+    """`exposed` of the broken plans fail by their score alone, and `committed` of those have a commitment."""
+
     checked: int
     broken: int
     unscorable: int
     faults: Sequence[tuple[Fault, int]]
+    exposed: int = 0
+    committed: int = 0
+    expected_defaults: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

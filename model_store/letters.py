@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from model_store.advice import new_advice_id
+from model_store.commitments import is_open_commitment
 from model_store.database import insert_if_absent, matching
-from model_store.errors import NotFound
+from model_store.errors import Conflict, NotFound
 from model_store.tables import advice, letter_documents, letters
 
 DocumentFormat = Literal["pdf", "html", "text"]
@@ -29,7 +30,7 @@ class StoredLetter:
     `advice_status` and `promised_validity` repeat the advice's, so that counting letters reads no JSON.
     `digest` stands for the application and its recipient, and keeps a mailing from issuing a letter twice.
     `details` is the JSON of the `recipient`, the `credit_report`, the `reasons` that the letter gave, any
-    `release`, and the `revision` whose creditor and wording it has.
+    `release`, the `revision` whose creditor and wording it has, and that creditor's `timezone`.
     """
 
     id: str = field(default_factory=new_advice_id)
@@ -44,6 +45,7 @@ class StoredLetter:
     promised_validity: float | None
     digest: str | None
     details: str
+    has_plan: bool = True
 
     @property
     def fields(self) -> Mapping[str, Any]:
@@ -79,17 +81,20 @@ def add_letter(
     replay_key: str | None = None,
 ) -> bool:
     """Store a letter unless another has its digest, in a transaction. `client` is that of its advice."""
-    is_new = insert_if_absent(connection, letters, **vars(letter), client=client, replay_key=replay_key)
+    own = {"applicant": letter.reference or letter.advice_id, "client": client, "replay_key": replay_key}
+    is_new = insert_if_absent(connection, letters, **vars(letter), **own)
     if is_new:
         connection.execute(letter_documents.insert(), {"letter_id": letter.id, **documents._asdict()})
     return is_new
 
 
-def find_letter(connection: sa.Connection, letter_id: str, client: str | None = None) -> StoredLetter:
+def find_letter(
+    connection: sa.Connection, letter_id: str, client: str | None = None, field: str = ""
+) -> StoredLetter:
     if not (
         row := connection.execute(_LETTERS.where(*matching(letters, id=letter_id, client=client))).first()
     ):
-        raise _missing_letter()
+        raise missing_letter(field)
     return StoredLetter(**row._asdict())
 
 
@@ -126,9 +131,16 @@ def read_document(
 ) -> tuple[StoredLetter, bytes]:
     letter = find_letter(connection, letter_id, client)
     if not (content := read_documents(connection, [letter_id], format).get(letter_id)):
-        raise _missing_letter()
+        raise missing_letter()
     return letter, content
 
 
-def _missing_letter() -> NotFound:
-    return NotFound("letter_not_found", "No letter has this id. GET /v1/letters lists them.")
+def require_no_open_commitment(connection: sa.Connection, letter_id: str) -> None:
+    query = sa.select(letters.c.honored_until).filter_by(id=letter_id).where(is_open_commitment())
+    if until := connection.scalar(query):
+        message = f"The letter is honored until {until}. Before that, only erasing the applicant deletes it."
+        raise Conflict("letter_in_use", message)
+
+
+def missing_letter(field: str = "") -> NotFound:
+    return NotFound("letter_not_found", "No letter has this id. GET /v1/letters lists them.", field)

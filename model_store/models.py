@@ -19,7 +19,7 @@ from core.features.schema import Schema
 from model_store.database import insert_if_absent
 from model_store.errors import Conflict
 from model_store.files import missing_file
-from model_store.formats import Basis, KeptPromise, RefitOrigin
+from model_store.formats import Basis, KeptPromise, PromiseWatch, RefitOrigin
 from model_store.revisions import REVISION_COLUMNS, Revision, add_revision, drop_old_samples, missing_model
 from model_store.storage import Storage
 from model_store.tables import calibrations, models, now, revisions, variants
@@ -82,6 +82,7 @@ class StoredModel:
     variants: Mapping[str, Variant]
     calibrations: list[StoredCalibration] = field(default_factory=list)
     kept_promise: KeptPromise | None = None
+    promise_watch: PromiseWatch | None = None
     etag: str = field(default_factory=_new_etag)
     created_at: datetime = field(default_factory=now)
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from model_store.encoding import Stored, decode, encode
-from model_store.formats import KeptPromise, RefitOrigin
+from model_store.formats import KeptPromise, PromiseWatch, RefitOrigin
 
 
 class Moment(sa.TypeDecorator[datetime]):
@@ -126,6 +126,7 @@ models = sa.Table(
     sa.Column("defaults", sa.JSON, nullable=False),
     sa.Column("revision_number", sa.Integer, nullable=False, server_default="1"),
     sa.Column("kept_promise", Encoded(KeptPromise)),
+    sa.Column("promise_watch", Encoded(PromiseWatch)),
 )
 
 # The foreign key in `models` keeps the present revision's reference file from deletion. Older ones may go.
@@ -208,6 +209,10 @@ letters = sa.Table(
     # The key of the stored response that has the letter's reference, and is erased with it.
     sa.Column("replay_key", Name),
     sa.Column("details", sa.Text, nullable=False),
+    # The reference or, for an applicant without one, the id of their advice.
+    sa.Column("applicant", Reference, nullable=False, server_default=""),
+    sa.Column("has_plan", sa.Boolean, nullable=False, server_default=sa.true()),
+    sa.Index(None, "model_id", "applicant", "id"),
     sa.Index(None, "advice_id"),
     sa.Index(None, "reference"),
     sa.Index(None, "model_id", "id"),
@@ -226,9 +231,53 @@ letter_documents = sa.Table(
     *(sa.Column(format, Compressed, nullable=False) for format in ("text", "html", "pdf")),
 )
 
+# `model_store.returns.StoredReturn` describes the columns. Those about the applicant repeat the letter's.
+returns = sa.Table(
+    "returns",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("letter_id", Name, sa.ForeignKey("letters.id"), nullable=False),
+    sa.Column("model_id", Name, nullable=False),
+    sa.Column("reference", Reference),
+    sa.Column("applicant", Reference, nullable=False),
+    sa.Column("client", Name),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("followed", sa.Boolean, nullable=False),
+    sa.Column("score", sa.Double, nullable=False),
+    sa.Column("tested_promise", sa.Double),
+    sa.Column("replay_key", Name),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index(None, "letter_id"),
+    sa.Index(None, "reference"),
+    sa.Index(None, "model_id", "id"),
+    sa.Index(None, "model_id", "applicant", "id"),
+    # The test of a promise reads this index alone.
+    sa.Index(None, "model_id", "tested_promise", "letter_id", "decision"),
+    sa.Index(None, "client", "id"),
+    sa.Index(None, "created_at"),
+)
+
+# `model_store.results.LoanOutcome` describes the columns. Like a batch's advice, an outcome has no client.
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("model_id", Name, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("reference", Reference, nullable=False),
+    sa.Column("client", Name),
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("is_made", sa.Boolean, nullable=False),
+    sa.Column("defaulted", sa.Boolean),
+    sa.Column("score", sa.Double),
+    sa.UniqueConstraint("model_id", "reference"),
+    sa.Index(None, "reference"),
+    sa.Index(None, "created_at"),
+)
+
 # Erasure and retention cover these tables, in this order, so one that cites another stands before it.
 # Each has the columns `id`, `reference`, `model_id`, `client` and `created_at`.
-APPLICANT_RECORDS = (letters, advice)
+APPLICANT_RECORDS = (outcomes, returns, letters, advice)
 
 api_keys = sa.Table(
     "api_keys",

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -24,11 +24,30 @@ class Cause:
 
 
 @dataclass(frozen=True)
+class Exposure:
+    """What `honor` would cost with this variant live, if everyone followed their plan and returned.
+
+    Of the `open_plans`, the variant's score has `declined` so many that meet the policy, and which a
+    commitment would therefore approve. The letters of `committed` of those make one. `default_chance` is the
+    variant's mean chance of a bad outcome for them, and `default_chance_at_cutoff` the highest that it
+    approves. Points give no chances.
+    """
+
+    open_plans: int
+    declined: int
+    committed: int
+    default_chance: float | None
+    default_chance_at_cutoff: float | None
+    expected_defaults: float | None
+
+
+@dataclass(frozen=True)
 class AuditResult:
     """The variant scored `checked` counterfactuals, and declined `broken` of them.
 
     `validity` is `1 − broken / checked`, or null if nothing was checked. `unscorable` counts further ones,
-    which the variant could not score.
+    which the variant could not score. If the model has issued letters, the audit `counts` applicants, by
+    their latest letter that is still open. Otherwise it counts every piece of stored advice.
     """
 
     variant: str
@@ -38,6 +57,8 @@ class AuditResult:
     unscorable: int
     validity: float | None
     unscorable_causes: list[Cause]
+    counts: Literal["applicants", "advice"] = "advice"
+    exposure: Exposure | None = None
 
 
 def _require_date(since: object) -> object:

@@ -7,10 +7,11 @@ from app.jobs.service import start_job
 from app.services import Services
 from core.errors import inside, require
 from core.features.feature import Row
-from model_store.formats import AuditParams, Selection
+from model_store.formats import AuditParams
 from model_store.jobs import StoredJob
 from model_store.models import StoredModel, find_model, schema_of
 from model_store.revisions import Revision, find_revision
+from model_store.selection import select_advice
 from model_store.variants import snapshot_of
 
 
@@ -21,7 +22,7 @@ async def start_audit(services: Services, request: AuditRequest) -> StoredJob:
     snapshot = snapshot_of(model, hedged=False, variant=request.variant)
     first = await services.storage.read(find_revision, adviser.id, 1)
     await asyncio.to_thread(_check_fill, request.fill or {}, model, adviser, first)
-    selection = Selection(adviser.id, request.since, request.promised_only)
+    selection = await services.storage.read(select_advice, adviser.id, request.since, request.promised_only)
     params = AuditParams(snapshot, selection, request.fill or {})
     return await start_job(services, KIND, model.id, params)
 

@@ -4,14 +4,14 @@ import json
 
 from app.audits.schemas import AuditResult
 from core.answers import Notice
-from model_store.advice import count_advice
 from model_store.database import Connection
 from model_store.encoding import decode
 from model_store.errors import NotFound
-from model_store.formats import AuditParams, Selection
+from model_store.formats import AuditParams
 from model_store.jobs import StoredJob
 from model_store.models import StoredModel, find_model
 from model_store.revisions import find_revision
+from model_store.selection import count_advice, select_advice
 
 MISMATCH = "audit_mismatch"
 
@@ -45,7 +45,8 @@ def _outdated_warnings(connection: Connection, audit: StoredJob) -> list[Notice]
     model_ids = {audit.model_id, decode(AuditParams, audit.params).selection.model_id}
     # Ids sort by time. An audit that waited for a worker has also replayed advice that is newer than itself.
     last_id = max(audit.id, json.loads(audit.facts or "null") or "")
-    if not (count := sum(count_advice(connection, Selection(each, None), last_id) for each in model_ids)):
+    selections = [select_advice(connection, each) for each in model_ids]
+    if not (count := sum(count_advice(connection, selection, last_id) for selection in selections)):
         return []
     pieces = "1 piece of advice was" if count == 1 else f"{count:,} pieces of advice were"
     message = f"{pieces} stored after the audit, and not checked. A promotion behind it checks all advice."

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic_core import from_json
 
-from app.audits.schemas import AuditResult, Cause
+from app.audits.schemas import AuditResult, Cause, Exposure
 from app.jobs.steps import JobPlan, JobResult
 from app.pool.workspace import Workspace
 from core.arrays import Array, Mask
 from core.errors import Fault, InputError
 from core.features.feature import Row
-from model_store.advice import id_ranges, read_id_range
 from model_store.chunks import ChunkResult
 from model_store.encoding import decode, encode
 from model_store.formats import AuditCounts, AuditParams, IdRange
 from model_store.jobs import JobRow, StoredJob
+from model_store.selection import id_ranges, read_id_range
 
 if TYPE_CHECKING:
     from core import Model
@@ -70,14 +70,23 @@ def _replay(workspace: Workspace, params: AuditParams, ids: IdRange) -> tuple[Au
         if not (np.isnan(score) or approved[index])
     ]
     unscorable = int(np.isnan(scores).sum())
-    return AuditCounts(len(records) - unscorable, len(broken), unscorable, list(faults.items())), broken
+    # No commitment overrides the policy.
+    exposed = [row.number for row in broken if not model.decision.failed_policy(points[row.number])]
+    counts = AuditCounts(
+        checked=len(records) - unscorable,
+        broken=len(broken),
+        unscorable=unscorable,
+        faults=list(faults.items()),
+        exposed=len(exposed),
+        committed=sum(records[index].is_committed for index in exposed),
+        expected_defaults=float((1 - model.decision.probability(scores[exposed])).sum()),
+    )
+    return counts, broken
 
 
 def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> JobResult:
-    snapshot, parts = (
-        decode(AuditParams, job.params).snapshot,
-        [decode(AuditCounts, output) for output in outputs],
-    )
+    params, parts = decode(AuditParams, job.params), [decode(AuditCounts, output) for output in outputs]
+    snapshot = params.snapshot
     checked, broken = sum(part.checked for part in parts), sum(part.broken for part in parts)
     faults = sum((Counter(dict(part.faults)) for part in parts), Counter[Fault]())
     result = AuditResult(
@@ -88,8 +97,25 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
         unscorable=sum(part.unscorable for part in parts),
         validity=(checked - broken) / checked if checked else None,
         unscorable_causes=[Cause(*fault, records) for fault, records in faults.most_common()],
+        counts="applicants" if params.selection.open_on else "advice",
+        exposure=_exposure(workspace.model(snapshot), parts),
     )
     return JobResult(result)
+
+
+def _exposure(model: "Model", parts: Sequence[AuditCounts]) -> Exposure:
+    declined, defaults = sum(part.exposed for part in parts), sum(part.expected_defaults for part in parts)
+    # The odds of points are known only relative to the cutoff's.
+    has_chances = not model.decision.points
+    at_cutoff = 1 - float(model.decision.probability(np.array(model.decision.cutoff)))
+    return Exposure(
+        open_plans=sum(part.checked + part.unscorable for part in parts),
+        declined=declined,
+        committed=sum(part.committed for part in parts),
+        default_chance=defaults / declined if declined and has_chances else None,
+        default_chance_at_cutoff=round(at_cutoff, 12) if has_chances else None,
+        expected_defaults=defaults if has_chances else None,
+    )
 
 
 def _points(model: "Model", answers: Sequence[Any], fill: Row) -> tuple[dict[int, Array], Counter[Fault]]:

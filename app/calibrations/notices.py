@@ -3,6 +3,7 @@
 from app.calibrations.defaults import why_no_promise
 from app.calibrations.resolving import interim_notice
 from app.calibrations.terms import is_current
+from app.calibrations.watch import stop_notice
 from core.answers import Notice
 from model_store.models import StoredModel
 
@@ -11,6 +12,8 @@ OUTDATED = "promise_outdated"
 
 def promise_notices(model: StoredModel, before: StoredModel | None = None) -> list[Notice]:
     """Say how to get a default promise, or what is wrong with it. `before` is the model before a change."""
+    if stop := stop_notice(model):
+        return [stop]
     if "target_validity" not in model.defaults:
         return [*(change_notices(before, model) if before else ()), _how_to_get_one(model)]
     return (before and change_notices(before, model)) or _default_notices(model)

@@ -9,6 +9,7 @@ from typing import Any
 from app.calibrations.defaults import default_settings, why_no_promise
 from app.calibrations.promises import find_target
 from app.calibrations.terms import MATCHED_SETTINGS, limits_of, terms_of
+from app.calibrations.watch import stop_notice
 from app.settings.defaults import check_tier, core_settings
 from core.answers import ENGINE_VERSION, Notice
 from core.settings import Settings
@@ -39,6 +40,8 @@ def resolve(
         target = last
     else:
         target = (target.caveat and _last_target(model, fields, None)) or target
+    if stop := stop_notice(model):
+        target = replace(target, caveat=stop)
     return replace(settings, tau=target.tau), target
 
 

@@ -17,6 +17,7 @@ from app.cli import (
     promise,
     register,
     report,
+    returns,
     service,
     train,
     update,
@@ -43,6 +44,10 @@ COMMANDS = (
     promise.promise,
     audit.audit,
     report.report,
+    returns.honor,
+    returns.return_,
+    returns.outcomes,
+    returns.results,
     train.train,
 )
 
@@ -55,7 +60,7 @@ def create_cli() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for command in COMMANDS:
-        cli.command()(command)
+        cli.command(command.__name__.rstrip("_"))(command)
     cli.add_typer(variants.variant_commands())
     cli.add_typer(history.job_commands())
     cli.add_typer(keys.key_commands())

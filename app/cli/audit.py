@@ -65,10 +65,28 @@ def audit(
     say(f"Passed. Next: {shlex.join(['trex', 'variants', 'promote', model_id, variant, *gate])}")
 
 
+def show_exposure(result: Mapping[str, Any]) -> None:
+    """Say what honoring the open plans would cost with the audited variant."""
+    if not (exposure := result["exposure"]) or not exposure["open_plans"]:
+        return
+    whose = "applicants with an open letter" if result["counts"] == "applicants" else "stored plans"
+    say(
+        f"Exposure: {result['variant']} would decline {exposure['declined']:,} of {exposure['open_plans']:,} "
+        f"{whose}, whom a commitment would approve. {exposure['committed']:,} of them have one."
+    )
+    if (chance := exposure["default_chance"]) is not None:
+        say(
+            f"Its chance of default for them is {chance:.1%}, against "
+            f"{exposure['default_chance_at_cutoff']:.1%} at the cutoff: "
+            f"{exposure['expected_defaults']:,.1f} defaults, if all came back."
+        )
+
+
 def _show(audit_id: str, result: Mapping[str, Any]) -> None:
     counts = ", ".join(f"{result[name]:,} {name}" for name in ("checked", "broken", "unscorable"))
     say(f"Audit {audit_id} of {result['variant']}: {counts}.")
     if result["validity"] is not None:
         say(f"Validity: {percent(result['validity'])}", "bold")
+    show_exposure(result)
     for cause in result["unscorable_causes"]:
         warn(f"{cause['field']}: {cause['message']}".removeprefix(": "), f"Unscorable ({cause['count']:,})")

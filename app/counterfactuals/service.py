@@ -2,19 +2,25 @@
 
 import json
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
+
+from dateutil.relativedelta import relativedelta
 
 from app.calibrations.resolving import resolve
 from app.counterfactuals import returns, tasks
 from app.counterfactuals.schemas import CounterfactualRequest, ReturnCheck
 from app.services import Services
-from app.settings.checks import check_applicant, check_row
+from app.settings.checks import check_applicant
 from app.settings.defaults import request_fields
+from core.errors import InputError
 from core.features.feature import Row
+from core.returns.assessment import Assessed
 from model_store.advice import Advice, Origin, commit_advice, find_advice, find_first_answer
 from model_store.formats import SearchParams
 from model_store.models import StoredModel
 from model_store.replays import Replay
+from model_store.tables import now
 from model_store.variants import snapshot_of
 
 # A search ends by itself at `timeout_ms`. A worker that is still busy this much later is taken for hung.
@@ -59,10 +65,29 @@ def search_params(model: StoredModel, given: Mapping[str, Any]) -> SearchParams:
 async def check_return(services: Services, advice_id: str, row: Row, client: str | None) -> ReturnCheck:
     """Check a returning applicant's row against their stored advice."""
     record = await services.storage.read(find_advice, advice_id, client)
-    answer, model = json.loads(record.body), await services.catalog.get(record.model_id)
-    check_row(model, "input", row)
-    plans = [answer, *answer["alternatives"]] if answer["counterfactual"] else []
-    then, now = (snapshot_of(model, hedged=False, variant=name) for name in (record.variant, None))
-    then, tier = then._replace(revision=answer.get("revision", 1)), answer["settings"].get("tier")
-    found = await services.pool.run(returns.check_return, then, now, plans, row, tier, seconds=SECONDS)
-    return ReturnCheck(**found)
+    model, days = await services.catalog.get(record.model_id), (record.created_at.date(), now().date())
+    found = await assess(services, model, model, json.loads(record.body), row, days, "en")
+    if found.score_then is None:
+        raise InputError("input", found.warnings[0].message)
+    unmet = [change.feature for change in found.remaining]
+    return ReturnCheck(**vars(found), unmet=unmet, live_variant=model.live_variant)
+
+
+async def assess(
+    services: Services,
+    adviser: StoredModel,
+    model: StoredModel,
+    advice: Mapping[str, Any],
+    row: Row,
+    days: tuple[date, date],
+    language: str,
+) -> Assessed:
+    """Assess a row by the live `model`, and as the `adviser` was when it gave this advice.
+
+    `days` are the one on which the applicant got the advice, and today.
+    """
+    then = snapshot_of(adviser, hedged=False, variant=advice["variant"])
+    then, live = then._replace(revision=advice.get("revision", 1)), snapshot_of(model, hedged=False)
+    passed = relativedelta(days[1], days[0])
+    given = advice, row, 12 * passed.years + passed.months, language
+    return await services.pool.run(returns.assess, then, live, *given, seconds=SECONDS)

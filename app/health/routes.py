@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from app.health.figures import update_results
 from app.health.schemas import Health
 from app.http.problems import Refusal, problems
 from app.http.routing import ServicesDep
@@ -40,6 +41,9 @@ async def get_metrics(services: ServicesDep) -> PlainTextResponse:
     jobs = {}
     with suppress(TimeoutError, Unavailable):
         jobs = await asyncio.wait_for(services.storage.read(count_jobs), DATABASE_SECONDS)
+        # A count that takes longer goes on, and the next scrape has its figures.
+        counting = asyncio.shield(update_results(services.storage, services.metrics))
+        await asyncio.wait_for(counting, DATABASE_SECONDS)
     services.metrics.line.set(sum(pool.queue_length for pool in services.pools))
     services.metrics.workers.set(sum(pool.warm_workers for pool in services.pools))
     return PlainTextResponse(services.metrics.render(jobs), media_type=CONTENT_TYPE_LATEST)

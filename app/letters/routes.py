@@ -111,12 +111,16 @@ async def get_letter_document(
     return Response(content, media_type=MEDIA_TYPES[format], headers=headers)
 
 
-@router.delete("/{letter_id}", status_code=204, responses=problems(404))
+@router.delete("/{letter_id}", status_code=204, responses=problems(404, 409))
 async def delete_letter(letter_id: Text, services: ServicesDep) -> None:
-    """Delete one letter with its documents. US lenders must keep a notice for 25 months."""
+    """Delete a letter with its documents and returns, unless its commitment is open.
+
+    US lenders must keep a notice for 25 months.
+    """
 
     def delete(connection: Connection) -> None:
         letters.find_letter(connection, letter_id)
+        letters.require_no_open_commitment(connection, letter_id)
         erasure.erase_letter(connection, letter_id)
 
     await commit(services.storage, delete)

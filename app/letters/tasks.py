@@ -4,10 +4,14 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import lru_cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from dateutil.relativedelta import relativedelta
+
+from app.calibrations.watch import stop_notice
 from app.counterfactuals.tasks import explain
 from app.letters.documents import documents_of
 from app.letters.schemas import Addressee
@@ -15,6 +19,7 @@ from app.models.tasks import example, read_logo
 from app.pool.workspace import Workspace
 from core.languages.catalog import check_language
 from core.letters.blocks import texts_of
+from core.letters.counteroffers import beside_offers
 from core.letters.holds import Hold, find_holds, font_missing, placeholder_empty
 from core.letters.layout import MissingGlyph
 from core.letters.notice import NoticeWriter
@@ -83,7 +88,7 @@ class Drafter:
         self._workspace = workspace
         self._model: StoredModel = workspace.database.read(find_model, model_id)
         fields = {**self._model.revision.fields, **(unsaved or {})}
-        self._words = fields.get("letter", {})
+        self._words, self._honor = fields.get("letter", {}), fields.get("honor")
         self.creditor = decode(Creditor, encode(fields["creditor"])) if "creditor" in fields else None
         self._revisions = {self._model.revision.number: self._model.revision}
         self._parities: dict[tuple[str, int], bool] = {}
@@ -94,11 +99,17 @@ class Drafter:
         revision, made_at = self._revision(record.get("revision", 1)), now()
         language = order.language or record["settings"].get("language", "en")
         record, creditor = self._with_reasons(record, revision), self.creditor
+        if stop_notice(self._model):
+            record = {**record, "promise": None}
+        timezone = creditor.timezone if creditor else "UTC"
+        day = made_at.astimezone(ZoneInfo(timezone)).date()
+        shown = beside_offers(record, _schema_of(revision.definition))
         particulars = Particulars(
             creditor=creditor,
             recipient=order.recipient,
             credit_report=order.credit_report,
-            day=made_at.astimezone(ZoneInfo(creditor.timezone if creditor else "UTC")).date(),
+            day=day,
+            honored_until=self._honored_until(shown, day),
             has_parity=self._has_parity(record["variant"], revision),
         )
         holds = find_holds(record, _schema_of(revision.definition), self._words, language, particulars)
@@ -122,6 +133,7 @@ class Drafter:
             "reasons": [reason["code"] for reason in record["reasons"]],
             "release": {**order.release, "holds": holds} if order.release and holds else None,
             "revision": self._model.revision.number,
+            "timezone": timezone,
         }
         letter = StoredLetter(
             advice_id=record["id"],
@@ -129,9 +141,11 @@ class Drafter:
             reference=record["reference"] and plain_reference(record["reference"]),
             language=language,
             created_at=made_at,
-            issued_on=particulars.day,
+            issued_on=day,
+            honored_until=particulars.honored_until,
+            has_plan=bool(shown["changes"]),
             advice_status=record["status"],
-            promised_validity=(record["promise"] or {}).get("validity"),
+            promised_validity=(record["promise"] or {}).get("validity") if shown["changes"] else None,
             digest=digest_of(record, order),
             details=encode(details).decode(),
         )
@@ -142,6 +156,13 @@ class Drafter:
         schema, row = _schema_of(self._revision(record.get("revision", 1)).definition), record["input"]
         codes = {feature.name: feature.special_values for feature in schema.features}
         return {name: value for name, value in row.items() if value not in codes[name]}
+
+    def _honored_until(self, shown: Record, day: date) -> date | None:
+        """Return the last day of the commitment. It leaves time for the letter's longest plan."""
+        if self._honor is None or not shown["changes"]:
+            return None
+        months = max(plan.get("months") or 0 for plan in (shown, *shown["alternatives"]))
+        return day + relativedelta(months=months + self._honor["grace_months"])
 
     def _with_reasons(self, record: Record, revision: Revision) -> Record:
         """Work out the reasons that the request did not ask for, by the file and the revision that it had."""

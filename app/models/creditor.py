@@ -1,4 +1,4 @@
-"""The fields of a model that its notices need: the creditor, and the lender's own wording."""
+"""The fields of a model that its notices need: the creditor, its commitment, and the lender's own wording."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field, create_model
 
-from app.http.fields import Body, Paragraphs, Text
+from app.http.fields import WHOLE, Body, Paragraphs, Text
 from core.languages.catalog import check_language
 from core.letters.blocks import BLOCKS, PLAIN_BLOCKS, check_block
 from core.letters.particulars import Jurisdiction
@@ -54,6 +54,14 @@ class Creditor(Institution):
     regulator: Institution | None = Field(None, description="The supervising agency. A US notice needs it.")
     timezone: Annotated[Text, AfterValidator(_timezone)] = Field("UTC", description="It dates the letters.")
     logo_file_id: Text | None = Field(None, description="An uploaded PNG, JPEG or SVG file.")
+
+
+class Honor(Body):
+    """Your commitment: one who follows a letter's plan in time is also assessed by the model that gave it."""
+
+    grace_months: Annotated[int, Field(ge=0, le=120), WHOLE] = Field(
+        3, description="A letter is honored for its plan's months and so many more."
+    )
 
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from app.http.fields import (
     Row,
     Text,
 )
-from app.models.creditor import Creditor, LetterWords
+from app.models.creditor import Creditor, Honor, LetterWords
 from app.settings.schemas import AdviceSettings
 from core.answers import ApprovedWhen, Notice
 from core.features.feature import MAX_WINDOW_MONTHS, Direction, Encoding, IfMissing, Kind, Period
@@ -277,6 +277,7 @@ class Decision(Body):
     )
     offers: Offers | None = None
     creditor: Creditor | None = None
+    honor: Honor | None = None
     letter: ByLanguage[LetterWords] | None = None
     scoring: Scoring | None = None
     label: Text | None = Field(

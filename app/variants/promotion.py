@@ -1,4 +1,4 @@
-"""Make a variant live, behind a gate that judges it on all stored advice.
+"""Make a variant live, behind a gate that judges it on all open letters, or else on all stored advice.
 
 An audit may be old or filtered. So the gate replays whatever the audit did not, and judges the sum.
 """
@@ -15,13 +15,13 @@ from app.audits.standing import MISMATCH, why_it_mismatches
 from app.http.commits import commit
 from app.services import Services
 from app.variants.schemas import Promotion, Variant
-from model_store.advice import count_advice, id_ranges
 from model_store.database import Connection
 from model_store.encoding import decode
 from model_store.errors import Conflict
-from model_store.formats import AuditParams, Selection
+from model_store.formats import AuditParams
 from model_store.jobs import StoredJob, find_job
 from model_store.models import StoredModel, find_model
+from model_store.selection import count_advice, id_ranges, select_advice
 from model_store.variants import promote_variant, variant_of
 
 NOT_PASSED = "audit_not_passed"
@@ -86,14 +86,15 @@ def _require_usable(connection: Connection, audit: StoredJob, model: StoredModel
 def _progress_of(connection: Connection, audit: StoredJob, gate: Promotion) -> list[Progress]:
     """Return where the replay starts, for the promoted model's advice and for that which the audit replayed.
 
-    The audit's counts are taken over only if they are of the very records that the gate asks about.
+    The audit's counts are taken over only if they are of the very records that the gate asks about. That
+    cannot be told of letters, since one that closes can reopen an applicant's earlier letter.
     """
     audited, result = decode(AuditParams, audit.params), decode(AuditResult, audit.result)
     last_id, parts = json.loads(audit.facts or "null"), []
     for model_id in {audit.model_id, audited.selection.model_id}:
-        selection = Selection(model_id, gate.since, gate.promised_only)
+        selection = select_advice(connection, model_id, gate.since, gate.promised_only)
         part = Progress(replace(audited, selection=selection))
-        if last_id and selection == audited.selection:
+        if last_id and selection == audited.selection and not selection.open_on:
             seen = count_advice(connection, selection) - count_advice(connection, selection, last_id)
             if seen == result.checked + result.unscorable:
                 part = Progress(audited, last_id, result.checked, result.broken, result.unscorable)

@@ -42,7 +42,8 @@ class VariantChange(Body):
 class Promotion(Body):
     """The limits of a promotion.
 
-    With `audit_id`, the variant goes live only if it keeps them on all stored advice.
+    With `audit_id`, the variant goes live only if it keeps them on each applicant's latest open letter or,
+    where there are no letters, on all stored advice.
 
     What the audit did not replay, because of its filters or its age, is replayed now.
     """

@@ -29,6 +29,7 @@ PLACEHOLDERS = {
     "creditor_contact": "The creditor's name, address and phone number, on one line.",
     "regulator_name": "The name of the agency that supervises the creditor.",
     "offer_deadline": "The last day on which a counteroffer can be accepted.",
+    "honored_until": "The last day of your commitment, in a letter that makes one.",
     "agency_name": "The name of the agency whose credit report was used.",
     STANDARD_TEXT: "What the block would say if it were not replaced, so that you can add to it.",
 }
@@ -58,6 +59,8 @@ BLOCKS = {
     "plan_heading": Block("The heading of the plan.", is_required=True),
     "plan": Block("What stands above the steps. Its standard text says how long they take."),
     "no_plan": Block("What stands in place of the steps where there is no plan."),
+    "commitment_heading": Block("The heading of your commitment, with `honor`.", is_required=True),
+    "commitment": Block("What you commit to, and until when.", is_required=True),
     "outlook_heading": Block("The heading of the outlook."),
     "outlook": Block("How far the plan can be relied on. Its standard text has the promise."),
     "no_offer": Block("That the letter is no offer of credit."),
@@ -83,7 +86,10 @@ BLOCKS = {
 
 @cache
 def texts_of(language: str) -> dict[str, dict[str, str]]:
-    """Return a language's standard `blocks`, its words for `offers`, and the `labels` of other facts."""
+    """Return a language's standard `blocks`, its words for `offers`, and the `labels` of other facts.
+
+    `beside_commitment` has the standard blocks that read differently in a letter with a commitment.
+    """
     return tomllib.loads((Path(__file__).parent / "texts" / f"{language}.toml").read_text(encoding="utf-8"))
 
 

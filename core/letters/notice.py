@@ -71,7 +71,8 @@ class NoticeWriter:
         self._creditor, self._catalog, self._own_words = creditor, catalog_of(locale), own_words
         self._writer_with = partial(LetterWriter, schema, locale)
         self._advice = self._writer_with({})
-        self._standard, self._labels = texts_of(language)["blocks"], texts_of(language)["labels"]
+        self._texts = texts_of(language)
+        self._standard, self._labels = self._texts["blocks"], self._texts["labels"]
         self._values: dict[str, str] = {}
         self._empty: set[str] = set()
 
@@ -79,7 +80,10 @@ class NoticeWriter:
         """The record must have its reasons. Nothing is checked here: that is up to `find_holds`."""
         recipient, report, day = particulars.recipient, particulars.credit_report, particulars.day
         self._values = self._placeholders(record, recipient.name, day, report)
-        self._empty = set()
+        self._empty, self._standard = set(), self._texts["blocks"]
+        if particulars.honored_until:
+            self._values["honored_until"] = self._day(particulars.honored_until)
+            self._standard = self._standard | self._texts["beside_commitment"]
         details = [(self._labels["date"], self._day(day)), (self._labels["reference"], record["reference"])]
         is_us = self._creditor.jurisdiction == "us"
         parts = [
@@ -122,6 +126,7 @@ class NoticeWriter:
             "offer_deadline": self._advice.offers.deadline(record, day)
             if record.get("counteroffers")
             else "",
+            "honored_until": "",
             "creditor_name": creditor.name,
             "creditor_address": ", ".join(creditor.address),
             "creditor_phone": creditor.phone or "",
@@ -155,6 +160,8 @@ class NoticeWriter:
             yield LetterPart(
                 other.heading or "", [" ".join(other.paragraphs)], items=other.items, style="plan"
             )
+        if self._values["honored_until"]:
+            yield self._part("commitment")
         if outlook := self._advice.outlook(record):
             yield self._part("outlook", outlook)
         yield LetterPart("", self._block("no_other_offer" if has_offer else "no_offer"))

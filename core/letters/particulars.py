@@ -49,6 +49,7 @@ class Particulars:
     """`day` is in the creditor's time zone.
 
     `has_parity` is true if the file that gave the advice was shown to give the lender's own scores.
+    `honored_until` is the last day of the lender's commitment, if the letter makes one.
     """
 
     creditor: Creditor | None
@@ -56,3 +57,4 @@ class Particulars:
     credit_report: CreditReport | None
     day: date
     has_parity: bool
+    honored_until: date | None = None

@@ -10,8 +10,8 @@ from lightgbm import LGBMClassifier
 
 from core import Explainer, Model, Schema, Settings
 from core.explainer import robust_plans
-from core.explanation.following import unmet, within_ranges
 from core.explanation.reference import Reference
+from core.returns.following import Progress
 from core.search import BLACK_BOX, LEVERS, solver_for
 from core.verification import verify
 from tests.core import networks, real_plans
@@ -151,9 +151,11 @@ def test_followers_are_free_and_a_row_that_does_not_follow_is_no_advice():
     assert violation.feature == "revol_util" and "gives 0.5" in violation.message
 
     returned = model.schema.point({**plan.counterfactual, "revol_util": 0.7})
-    assert unmet(model.schema, asdict(plan), returned) == []
-    assert unmet(model.schema, asdict(plan), model.schema.point(ROW)) == ["revol_bal", "inq_last_6mths"]
-    assert not within_ranges(model.schema, [asdict(explain(model, tolerance=0.1))], returned)
+    own = model.schema.point(ROW)
+    assert Progress(model.schema, asdict(plan), own, returned).unmet == []
+    unmet = Progress(model.schema, asdict(plan), own, own).unmet
+    assert [change.feature for change in unmet] == ["revol_bal", "inq_last_6mths"]
+    assert not Progress(model.schema, asdict(explain(model, tolerance=0.1)), own, returned).is_within_ranges
 
 
 def test_a_policy_or_a_constraint_on_a_follower_is_met_by_what_it_follows():

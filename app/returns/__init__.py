@@ -1,0 +1,1 @@
+"""Returns: decide on an applicant who comes back after a letter, and keep the record."""
