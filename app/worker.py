@@ -1,7 +1,7 @@
 """`trex worker`: processes that run the steps of jobs on any machine, and need no shared disk.
 
-Celery only wakes them. They are the same spawned processes that run jobs in the service, so that a broker's
-fault can never reach a step in hand.
+Celery only wakes them. They are the same processes that run jobs in the service, so that a broker's fault
+can never reach a step in hand.
 """
 
 import asyncio

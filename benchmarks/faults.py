@@ -70,7 +70,7 @@ class Deployment:
 
     @contextmanager
     def _worker_killed(self) -> Iterator[None]:
-        [worker] = [c for c in self.pooled.process.children() if "--multiprocessing-fork" in c.cmdline()]
+        [worker] = [worker for child in self.pooled.process.children() for worker in child.children()]
         worker.kill()
         yield
 
@@ -89,7 +89,8 @@ class Deployment:
             time.sleep(0.2)
 
     def resident_bytes(self) -> int:
-        return sum(each.memory_info().rss for each in (self.direct.process, *self.direct.process.children()))
+        family = [self.direct.process, *self.direct.process.children(recursive=True)]
+        return sum(each.memory_info().rss for each in family)
 
 
 def is_ready(url: str) -> bool:

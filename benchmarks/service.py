@@ -79,7 +79,7 @@ class Service:
 
     def _family(self) -> list[psutil.Process]:
         """The service, its workers and all their children."""
-        return [member for process in self.processes for member in (process, *process.children())]
+        return [member for process in self.processes for member in (process, *process.children(True))]
 
 
 def environment(source: Path) -> dict[str, str]:

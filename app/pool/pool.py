@@ -11,8 +11,9 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 from app.pool.errors import Overloaded, StartFailed, WorkerLost
+from app.pool.fork_server import start_fork_server
 from app.pool.messages import GROUP_SIZES, GroupMember, Report, frame
-from app.pool.process import Setup, prepare_environment
+from app.pool.process import Setup
 from app.pool.worker import Call, Worker
 
 logger = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class Pool:
 
     async def __aenter__(self) -> Self:
         """Start the workers, and return once all of them are warm."""
-        prepare_environment()
+        start_fork_server()
         self._started: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._keepers = [asyncio.create_task(self._keep_worker(setup)) for setup in self._setups]
         try:
@@ -193,7 +194,7 @@ class Pool:
             worker = Worker(self._on_free, self._on_gone)
             try:
                 cause = f"exit code {await worker.live(setup)}"
-            except OSError as error:
+            except (OSError, EOFError) as error:
                 cause = str(error)
             if not self._started.done():
                 self._started.set_exception(StartFailed(f"A worker could not start ({cause})."))

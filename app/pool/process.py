@@ -32,15 +32,6 @@ class Setup(NamedTuple):
     cache_bytes: int = CACHE_BYTES
 
 
-def prepare_environment() -> None:
-    """Set what child processes inherit. Numeric libraries read their thread counts when they are imported."""
-    for library in ("OMP", "MKL", "OPENBLAS"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"
-    # Without this, a folder named `app` or `core` in the working directory would be imported in place of
-    # ours.
-    os.environ["PYTHONSAFEPATH"] = "1"
-
-
 def become_child() -> None:
     """Set up a child process, which leaves signals to the service and never outlives it."""
     forbid_core_dumps()
@@ -87,11 +78,7 @@ def work(channel: socket.socket, setup: Setup) -> None:
         channel.sendall(frame(report))
 
     workspace = Workspace(Database(setup.database_url), setup.device, send, setup.cache_bytes)
-    # Imports make many objects and little garbage, so collecting less often saves most of a second.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)
     setup.warm_up(workspace)
-    gc.set_threshold(*thresholds)
     limit_worker(setup.device, setup.cache_bytes)
     # Freeze what exists now. A full collection over all that torch imports would stall a request for a tenth
     # of a second.

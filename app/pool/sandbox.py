@@ -2,15 +2,15 @@
 
 import asyncio
 import multiprocessing
-import multiprocessing.forkserver
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from app.pool.errors import Overloaded
+from app.pool.fork_server import start_fork_server
 from app.pool.limits import limit_memory
 from app.pool.messages import Report
-from app.pool.process import become_child, prepare_environment, run_task
+from app.pool.process import become_child, run_task
 from app.pool.workspace import Workspace
 from core.errors import InputError
 from model_store.database import Database
@@ -21,14 +21,6 @@ MEMORY_BYTES = 2 * 2**30
 SECONDS = 120
 AT_ONCE = 2
 LINE = 64
-# Processes are forked from one that has imported these, so each starts in milliseconds.
-PRELOADED = [
-    "core.models.model",
-    "core.explanation.reference",
-    "app.cli",
-    "app.models.tasks",
-    "app.pool.sandbox",
-]
 
 
 class Sandbox:
@@ -36,9 +28,7 @@ class Sandbox:
         self._database_url, self._seconds = database_url, seconds
         self._places = asyncio.Semaphore(AT_ONCE)
         self._callers = 0
-        prepare_environment()
-        multiprocessing.forkserver.set_forkserver_preload(PRELOADED)
-        multiprocessing.forkserver.ensure_running()
+        start_fork_server()
 
     async def run(self, task: Callable[..., T], *args: object) -> T:
         """Run `task(workspace, *args)` in its own process.

@@ -1,12 +1,16 @@
 """The service's side of the connection to one worker process."""
 
 import asyncio
-import multiprocessing
 import pickle
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing.context import ForkServerProcess, SpawnProcess
+from multiprocessing.process import BaseProcess
 from typing import Any, cast
+
+import psutil
 
 from app.pool.errors import WorkerLost, WorkerTimedOut
 from app.pool.messages import HEADER, GroupMember, Report
@@ -61,6 +65,8 @@ class Worker(asyncio.Protocol):
         self._on_free, self._on_gone = on_free, on_gone
         self._received = bytearray()
         self._call: Call | None = None
+        self._process: psutil.Process | None = None
+        self._start_clock: asyncio.TimerHandle | None = None
         self._gone = asyncio.Event()
         self.was_ready = False
 
@@ -68,18 +74,35 @@ class Worker(asyncio.Protocol):
         """Start the process, and return its exit code once it has ended. Cancelling this kills it."""
         loop = asyncio.get_running_loop()
         ours, theirs = socket.socketpair()
-        with theirs:
-            self._process = multiprocessing.get_context("spawn").Process(target=work, args=(theirs, setup))
-            self._process.start()
-        self._start_clock = loop.call_later(START_SECONDS, self._process.kill)
+        # A GPU's worker is spawned instead, since CUDA does not work in every forked process.
+        kind = ForkServerProcess if setup.device == "cpu" else SpawnProcess
+        process = kind(target=work, args=(theirs, setup))
+        # Starting waits for the fork server's imports, and cannot be interrupted.
+        starting = loop.run_in_executor(None, self._start, process, theirs)
         try:
+            await asyncio.shield(starting)
+            self._start_clock = loop.call_later(START_SECONDS, self._kill)
             await loop.create_unix_connection(lambda: self, sock=ours)
             await self._gone.wait()
         finally:
+            await starting
+            self._kill()
+            await asyncio.to_thread(process.join)
+        return process.exitcode
+
+    def _start(self, process: BaseProcess, channel: socket.socket) -> None:
+        with channel:
+            process.start()
+        # Once the fork server has died, `process` counts as ended and would send no signal. This one does.
+        with suppress(psutil.NoSuchProcess):
+            self._process = psutil.Process(process.pid)
+
+    def _kill(self) -> None:
+        if self._start_clock:
             self._start_clock.cancel()
-            self._process.kill()
-            await asyncio.to_thread(self._process.join)
-        return self._process.exitcode
+        if self._process:
+            with suppress(psutil.NoSuchProcess):
+                self._process.kill()
 
     def begin(self, call: Call) -> None:
         self._call = call
@@ -113,7 +136,7 @@ class Worker(asyncio.Protocol):
         self._on_gone(self, call if error else None)
 
     def _handle(self, report: Report) -> None:
-        if report.kind == "ready":
+        if report.kind == "ready" and self._start_clock:
             self._start_clock.cancel()
             self.was_ready = True
             self._on_free(self)
@@ -129,4 +152,4 @@ class Worker(asyncio.Protocol):
         if self._call:
             self._call.settle(Report("error", WorkerTimedOut()))
             self._call = None
-            self._process.kill()
+            self._kill()

@@ -15,6 +15,15 @@ def nap(workspace, seconds=0):
     return os.getpid()
 
 
+def log_to(workspace, path):
+    with path.open("w") as log:
+        os.dup2(log.fileno(), 2)
+
+
+def fork_server(workspace):
+    return os.getppid()
+
+
 def die(workspace):
     os._exit(1)
 

@@ -106,12 +106,9 @@ class Service(httpx.Client):
         return ok(self.get(path))
 
     def workers(self):
+        """The children of the service's fork server."""
         children = psutil.Process(self.process.pid).children()
-        found = []
-        for child in children:
-            with suppress(psutil.Error):
-                found += [child] * ("--multiprocessing-fork" in child.cmdline())
-        return found
+        return [worker for child in children for worker in child.children()]
 
 
 @contextmanager

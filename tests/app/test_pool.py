@@ -1,10 +1,14 @@
 import asyncio
+import multiprocessing
+import os
+import signal
 
 import pytest
 
 from app.pool.errors import Overloaded, StartFailed, TaskFailed, WorkerLost, WorkerTimedOut
 from core.errors import InputError
 from tests.app import chores
+from tests.app.harness import eventually
 from tests.app.pools import together, with_pool
 
 
@@ -21,8 +25,23 @@ def test_a_dead_or_hung_worker_fails_only_its_own_call(tmp_path):
     with_pool(scenario, tmp_path)
 
 
-def test_the_line_is_bounded_and_errors_leave_the_worker_alive(tmp_path, capfd):
+def test_workers_outlive_the_fork_server_and_are_still_killed_and_replaced(tmp_path):
     async def scenario(pool):
+        worker, server = await together(pool, [chores.nap], [chores.fork_server])
+        os.kill(server, signal.SIGKILL)
+        # With this, the standard library notices the death, and takes the worker for dead too.
+        eventually(lambda: worker not in [child.pid for child in multiprocessing.active_children()])
+        assert await pool.run(chores.nap, seconds=60) == worker
+        with pytest.raises(WorkerTimedOut):
+            await pool.run(chores.nap, 600, seconds=0.2)
+        assert await pool.run(chores.nap, seconds=60) != worker
+
+    with_pool(scenario, tmp_path)
+
+
+def test_the_line_is_bounded_and_errors_leave_the_worker_alive(tmp_path):
+    async def scenario(pool):
+        await pool.run(chores.log_to, tmp_path / "log", seconds=60)
         *served, turned_away = await together(pool, *[[chores.nap]] * 5)
         assert len(set(served)) == 1 and isinstance(turned_away, Overloaded)
         refusal, failure, pid = await together(pool, [chores.refuse], [chores.fail, "secret"], [chores.nap])
@@ -30,7 +49,7 @@ def test_the_line_is_bounded_and_errors_leave_the_worker_alive(tmp_path, capfd):
         assert isinstance(failure, TaskFailed) and pid == served[0]
 
     with_pool(scenario, tmp_path)
-    log = capfd.readouterr().err
+    log = (tmp_path / "log").read_text()
     assert "ValueError" in log and "secret" not in log
 
 

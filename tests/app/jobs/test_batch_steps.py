@@ -95,7 +95,7 @@ def test_trex_worker_runs_a_job_in_its_own_processes_while_the_broker_is_away(
     with psutil.Popen([*TREX, "worker"], **options) as worker:
         try:
             assert worker.stdout.readline() == "Ready for jobs, 1 at a time.\n"
-            children = worker.children()
+            children = worker.children(recursive=True)
             eventually(lambda: database.read(jobs.find_job, job.id).ended_at)
         finally:
             worker.terminate()

@@ -32,7 +32,7 @@ def running(command, **options):
 
 def signal_family(process, number):
     with suppress(psutil.NoSuchProcess):
-        for member in [*process.children(), process]:
+        for member in [*process.children(recursive=True), process]:
             member.send_signal(number)
 
 

@@ -61,12 +61,11 @@ def test_the_service_writes_only_to_its_data_folder_even_when_it_crashes(machine
             worker.rlimit(resource.RLIMIT_CORE, (worker.rlimit(resource.RLIMIT_CORE)[1],) * 2)
         worker.send_signal(signal.SIGABRT)
         eventually(lambda: not worker.is_running())
-        # While it runs, the service has a socket in the temporary folder, through which it starts sandboxes.
+        # While it runs, the service has a socket in the temporary folder, through which it starts processes.
         assert [path for path in machine.files_outside() if path.is_file()] == []
     assert machine.files_outside() == []
 
-    parents, pid = {note["pid"]: note["parent"] for note in machine.processes()}, service.process.pid
-    workers = {child for child, parent in parents.items() if parent == pid}
-    sandboxes = parents.keys() - workers - {pid}
-    assert pid in parents and len(workers) >= 2 and sandboxes
+    # Beside the service and its first worker, a job process and sandboxes were watched.
+    watched = {note["pid"] for note in machine.processes()}
+    assert {service.process.pid, worker.pid} < watched and len(watched) >= 4
     assert machine.dumping_processes() == []
