@@ -47,7 +47,7 @@ def test_failed_policy_cannot_crowd_out_a_protected_reason(policy, age, is_prote
         ({"holds": [], "timed_out": True, "status": "impossible"}, []),
         # A record without `holds` is of an earlier release.
         ({}, [("reasons_unchecked", True)]),
-        ({"reasons": [{"direction": "too_high"}]}, []),
+        ({"reasons": [{"code": "debt", "features": ["debt"], "impact": 60, "direction": "too_high"}]}, []),
         ({"status": "already_approved", "input": {"debt": -5000, "age": 30}}, [("value_out_of_range", True)]),
     ],
 )

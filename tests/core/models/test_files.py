@@ -47,7 +47,8 @@ def test_trees_and_lowered_networks_get_no_warning(build):
 @pytest.mark.parametrize(
     ("content", "features", "label", "cause"),
     [
-        (b"income,debt\n1,2\n", FEATURES, "1", "not an ONNX model"),
+        (b"income,debt\n1,2\n", FEATURES, "1", "A table of applicants is not a model's file"),
+        (b"some words", FEATURES, "1", "not an ONNX model"),
         (b"", FEATURES, "1", "is empty"),
         (chain(DENSE, external=True), FEATURES, "1", "external_data=False"),
         (chain(DENSE), FEATURES[:1], "1", "width of 2, but the features fill 1"),
