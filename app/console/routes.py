@@ -4,14 +4,15 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from app.counterfactuals import letters
+from app.letters import documents as notices
 from app.reports import page as reports
 
 # With Trusted Types and no policy, the browser refuses every way of turning text into markup.
 # Letters and reports are fetched with the key and framed as blobs. They inherit this policy, so it names
-# their style sheets.
+# their style sheets, and allows the logo that is inside a notice.
 POLICY = (
-    "default-src 'none'; script-src 'self'; img-src 'self'; connect-src 'self'; frame-src blob:; "
-    f"style-src 'self' {letters.PAGE.style_hash} {reports.PAGE.style_hash}; "
+    "default-src 'none'; script-src 'self'; img-src 'self' data:; connect-src 'self'; frame-src blob:; "
+    f"style-src 'self' {letters.PAGE.style_hash} {notices.PAGE.style_hash} {reports.PAGE.style_hash}; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )

@@ -2,21 +2,25 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from app.http.fields import Body, Level, Text
-from app.models.schemas import MAX_LEVELS, Feature, Offers, Rule, Scoring
+from app.http.fields import Body, ByFeature, Level, Name, Text
+from app.models.schemas import MAX_LEVELS, Feature, Offers, Rule, Scoring, Submission
 from app.settings.schemas import AdviceSettings
 from core.features.schema import MAX_FEATURES
+from core.letters.holds import Hold
 from core.models.formats import Format
 
 
 class DraftRequest(Body):
     """A table, a model's file, or both. With the file and its class, the draft is tried on the model."""
 
-    file_id: Text | None = Field(None, description="An uploaded CSV of past applicants.")
+    file_id: Text | None = Field(None, description="An uploaded table of past applicants.")
     model_file_id: Text | None = Field(None, description="An uploaded model. A card or PMML needs no table.")
     format: Format | None = Field(None, description="That of the model's file. By default its content tells.")
     dictionary_file_id: Text | None = Field(
         None, description="An uploaded table of column names and their descriptions, to tell their meanings."
+    )
+    meanings: ByFeature[Text | None] = Field(
+        {}, description="The meaning that you state for a column, in place of a guess. Null states none."
     )
     currency: Text | None = Field(None, description="The code of the amounts' currency, such as USD.")
     leave_out: list[Text] = Field(
@@ -62,3 +66,30 @@ class Draft(BaseModel):
     scoring: Scoring | None = Field(None, description="What was stated, or found from `score_column`.")
     levers: list[Lever] = Field(description="The most used first. Empty where no advice could be tried.")
     notes: list[str] = Field(description="Questions, the most important first, and then what was guessed.")
+
+
+class Trial(Submission):
+    """A registration without its `id`."""
+
+    file_id: Text
+    format: Format = "onnx"
+    model_id: Name | None = Field(
+        None, description="The model whose next revision this is to be, if it is not a new one."
+    )
+
+
+class SampleLetter(BaseModel):
+    text: str
+    holds: list[Hold] = Field(description="What would keep it from going out, apart from the review.")
+
+
+class TrialResult(BaseModel):
+    """A few `declined` applicants were tried, and so many were `advised` of a plan.
+
+    They come from the reference data, and are synthetic where there is none.
+    """
+
+    declined: int
+    advised: int
+    levers: list[Lever] = Field(description="The most used first.")
+    letters: list[SampleLetter] = Field(description="Up to five, whose plans change different features.")

@@ -25,9 +25,8 @@ def draft(workspace: Workspace, request: DraftRequest) -> bytes:
         workspace.database.read(find_file, request.file_id, "file_id")
         with open_file(workspace.database, request.file_id) as stream:
             table = read_table_for(stream, saved.inputs if saved else None)
-    decision = request.model_dump(
-        exclude={"file_id", "model_file_id", "dictionary_file_id", "format", "leave_out"}, exclude_none=True
-    )
+    files = {"file_id", "model_file_id", "dictionary_file_id", "format"}
+    decision = request.model_dump(exclude={*files, "leave_out"}, exclude_none=True)
 
     def describe(names: Sequence[str]) -> dict[str, str]:
         assert request.dictionary_file_id

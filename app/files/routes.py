@@ -4,8 +4,8 @@ from typing import IO, Annotated, Any
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 
-from app.files.schemas import Columns, UploadedFile
-from app.files.tasks import column_names
+from app.files.schemas import Columns, ColumnValues, UploadedFile
+from app.files.tasks import column_names, column_values
 from app.http.commits import commit, receipt_writer
 from app.http.fields import Text
 from app.http.problems import Refusal, problems
@@ -66,6 +66,13 @@ async def get_columns(file_id: Text, services: ServicesDep) -> Columns:
     """Get the names of a table's columns."""
     await services.storage.read(files.find_file, file_id)
     return Columns(names=await services.sandbox.run(column_names, file_id))
+
+
+@router.get("/{file_id}/values", responses=problems(404))
+async def get_column_values(file_id: Text, column: Text, services: ServicesDep) -> ColumnValues:
+    """Get the values of a table's column that has few, such as the outcomes of past loans."""
+    await services.storage.read(files.find_file, file_id)
+    return await services.sandbox.run(column_values, file_id, column)
 
 
 @router.delete("/{file_id}", status_code=204, responses=problems(404, 409))

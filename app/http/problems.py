@@ -174,4 +174,5 @@ def _fault(error: Mapping[str, Any]) -> Fault:
     field = ".".join(map(str, error["loc"][1:] or error["loc"]))
     if error["type"] == "extra_forbidden":
         return Fault(field, "Unknown field. /docs lists those of this route.")
-    return Fault(field, error["msg"].removeprefix("Value error, ").rstrip(".") + ".")
+    message = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    return Fault(field, message.rstrip(".") + ".")

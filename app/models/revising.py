@@ -40,9 +40,9 @@ async def revise(services: Services, model: StoredModel, body: NewRevision) -> M
     await asyncio.to_thread(_require_same_inputs, model.definition, json.dumps(body.stored()))
     keeps_reference = "reference_file_id" not in body.model_fields_set
     reference_file_id = model.revision.reference_file_id if keeps_reference else body.reference_file_id
-    live, parity = model.live, _earlier_parity(model, body.score_column, reference_file_id)
+    live, parity = model.live, earlier_parity(model, body.score_column, reference_file_id)
     found, defaults = await inspect(
-        services, body, live.file_id, live.format, reference_file_id, parity, live.warnings
+        services, body, live.file_id, live.format, reference_file_id, parity, live.warnings, is_new=False
     )
     given = None if body.defaults is None else defaults
 
@@ -62,7 +62,7 @@ def _with_kept_fields(before: Mapping[str, Any], body: NewRevision) -> NewRevisi
     return body.model_copy(update={"label": body.label or before.get("label"), **kept})
 
 
-def _earlier_parity(
+def earlier_parity(
     model: StoredModel, score_column: str | None, reference_file_id: str | None
 ) -> Mapping[str, Any] | None:
     """Return the stored parity if it belongs to an earlier live file, and its score column is unchanged.

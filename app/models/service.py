@@ -75,6 +75,8 @@ async def inspect(
     reference_file_id: str | None,
     parity: Mapping[str, Any] | None = None,
     accepted: Warnings = (),
+    *,
+    is_new: bool = True,
 ) -> tuple[tasks.Inspection, dict[str, Any]]:
     """Try a definition on a file in the sandbox, and return what was found and the model's defaults.
 
@@ -85,7 +87,7 @@ async def inspect(
     check_wording(body.letter, has_creditor=body.creditor is not None)
     definition, given = json.dumps(body.stored()), overlay({}, body.defaults.given() if body.defaults else {})
     await asyncio.to_thread(check_defaults, given, definition)
-    is_new, checks = isinstance(body, Registration), [check.model_dump() for check in body.checks]
+    checks = [check.model_dump() for check in body.checks]
     candidate = tasks.Candidate(
         definition, file_id, format, checks, reference_file_id, is_stored=not is_new, parity=parity
     )

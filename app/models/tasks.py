@@ -69,6 +69,7 @@ def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -
         require_applicable,
         require_no_omissions,
     )
+    from core.risk.defaults import defaults_without_data
 
     model, fields = load_candidate(workspace, candidate), json.loads(candidate.definition)
     if logo_file_id := fields.get("creditor", {}).get("logo_file_id"):
@@ -78,7 +79,8 @@ def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -
     if candidate.reference_file_id is None:
         require_no_omissions(file, model.schema, None)
         model.check(candidate.checks)
-        return Inspection(_completed(fields, model), model.search, warnings_of(model, None))
+        defaults = defaults_without_data(model) if derive_defaults else {}
+        return Inspection(_completed(fields, model), model.search, warnings_of(model, None), None, defaults)
     workspace.database.read(find_file, candidate.reference_file_id, "reference_file_id")
     with open_file(workspace.database, candidate.reference_file_id) as stream:
         records, (points, numbers, notices) = reference_sample(stream, model.schema)

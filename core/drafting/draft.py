@@ -1,8 +1,9 @@
 """Features drafted from a table's values and its columns' names, with notes on every guess."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from core.drafting.meanings import Understood, budget_share, plan_defaults, unde
 from core.drafting.numbers import draft_number
 from core.drafting.one_hot import OneHotGroup, find_groups
 from core.drafting.selection import MIN_ID_ROWS, ModelInputs, Selection, as_numbers, select
+from core.errors import require
 from core.features.feature import Level
 from core.features.schema import Schema
 from core.meanings import MEANINGS
@@ -27,8 +29,9 @@ WHICH_CURRENCY = "Which currency are the amounts in? Set `currency`, such as USD
 class Draft:
     """`features`, `rules` and `defaults` are JSON data for a registration.
 
-    They come from the `bare` features, which have only kinds and ranges, and the lender's `descriptions` of
-    columns. `columns` hold the features' data, if there is a table, and `ids` names the table's id columns.
+    They come from the `bare` features, which have only kinds and ranges, and the lender's `descriptions` and
+    stated `meanings` of columns. `columns` hold the features' data, if there is a table, and `ids` names the
+    table's id columns.
     """
 
     bare: list[Fields]
@@ -37,10 +40,19 @@ class Draft:
     columns: Sequence[Column] = ()
     ids: Sequence[str] = ()
     descriptions: Mapping[str, str] = field(default_factory=dict)
+    meanings: Mapping[str, str | None] = field(default_factory=dict)
+
+    def with_meanings(self, meanings: Mapping[str, str | None]) -> Self:
+        """Return the draft with these meanings in place of its guesses. None leaves a column without one."""
+        names = {fields["name"] for fields in self.bare}
+        for name, meaning in meanings.items():
+            require(name in names, f"meanings.{name}", "The draft has no such feature.")
+            require(meaning is None or meaning in MEANINGS, f"meanings.{name}", "There is no such meaning.")
+        return replace(self, meanings=meanings)
 
     @cached_property
     def _understood(self) -> Understood:
-        understood = understand(self.bare, self.columns, self.groups, self.descriptions)
+        understood = understand(self.bare, self.columns, self.groups, self.descriptions, self.meanings)
         Schema.from_json(understood.features, self.rules)
         return understood
 

@@ -13,7 +13,7 @@ from core.drafting.dates import is_date
 from core.drafting.following import FormulaDrafter
 from core.drafting.limits import Fields, as_step, described
 from core.drafting.one_hot import OneHotGroup
-from core.drafting.recognition import Evidence, Guess, by_meaning, is_personal, recognize
+from core.drafting.recognition import Evidence, Guess, by_meaning, is_personal, recognize, stated_guess
 from core.features.feature import Feature, level_key
 from core.meanings import MEANINGS
 
@@ -40,8 +40,12 @@ def understand(
     columns: Sequence[Column],
     groups: Sequence[OneHotGroup],
     descriptions: Mapping[str, str],
+    stated: Mapping[str, str | None],
 ) -> Understood:
-    """`features` have only their kinds and ranges. `columns` hold their data, if there is a table."""
+    """`features` have only their kinds and ranges. `columns` hold their data, if there is a table.
+
+    A meaning that the lender has `stated` replaces the guess.
+    """
     data, texts = {c.name: c for c in columns}, {fold(name): text for name, text in descriptions.items()}
     table = {f["name"]: _amounts(f, data[f["name"]]) for f in features if f["name"] in data}
     own = {f["name"]: _evidence(f, table.get(f["name"]), texts.get(fold(f["name"]), "")) for f in features}
@@ -53,6 +57,9 @@ def understand(
     dates = {name for name, column in data.items() if is_date(column)}
     found = recognize([each for each in dict.fromkeys(evidence.values()) if each.name not in dates])
     guesses = {name: found[each.name] for name, each in evidence.items() if each.name in found}
+    guesses = {name: guess for name, guess in guesses.items() if name not in stated}
+    guesses |= {name: stated_guess(MEANINGS[each], evidence[name]) for name, each in stated.items() if each}
+    guesses = {name: guesses[name] for name in evidence if name in guesses}
     counted, high_budget = countings(guesses, evidence), None
     for name, counting in reversed(counted.items()):
         # An amount in a unit that cannot be told can only be a reason.

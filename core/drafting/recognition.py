@@ -98,6 +98,13 @@ def recognize(columns: Sequence[Evidence]) -> dict[str, Guess]:
     return _with_true_windows(found, {column.name: column for column in columns})
 
 
+def stated_guess(meaning: Meaning, column: Evidence) -> Guess:
+    """Return a meaning that the lender states. A column whose values do not fit it gets only its words."""
+    reading = read(f"{column.name} {_first_sentence(column.description)}")
+    known = Reading(reading.concepts, (), reading.window_months)
+    return Guess(meaning, known, _fit(meaning, column, known) or "coded")
+
+
 def _as_level(column: Evidence, neighbors: Collection[str]) -> Guess | None:
     """Return the category of which a lone column of 0 and 1 is one level, as `term_60` is of the term."""
     parts = words(column.name)

@@ -58,6 +58,7 @@ def draft_registration(
     score_column: str | None = None,
     currency: str | None = None,
     dictionary: Callable[[Sequence[str]], Mapping[str, str]] | None = None,
+    meanings: Mapping[str, str | None] | None = None,
     **decision: Any,
 ) -> RegistrationDraft:
     """Draft features that advice can safely use, and try them on a few declined applicants.
@@ -65,7 +66,8 @@ def draft_registration(
     `decision` has what is known of `Model`'s class, `cutoff`, `output` and `scoring`. Directions need the
     class, and levers need the cutoff of a points model too. The model is held to the table's outcomes in
     `label`, and to the lender's scores in `score_column`. An error about the table is on the field `inputs`.
-    `dictionary` gives the lender's descriptions of the columns with some names.
+    `dictionary` gives the lender's descriptions of the columns with some names, and `meanings` are those
+    that the lender states.
     """
     check_currency(currency)
     named = {"label": label, "score_column": score_column}
@@ -82,6 +84,8 @@ def draft_registration(
     if dictionary:
         names = [*(fields["name"] for fields in draft.bare), *(group.name for group in draft.groups)]
         draft = replace(draft, descriptions=dictionary(names))
+    if meanings:
+        draft = draft.with_meanings(meanings)
     levers: list[Lever] = []
     weights = None
     notes = [NO_CLASS]

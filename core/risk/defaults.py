@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from core.arrays import Array
+from core.examples import synthetic_applicants
 from core.models.model import Model
 from core.risk.neighborhood import Neighborhood
 from core.settings import Settings
@@ -34,6 +35,9 @@ def derive_defaults(model: Model, approved: Array) -> dict[str, float]:
     Because of that order, an evenly spaced sample of them stands for all.
     """
     points = approved[np.linspace(0, len(approved) - 1, min(len(approved), APPLICANTS)).round().astype(int)]
+    if is_card(model):
+        # Noise would ask for moves inside a bin, which earn no points.
+        return {"sigma": 0, "tau": _tau_for(model.decision.loss(model.predict(points)))}
     paper = Settings()
     risks = _risks(model, points, paper.sigma)
     if np.median(risks) < OVERCONFIDENT_RISK and np.quantile(risks, MEETING_SHARE) < paper.tau:
@@ -43,8 +47,28 @@ def derive_defaults(model: Model, approved: Array) -> dict[str, float]:
         risks = _risks(model, points, sigma)
         if np.mean(risks - without_noise) <= MAX_ADDED_RISK:
             break
+    return {"sigma": sigma, "tau": _tau_for(risks)}
+
+
+def is_card(model: Model) -> bool:
+    """Return whether a model is a scorecard, as a table of points or as PMML."""
+    return model.output == "points" and model.format != "onnx"
+
+
+def defaults_without_data(model: Model) -> dict[str, float]:
+    """Return the defaults of a model without reference data. Only a scorecard's own points can give any."""
+    if not is_card(model):
+        return {}
+    points = synthetic_applicants(model.schema)
+    scores = model.predict(points)
+    order = np.argsort(scores)
+    approved = points[order[model.decision.approves(scores, points)[order]]]
+    return derive_defaults(model, approved) if len(approved) else {"sigma": 0, "tau": 1}
+
+
+def _tau_for(risks: Array) -> float:
     met = math.floor(100 * np.quantile(risks, MEETING_SHARE) + 1) / 100
-    return {"sigma": sigma, "tau": min(max(TAU, met), 1.0)}
+    return min(max(TAU, met), 1.0)
 
 
 def _risks(model: Model, points: Array, sigma: float) -> Array:

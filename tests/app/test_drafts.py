@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xgboost
 
-from tests.app.harness import ok
+from tests.app.harness import ok, refused
 
 CARD = """feature,bin,points
 base,,400
@@ -140,3 +140,64 @@ def test_a_bad_request_for_a_draft_names_its_field(folder, embedded_service):
     for body, field in cases:
         response = embedded_service.post("/v1/drafts", json=body)
         assert response.status_code in (404, 422) and response.json()["errors"][0]["field"] == field
+
+
+def test_a_stated_meaning_brings_its_limits_and_a_trial_writes_its_letters(embedded_service):
+    service, card = embedded_service, embedded_service.upload(CARD.replace("card_utilization", "x7").encode())
+    request = {"model_file_id": card, "cutoff": 540, "currency": "USD"}
+    meanings = {"x7": "revolving_utilization", "income": None}
+    guessed, stated = (ok(service.post("/v1/drafts", json=request | {"meanings": m})) for m in ({}, meanings))
+    assert [(f.get("meaning"), f["change"]) for f in guessed["features"][:2]] == [
+        ("income", "increase"),
+        (None, "none"),
+    ]
+    assert [(f.get("meaning"), f["change"]) for f in stated["features"][:2]] == [
+        (None, "none"),
+        ("revolving_utilization", "decrease"),
+    ]
+    for meanings in ({"x7": "luck"}, {"x8": "income"}):
+        refused(
+            service.post("/v1/drafts", json=request | {"meanings": meanings}),
+            422,
+            f"meanings.{min(meanings)}",
+        )
+
+    body = {name: stated[name] for name in ("features", "defaults", "format")} | {"file_id": card}
+    trial = ok(service.post("/v1/drafts/trial", json=body | {"cutoff": 540}))
+    assert 0 < trial["advised"] <= trial["declined"] and trial["levers"][0]["feature"] == "x7"
+    assert "credit card" in trial["letters"][0]["text"] and "x7" not in trial["letters"][0]["text"]
+    refused(service.post("/v1/drafts/trial", json=body | {"score_column": "pd"}), 422, "score_column")
+
+
+@pytest.mark.parametrize("cutoff", [500, 575])
+def test_a_card_without_a_table_advises_only_steps_that_earn_points(embedded_service, cutoff):
+    """At the higher cutoff, only the card's top score of 580 passes."""
+    features = [
+        {"name": "income", "min": 0, "max": 100_000, "step": 100},
+        {"name": "card_utilization", "min": 0, "max": 1, "step": 0.01},
+        {"name": "age", "min": 18, "max": 80, "change": "none"},
+    ]
+    body = {"id": f"card-{cutoff}", "format": "points", "cutoff": cutoff, "features": features}
+    ok(
+        embedded_service.post("/v1/models", json=body | {"file_id": embedded_service.upload(CARD.encode())}),
+        201,
+    )
+    row = APPLICANT | {"income": 30_100 if cutoff == 500 else 60_100}
+    answer = embedded_service.explain(body["id"], row, store=False, timeout_ms=60_000)
+    assert answer["status"] == "robust"
+    for change in answer["changes"]:
+        assert card_points(row | {change["feature"]: change["after"]}) > card_points(row)
+
+
+def test_a_column_lists_its_few_values_and_the_good_one(embedded_service):
+    rows = [f"{n},{('Fully Paid', 'Charged Off')[n % 2]},{n % 2},{n % 2}" for n in range(30)]
+    table = embedded_service.upload("\n".join(["id,status,defaulted,y", *rows]).encode())
+    for column, values, good in (
+        ("id", [], None),
+        ("status", ["Charged Off", "Fully Paid"], "Fully Paid"),
+        ("defaulted", ["0", "1"], "0"),
+        ("y", ["0", "1"], None),
+    ):
+        found = ok(embedded_service.get(f"/v1/files/{table}/values", params={"column": column}))
+        assert found == {"values": values, "favorable_value": good}
+    refused(embedded_service.get(f"/v1/files/{table}/values", params={"column": "z"}), 422, "column")
