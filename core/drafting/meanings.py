@@ -148,6 +148,12 @@ def _questions(
             f"In which unit are these amounts: {', '.join(names)}? They are too small to be money as they "
             "stand, so they are frozen. If they are thousands, say so in the dictionary."
         )
+    if names := [
+        f"{name} ({guess.meaning.name})" for name, guess in guesses.items() if guess.reading.unknown
+    ]:
+        questions.append(
+            f"Are these meanings right, though a part of each name is unknown: {', '.join(names)}?"
+        )
     if names := [f["name"] for f in features if f.get("meaning") in OWN_JUDGMENTS]:
         questions.append(
             f"Do you set these from your own view of the risk: {', '.join(names)}? As reasons they tell an "

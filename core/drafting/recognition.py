@@ -2,7 +2,8 @@
 
 A wrong meaning is far worse than none. So every word of a name must be known, and must fit the meaning:
 `income` is an income, and `coapplicant_income`, `log_income` and `months_since_income_check` are not.
-Only a count of adverse events may have one unknown word, since `telco_collections` are still collections.
+A number's name may have one unknown word if that is only a short tag, as in `debt_tu`, or if the number
+counts adverse events, since `telco_collections` are still collections.
 """
 
 import re
@@ -25,6 +26,8 @@ MIN_SERIES = 3
 MOST_CODES = 6
 # A column of numbers can be a category if it has at most so many different ones.
 MOST_LEVELS = 25
+# An unknown word of so few letters is taken for a tag, such as that of the column's source.
+LONGEST_TAG = 2
 # This share of a description's words may be unknown.
 UNKNOWN_SHARE = 0.25
 # What has an age, a relationship or a health without being a person.
@@ -195,8 +198,9 @@ def _guess(column: Evidence, name: Reading, neighbors: Collection[str]) -> Guess
         windowed = Reading((*name.concepts, "window"), name.unknown, described.window_months)
         name = windowed if _best(column, windowed, neighbors) else name
     by_name = _best(column, name, neighbors) if len(name.unknown) <= 1 else None
-    if name.unknown and by_name and not (by_name.meaning.is_event and len(column.distinct) > 2):
-        by_name = None
+    if name.unknown and by_name:
+        is_tag = len(name.unknown[0]) <= LONGEST_TAG and by_name.meaning.changes != "protected"
+        by_name = by_name if (by_name.meaning.is_event or is_tag) and len(column.distinct) > 2 else None
     if by_name and described.has("joint") and not name.has("joint"):
         by_name = None
     if len(described.unknown) > (0 if by_name else UNKNOWN_SHARE * len(words(sentence))):
