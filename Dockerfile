@@ -11,7 +11,7 @@ RUN if [ "$DEVICE" = cpu ]; then export UV_TORCH_BACKEND=cpu; fi \
 COPY . .
 RUN uv pip install --no-deps .
 # The searches are compiled for this processor. On another kind, the first start compiles them into /data.
-RUN cd / && /opt/trex/bin/python -c "import core.explainer; core.explainer.warm_up()"
+RUN cd / && /opt/trex/bin/python -c "import core.explainer, core.warming; core.warming.warm_up()"
 
 FROM python:3.11-slim
 # LightGBM, which fits refits of trees, needs OpenMP.

@@ -18,7 +18,7 @@ serve: $(VENV)/.installed
 # The searches are compiled first, or each process of the tests would do it at once.
 # The files run in the order of their paths, so the many short ones of `core` fill the end evenly.
 test: $(VENV)/.installed-test
-	$(BIN)/python -c "import core.explainer; core.explainer.warm_up()"
+	$(BIN)/python -c "import core.explainer, core.warming; core.warming.warm_up()"
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.installed-test

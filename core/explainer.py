@@ -34,7 +34,7 @@ from core.risk.neighborhood import Neighborhood
 from core.risk.source import RiskSource
 from core.risk.variants import Variants
 from core.settings import Settings
-from core.solvers.trees.solver import warm_up
+from core.warming import needed_by, warm_up
 
 # This many applicants are solved together. More would overflow a CPU's cache, and fewer would leave a GPU
 # idle.
@@ -64,8 +64,8 @@ class Explainer:
         # Reading a file for its search can take a second, which no request's deadline should pay for.
         for each in [model, *(variant for variant, _ in variants)]:
             _ = each.network, each.trees
+        warm_up(needed_by(model))
         if model.stacked_trees:
-            warm_up()
             _ = Variants(model, variants, Settings()).trees
         _ = model.rounding, model.additive, model.row_seconds
         if reference:

@@ -306,7 +306,7 @@ def solver_for(problem: Problem) -> Solver:
     if (schema := problem.schema).has_actions:
         if has_few_levers(problem):
             return LEVERS
-        if schema.followers or schema.money.budget_share or schema.money.payment_columns:
+        if schema.has_joint_steps:
             return BLACK_BOX
     if problem.source.surrogate is not None:
         return GRADIENT

@@ -73,12 +73,12 @@ def warm_up(workspace: Workspace) -> None:
 
 def warm_up_with_trees(workspace: Workspace) -> None:
     """Also load the search for trees, so that no request waits for it. The first start has to compile it."""
-    from core.solvers.trees import solver
+    from core import warming
 
     warm_up(workspace)
     notice = threading.Timer(QUIET_SECONDS, logger.info, ["Compiling the search for trees, only this once."])
     notice.start()
     try:
-        solver.warm_up()
+        warming.warm_up()
     finally:
         notice.cancel()

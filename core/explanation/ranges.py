@@ -62,7 +62,7 @@ class Sides:
         rising, self.columns = np.nonzero([(moves < 0) | is_supplied, (moves > 0) | is_supplied])
         self._signs, self._is_rising = 2.0 * rising - 1, rising > 0
         both_ways = np.repeat([[False], [True]], len(point), axis=1)
-        limits = furthest(schema, point[None], both_ways)[rising, self.columns]
+        limits = furthest(schema, point[None], both_ways, self.columns)[rising, self.columns]
         self._advised, self._limits = self._signs * point[self.columns], self._signs * limits
         self._tolerated = self._signs * tolerated(one, point[None])[0, self.columns]
         self._rules = [rule for rule in schema.rules if not isinstance(rule, PolicyRule)]

@@ -31,8 +31,7 @@ class Reference:
         """Do now what the first answer would otherwise spend its time on."""
         if len(self._different) >= MIN_APPROVED:
             _ = self._outliers
-        if (reasons := self._reasons_at(None)) and self._model.stacked_trees:
-            reasons.of(self.points[0])
+        self._reasons_at(None)
 
     @cached_property
     def _scores(self) -> Array:

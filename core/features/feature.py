@@ -340,12 +340,17 @@ class Feature:
     def amounts(self, positions: Array) -> Array:
         """Return the numbers that these positions stand for, with NaN for a missing or special value."""
         if self.special_values:
-            positions = np.where(np.isin(positions, self.special_positions), np.nan, positions)
+            is_special = np.equal.outer(positions, self.special_positions).any(-1)
+            positions = np.where(is_special, np.nan, positions)
         if not self.has_levels:
             return positions
-        amounts = np.array([*(self.level_amounts or [np.nan] * len(self.values)), np.nan])
-        levels = np.rint(np.clip(positions, 0, len(self.values) - 1))
-        return amounts[np.nan_to_num(levels, nan=-1).astype(int)]
+        levels = np.rint(np.minimum(np.maximum(positions, 0), len(self.values) - 1))
+        return self._amount_table[np.fmax(levels, -1).astype(int)]
+
+    @cached_property
+    def _amount_table(self) -> Array:
+        """The amount of each level, and then NaN for a missing value."""
+        return np.array([*(self.level_amounts or [np.nan] * len(self.values)), np.nan])
 
     @cached_property
     def _index(self) -> dict[str | float, int]:

@@ -91,6 +91,8 @@ class Formula:
 
     `reads` has the features whose values after the plan it uses, and `recalls` has those that it uses within
     `was`. Both map a name to the character at which it first stands, counted from 1.
+
+    `steps` are the formula in postfix order, for compiled code. Each is an operation's name and its operand.
     """
 
     def __init__(self, text: object) -> None:
@@ -99,6 +101,7 @@ class Formula:
         require(len(self.text) <= MAX_LENGTH, "", f"Must have at most {MAX_LENGTH:,} characters.")
         self.reads: dict[str, int] = {}
         self.recalls: dict[str, int] = {}
+        self.steps: list[tuple[str, str | float]] = []
         # Put the text on one line, and keep every character in its place for error messages.
         line = "".join(" " if character.isspace() else character for character in self.text)
         self._source = line.lstrip()
@@ -158,28 +161,34 @@ class Formula:
             refuse(place, f"A formula is nested at most {MAX_DEPTH} deep.")
         if (name := self._name_of(node)) is not None:
             self.reads.setdefault(name, place)
+            self.steps.append(("now", name))
             return lambda now, was: now(name)
         match node:
             case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
                 if not value < 1e38:
                     refuse(place, "This number is too large.")
+                self.steps.append(("number", float(value)))
                 return lambda now, was: np.float64(value)
             case ast.Call(func=ast.Name("was"), args=arguments, keywords=[]):
                 if len(arguments) != 1 or (recalled := self._name_of(arguments[0])) is None:
                     refuse(place, "was takes the name of one feature.")
                 self.recalls.setdefault(recalled, self._place(arguments[0]))
+                self.steps.append(("was", recalled))
                 return lambda now, was: was(recalled)
             case ast.Call(func=ast.Name(called), args=arguments, keywords=[]) if called in FUNCTIONS:
                 function, names = FUNCTIONS[called]
                 if len(arguments) != len(names) if names else len(arguments) < 2:
                     refuse(place, f"{called} takes {', '.join(names) or 'two or more values'}.")
+                operations = [called] * (1 if names else len(arguments) - 1)
             case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
                 function, arguments = OPERATORS[type(operator)], [left, right]
+                operations = [type(operator).__name__]
             case ast.UnaryOp(sign, operand) if type(sign) in OPERATORS:
-                function, arguments = OPERATORS[type(sign)], [operand]
+                function, arguments, operations = OPERATORS[type(sign)], [operand], [type(sign).__name__]
             case _:
                 refuse(place, f"'{ast.get_source_segment(self._source, node)}' is not allowed. {ALLOWED}")
         terms = [self._compile(argument, depth + 1) for argument in arguments]
+        self.steps += [(operation, 0.0) for operation in operations]
         return lambda now, was: _apply(function, [term(now, was) for term in terms])
 
 

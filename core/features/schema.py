@@ -114,6 +114,8 @@ class Schema(FeatureList):
         self.has_min_changes = bool(self.min_change.any())
         # True if the features say what an applicant does, so that advice is a plan of real actions.
         self.has_actions = any(f.meaning or f.follows or f.window_months or f.min_change for f in features)
+        # True if followers, a budget or the loan's payment tie such actions together.
+        self.has_joint_steps = bool(self.followers or monthly_budget_share or self.money.payment_columns)
         # Each kind of cap on a change that some feature has, by its field's name. A feature without it has
         # infinity.
         self.caps = {

@@ -14,6 +14,7 @@ from core.features.formulas import payment
 from core.features.offer_terms import OfferTerms
 from core.features.rules import PolicyRule, condition_from_json
 from core.models.model import Model
+from core.problem.followers import follow
 from core.settings import Constraint, Settings
 
 # Where a down payment is chosen apart from the amount, at most so many higher ones are tried.
@@ -109,7 +110,7 @@ class OfferGrid:
         """Return the loans of these amounts that keep every limit, and that the model approves."""
         if not len((loans := self._without_help_from_rate(self._at(amounts))).amount):
             return loans
-        self._schema.follow(loans.points, self._own)
+        follow(self._schema, loans.points, self._own)
         loans = loans._replace(down_payment=self._loan.down_payments(loans.points))
         is_left = np.ones(len(loans.amount), dtype=bool)
         for obstacle, passes in self._checks(loans):
@@ -140,7 +141,7 @@ class OfferGrid:
             return loans
         points, passes = loans.points[is_cheaper], ~is_cheaper
         points[:, column] = self._own[column]
-        self._schema.follow(points, self._own)
+        follow(self._schema, points, self._own)
         passes[is_cheaper] = self._decision.passes(self._model.predict(points))
         return loans.take(self._noting("the model's score at the applicant's own rate", passes))
 

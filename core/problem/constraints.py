@@ -40,7 +40,8 @@ class Constraints(Room):
         if self.barred:
             is_barred = self.limits.barred_positions.contains(points)
             fails |= (is_barred & differs(points, self.origin)).any(-1) if is_barred.any() else False
-        checks = chain(_joint_checks(self, points), _cap_checks(self.without("max_changes"), points))
+        caps = () if self.settings.max_cost is None else _cap_checks(self.without("max_changes"), points)
+        checks = chain(_joint_checks(self, points), caps)
         return ~reduce(or_, [check.fails for check in checks], fails)
 
     def violations(self, point: Array) -> list[Violation]:
@@ -129,7 +130,7 @@ def _joint_checks(room: Room, points: Array) -> Iterator[Check]:
             ),
         )
     if columns := money.payment_columns:
-        payment, most = money.payment(points), money.highest_payment(room.baseline)
+        payment, most = money.payment(points), room.highest_payment
         yield Check(
             columns,
             payment > most * (1 + 1e-9),

@@ -9,6 +9,7 @@ from core.errors import inside, require
 from core.features.feature import Direction, is_number, require_choice
 from core.features.rules import condition_from_json
 from core.features.schema import PositionSet, Schema
+from core.problem.followers import follow
 from core.settings import MAX_MONTHS, Settings, check_samples
 
 # The longest plan where a request has no `months` and the model has no longer window.
@@ -77,7 +78,7 @@ class FeatureLimits:
         if schema.has_windows:
             floor = np.where(self.drops, self.floor, np.inf)
             origin = schema.windows.after(origin, months, schema.is_unknown(origin), floor)
-        return schema.follow(origin, baseline) if schema.has_actions and origin is not baseline else origin
+        return follow(schema, origin, baseline) if schema.has_actions and origin is not baseline else origin
 
     def reach(self, baseline: Array, months: Array | None) -> dict[str, Array]:
         """Return how far each cap in force lets `[B, F]` applicants move in their `[B]` months."""

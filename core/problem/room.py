@@ -10,6 +10,7 @@ from core.arrays import Array, Indices, Mask, differs
 from core.features.schema import Schema
 from core.problem import grid
 from core.problem.cost import NORMS, Norm
+from core.problem.followers import follow
 from core.problem.limits import FeatureLimits
 from core.settings import Settings
 
@@ -46,6 +47,10 @@ class Room:
     months: Array
     origin: Array
     can_supply: Mask
+    # The `[B]` money that applicants have for all of their steps, and the highest monthly payment that their
+    # plans may bring. Each is NaN where there is no such limit.
+    budget: Array
+    highest_payment: Array
     # The ways in which features are kept from going, for each applicant. See `barring`.
     no_fall: Mask
     no_rise: Mask
@@ -64,7 +69,7 @@ class Room:
     _is_capped: Mask
 
     PER_APPLICANT: ClassVar[tuple[str, ...]] = (
-        *("baseline", "months", "origin", "can_supply", "floor", "ceiling"),
+        *("baseline", "months", "origin", "can_supply", "budget", "highest_payment", "floor", "ceiling"),
         *("no_fall", "no_rise", "low", "below", "above", "high", "_grid", "_per"),
     )
 
@@ -78,7 +83,10 @@ class Room:
     def _place(self, baseline: Array, months: Array) -> None:
         """Fill in the applicants' arrays. It is called only on an object that is still being built."""
         schema, limits = self.schema, self.limits
-        vars(self).update(baseline=baseline, months=months)
+        money = schema.money
+        most = money.highest_payment(baseline) if money.payment_columns else np.full(len(baseline), np.nan)
+        vars(self).update(baseline=baseline, months=months, highest_payment=most)
+        vars(self).update(budget=money.budget(baseline, months))
         origin = limits.waited(baseline, months)
         own = limits.floor, limits.ceiling, limits.may_fall, limits.may_rise
         # These are the limits between which a changed value may lie.
@@ -129,16 +137,19 @@ class Room:
 
         It is for a schema that `has_actions`. Time still passes for the features.
         """
-        return self.with_bars(self.no_fall | falls, self.no_rise | rises, self.months)
+        no_fall, no_rise, origin = self.no_fall | falls, self.no_rise | rises, self.origin
+        if self.can_supply.any():
+            return self.with_bars(no_fall, no_rise, self.months)
+        # Nothing else changes, so the room need not be worked out again.
+        ends = {name: np.where(no_fall, origin, getattr(self, name)) for name in ("low", "below")}
+        ends |= {name: np.where(no_rise, origin, getattr(self, name)) for name in ("above", "high")}
+        ends["floor"] = np.where(no_fall, np.fmax(self.floor, origin), self.floor)
+        ends["ceiling"] = np.where(no_rise, np.fmin(self.ceiling, origin), self.ceiling)
+        return self._replace(no_fall=no_fall, no_rise=no_rise, **ends)
 
     def with_bars(self, no_fall: Mask, no_rise: Mask, months: Array) -> Self:
         """Return a copy with these months, and with these `[B, F]` masks in place of earlier `barring`."""
         return self._replace(no_fall=no_fall, no_rise=no_rise).starting_at(self.baseline, months)
-
-    @property
-    def budget(self) -> Array:
-        """The money that each applicant has for all of their steps, or NaN where there is no such limit."""
-        return self.schema.money.budget(self.baseline, self.months)
 
     @property
     def least_steps(self) -> Array:
@@ -270,7 +281,7 @@ class Room:
     def complete(self, points: Array) -> Array:
         """Compute the derived features and the followers of the points from their sources, in place."""
         if self.schema.followers:
-            return self.schema.follow(points, self.baseline)
+            return follow(self.schema, points, self.baseline)
         return self.schema.derive(points, self.origin)
 
     def changed(self, points: Array) -> Mask:

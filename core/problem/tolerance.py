@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from core.arrays import Array, Mask
+from core.arrays import Array, Indices, Mask
 from core.decision import Decision
 from core.features.rules import Rule
 from core.features.schema import Schema
@@ -32,12 +32,13 @@ def advised_moves(problem: Constraints, points: Array) -> Array:
     return np.where((moves == moves) & schema.is_own_number & ~schema.is_follower, moves, 0)
 
 
-def furthest(schema: Schema, points: Array, is_rising: Mask) -> Array:
+def furthest(schema: Schema, points: Array, is_rising: Mask, columns: Indices) -> Array:
     """Return how far each value can rise or fall: to its feature's limit, or to just short of a special
-    value.
+    value. Only these `columns` are looked at for special values.
     """
     ends = np.where(is_rising, np.fmax(schema.high, points), np.fmin(schema.low, points))
-    for column, positions in schema.specials.items():
+    for column in schema.specials.keys() & columns.tolist():
+        positions = schema.specials[column]
         value, sign = points[:, column, None], np.where(is_rising[:, column, None], 1, -1)
         gap = schema.step[column] or 10 ** np.floor(np.log10(schema.unit[column] / 100))
         distances = sign * (positions - value)
@@ -53,7 +54,7 @@ def tolerated(problem: Constraints, points: Array) -> Array:
     """
     schema, further = problem.schema, advised_moves(problem, points) * (problem.settings.tolerance or 0)
     further = np.where(schema.is_integer, np.trunc(further * (1 + ON_GRID)), further)
-    ends = furthest(schema, points, further > 0)
+    ends = furthest(schema, points, further > 0, np.flatnonzero(further.any(0)))
     # 100 and a tenth more is 110, though float64 makes it a hair more.
     per = 10 ** np.maximum(12 - np.floor(np.log10(np.abs(points) + np.abs(further) + 1e-9)), 0)
     moved = np.where(further == 0, points, np.rint((points + further) * per) / per)

@@ -77,6 +77,9 @@ class Variants(RiskSource):
             entropic_risk(losses, self.theta, self.weights), ((losses <= 0.5) @ self.weights).clip(0, 1)
         )
 
+    def risk(self, points: Array) -> Array:
+        return entropic_risk(self.losses(points), self.theta, self.weights)
+
     def distribution(self, point: Array) -> tuple[Array, Array]:
         return self.losses(point[None])[0], self.weights
 

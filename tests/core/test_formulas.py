@@ -4,6 +4,7 @@ import pytest
 from core.errors import InputError
 from core.features.formulas import Formula, Span, implied_apr, payment, quoted
 from core.features.schema import Schema
+from core.problem.followers import follow
 
 
 def schema_with(follows):
@@ -43,6 +44,26 @@ def test_a_feature_follows_or_stays_where_there_is_no_value(own, after, expected
     schema = schema_with("min(9, was(result) * 'card debt' / was('card debt')) * 36 / term")
     points = np.array([[7, *after, 0]], dtype=float)
     np.testing.assert_allclose(schema.follow(points, np.array(own))[0, 0], expected)
+
+
+@pytest.mark.parametrize(
+    "follows",
+    [
+        "was(result) * 'card debt' / was('card debt') - -term + +1",
+        "min(9, 'card debt' / 100, term) + max(0, was(result), 'card debt' - 500)",
+        "('card debt' - 300) ** (term / 24) + 'card debt' ** 0",
+        "payment('card debt', was(result) - 1, term - 36)",
+        "apr('card debt', 27.7 + was(result), term)",
+    ],
+)
+def test_compiled_followers_are_those_of_the_formula(follows):
+    schema, random = schema_with(follows), np.random.default_rng(0)
+    choices = [[0, 1, 1.25, 8, np.nan], [0, 1, 250, 1000, 1000.5, -9, np.nan], [0, 1, np.nan], [0]]
+    rows = np.column_stack([random.choice(own, 600) for own in choices])
+    own, points = rows[:30], rows.reshape(20, 30, 4)
+    expected = schema.follow(points.copy(), own)
+    assert (np.abs(expected - own)[..., 0] > 0).sum() > 10
+    np.testing.assert_allclose(follow(schema, points.copy(), own), expected, rtol=1e-12, atol=1e-9)
 
 
 @pytest.mark.parametrize(

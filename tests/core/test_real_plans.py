@@ -12,7 +12,8 @@ from core import Explainer, Model, Schema, Settings
 from core.explainer import robust_plans
 from core.explanation.reference import Reference
 from core.returns.following import Progress
-from core.search import BLACK_BOX, LEVERS, solver_for
+from core.search import BLACK_BOX, LEVERS, solve, solve_robustly, solver_for
+from core.solvers.exact.solver import ExactSolver
 from core.verification import verify
 from tests.core import networks, real_plans
 from tests.core.solvers.small_problems import request
@@ -281,3 +282,25 @@ def test_the_search_stops_at_its_deadline():
     problem = request(explainer._model, explainer._model.schema.point(declined[0]), months=24, soonest=True)
     late = problem.with_clock(problem.clock.until(0))
     assert LEVERS.soonest(problem) and LEVERS.soonest(late) is None and late.clock.timed_out[0]
+
+
+def test_barring_leaves_the_room_that_working_it_out_again_does():
+    model, _, declined = lender("linear")
+    random = np.random.default_rng(0)
+    for row in declined:
+        problem = request(model, model.schema.point(row), months=int(random.integers(12)))
+        falls, rises = random.random((2, 1, len(LOAN))) < 0.4
+        quick, full = problem.barring(falls, rises), problem.with_bars(falls, rises, problem.months)
+        for name in problem.PER_APPLICANT:
+            np.testing.assert_array_equal(getattr(quick, name), getattr(full, name), name)
+
+
+@pytest.mark.parametrize(("own", "is_possible"), [(20, False), (30, True), (45, True)])
+def test_trees_that_approve_only_after_some_waits_are_not_called_impossible(own, is_possible):
+    months = np.arange(100.0).repeat(4)[:, None]
+    trees = LGBMClassifier(n_estimators=5, learning_rate=1, min_child_samples=2, n_jobs=1, verbose=-1)
+    content = trees.fit(months, (np.abs(months[:, 0] - 52) < 3) * 1).booster_.model_to_string().encode()
+    features = [{"name": "Column_0", "min": 0, "max": 99, "change": "none", "ages_by": 1}]
+    model = Model(content, Schema.from_json(features), "1", format="lightgbm")
+    problem = request(model, np.array([float(own)]), tau=1, months=24, soonest=True)
+    assert (ExactSolver(solve, solve_robustly).solve(problem).lower_bounds[0] < np.inf) == is_possible

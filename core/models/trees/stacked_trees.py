@@ -24,7 +24,7 @@ Bytes = NDArray[np.uint8]
 NODE = np.dtype([("column", "u4"), ("cut", "i4"), ("child", "u4")])
 LEAF = 2**31 - 1
 # With MANY_POINTS or more, a tree is applied to all points at once, if they reach at most FEW_LEAVES leaves.
-MANY_POINTS, FEW_LEAVES = 32, 64
+MANY_POINTS, FEW_LEAVES = 8, 64
 
 
 class StackedTrees(NamedTuple):

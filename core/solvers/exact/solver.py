@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from core.arrays import Array, differs
+from core.models.worst_case.trees import lowest_totals
 from core.problem.problem import Problem
 from core.solvers.exact.demand import Demand, robustness
 from core.solvers.exact.encoding import cheapest
@@ -41,6 +42,8 @@ class ExactSolver(Solver):
         """Return one applicant's lower bound, and a point that is better than the known one, if any."""
         if known is not None and not one.changed(known).any():
             return 0.0, None
+        if known is None and _is_declined_throughout(one):
+            return math.inf, None
         work = OPTIONS.proving if one.clock.deadline < math.inf else OPTIONS.proving_in_jobs
         work = work if one.settings.prove else OPTIONS.refuting
         best, bound = known, 0.0
@@ -107,6 +110,23 @@ def other_months(one: Problem) -> list[Problem]:
     times = one.over(np.arange(one.months[0] + 1))
     last_times = np.flatnonzero(differs(times.origin[:-1], times.origin[1:]).any(1))
     return [times.take([months]) for months in last_times[::-1]]
+
+
+def _is_declined_throughout(one: Problem) -> bool:
+    """Return whether trees fall short of the cutoff in all of the applicant's room, in every month.
+
+    That is a matter of microseconds, where `soonest` would otherwise take a program for each month.
+    """
+    model, trees = one.model.additive, one.model.stacked_trees
+    if not (model and trees) or one.can_supply.any() or one.schema.derivations:
+        return False
+    times = one.over(np.arange(one.months[0] + 1)) if one.settings.soonest else one
+    has_room, origin = times.floor <= times.ceiling, times.origin
+    low = np.where(has_room, np.minimum(times.floor, origin), origin)
+    high = np.where(has_room, np.maximum(times.ceiling, origin), origin)
+    negated = trees._replace(values=-trees.values, biases=-trees.biases)
+    highest = -lowest_totals(negated, *map(np.ascontiguousarray, (low, high))).min()
+    return bool(highest + model.error < model.total_at(one.decision.cutoff_logit))
 
 
 def _refined(

@@ -52,7 +52,10 @@ class Screen:
             if not len(waiting):
                 break
             tried, waiting = waiting[:size], waiting[size:]
-            part, points = problem.take(group.times[tried]), group.points[tried]
+            part, points = (
+                problem if len(problem) == len(tried) == 1 else problem.take(group.times[tried]),
+                group.points[tried],
+            )
             if is_sampled:
                 # The check of the tolerance is as slow as that of the risk, which fails more often.
                 is_hopeful = part.with_settings(tolerance=None).passes(points[0])

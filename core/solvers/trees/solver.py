@@ -11,6 +11,7 @@ from scipy.special import expit, logit, ndtri
 from core.arrays import Array
 from core.models.trees.flat_trees import Bins, FlatTrees
 from core.models.trees.packing import pack
+from core.models.trees.shapley import TreeShapley
 from core.models.worst_case.trees import count_above, lowest_totals
 from core.problem.problem import Problem
 from core.risk.entropic import risk_margin
@@ -156,15 +157,26 @@ def _latin_hypercube(count: int, width: int) -> Array:
     return np.ascontiguousarray(np.random.default_rng(0).permuted(table, axis=0))
 
 
+def _one_leaf() -> FlatTrees:
+    node, point = np.zeros(1, np.intp), np.zeros(1)
+    return FlatTrees(Bins.at([point]), node, node, node, node, node, point, node, 0.0, True)
+
+
 @cache
-def warm_up() -> None:
-    """Compile all that trees need, or load it from the cache on disk, by running it on one leaf."""
-    node, point, points = np.zeros(1, np.intp), np.zeros(1), np.zeros((1, 1))
-    trees = pack(FlatTrees(Bins.at([point]), node, node, node, node, node, point, node, 0.0, True))
-    space = Space(np.zeros(1, FEATURE), point, np.zeros((0, 2)), 1, False, 1)
-    formulas = Formulas(np.zeros(0, FORMULA), np.zeros(0, TERM), point, 0)
-    target = Target(1.0, 0.0, 0.0, 1.0, 1.0, points, points, point)
-    search(trees, space, formulas, target, point, points, 0.0, OPTIONS)
+def warm_up_scores() -> None:
+    """Compile the scores, bounds and reasons of trees, or load them from disk, by running them on a leaf."""
+    trees, points = pack(_one_leaf()), np.zeros((1, 1))
     trees.logits(points)
     lowest_totals(trees, points, points)
     count_above(trees, points, points, 0.0)
+    TreeShapley(_one_leaf(), 0, points, np.zeros(1, np.intp)).sums(points[0], points[None] == 0)
+
+
+@cache
+def warm_up() -> None:
+    """Do the same for the search."""
+    point, points = np.zeros(1), np.zeros((1, 1))
+    space = Space(np.zeros(1, FEATURE), point, np.zeros((0, 2)), 1, False, 1)
+    formulas = Formulas(np.zeros(0, FORMULA), np.zeros(0, TERM), point, 0)
+    target = Target(1.0, 0.0, 0.0, 1.0, 1.0, points, points, point)
+    search(pack(_one_leaf()), space, formulas, target, point, points, 0.0, OPTIONS)

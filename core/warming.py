@@ -1,0 +1,37 @@
+"""The compiled code that only some models need. It is compiled, or loaded from disk, when such a one loads.
+
+No request's deadline pays for it, and a start that has no such model does not wait for it. The search for
+trees takes by far the longest to compile, and a plan of real actions seldom needs it.
+"""
+
+from collections.abc import Callable, Iterable
+
+from core.models.model import Model
+from core.problem import followers
+from core.solvers.levers import grids
+from core.solvers.trees import solver
+
+WARM_UPS: dict[str, Callable[[], None]] = {
+    "followers": followers.warm_up,
+    "levers": grids.warm_up,
+    "trees": solver.warm_up_scores,
+    "tree_search": solver.warm_up,
+}
+
+
+def needed_by(model: Model) -> list[str]:
+    """Return the names of the code that advice from this model may run."""
+    schema, has_trees = model.schema, bool(model.stacked_trees)
+    is_needed = {
+        "followers": bool(schema.followers),
+        "levers": schema.has_actions,
+        "trees": has_trees,
+        "tree_search": has_trees and not schema.has_joint_steps,
+    }
+    return [name for name in WARM_UPS if is_needed[name]]
+
+
+def warm_up(names: Iterable[str] = WARM_UPS) -> None:
+    """Make the code of these names ready to run. By default that is all of it."""
+    for name in names:
+        WARM_UPS[name]()
