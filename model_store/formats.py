@@ -324,6 +324,8 @@ class ReportParams(Stored):
     parity: dict[str, Any] | None
     engine_version: str
     stand_ins: Sequence[StandIn] = ()
+    label: str | None = None
+    favorable_value: bool | int | float | str | None = None
 
 
 @dataclass(frozen=True)
@@ -333,6 +335,7 @@ class ReportFacts(Stored):
     census: Census
     judges: list[float]
     warnings: list[Notice]
+    has_challenger: bool = False
 
 
 class ReportRow(NamedTuple):

@@ -12,6 +12,7 @@ from app.cli.arguments import Assignments, ModelId, check_output, parse_settings
 from app.cli.client import DEFAULT_URL, Client, Url
 from app.cli.jobs import follow_job
 from app.cli.output import CommandFailed, percent, say, warn, write_out
+from app.cli.spec import given_options
 
 
 def report(
@@ -24,6 +25,8 @@ def report(
         Path, Option("--output", "-o", dir_okay=False, help="The page or, for a .json file, its figures.")
     ] = Path("report.html"),
     sample: Annotated[int | None, Option(help="The most declined applicants to search.")] = None,
+    label: Annotated[str | None, Option(help="The column of past outcomes, for the challenger.")] = None,
+    favorable_value: Annotated[str | None, Option(help="Its value for a good loan.")] = None,
     tau: Annotated[float | None, Option(help="The risk to stay below.")] = None,
     target_validity: Annotated[float | None, Option(help="In place of --tau, by calibration.")] = None,
     settings: Assignments = None,
@@ -34,6 +37,7 @@ def report(
         raise CommandFailed(f"{output} holds the applicants. Choose another name for the report.")
     check_output(output)
     given = parse_settings(settings, groups=group, sample=sample, tau=tau, target_validity=target_validity)
+    given |= given_options(label=label, favorable_value=favorable_value)
     client = Client(url)
     body = {**given, "model_id": model_id, "file_id": client.upload(applicants)}
     job = follow_job(client, client.request("POST", "/v1/reports", body))
@@ -60,6 +64,13 @@ def _show(result: Mapping[str, Any]) -> None:
     if (share := overall["counteroffer_share"]) is not None:
         amount = f", for {total:,.0f} in all" if (total := overall["counteroffer_amount"]) else ""
         say(f"Counteroffers: {written('robust_share', share)} of the declined{amount}")
+    if found := result["challenger"]:
+        falls = (
+            f"{100 * found['model_fall']:.1f} points by the model, and {100 * found['challenger_fall']:.1f}"
+        )
+        say(f"Plans lower the chance of default by {falls} by a challenger. That is association, not cause.")
+        if doubted := [step["feature"] for step in found["steps"] if not step["confirmed"]]:
+            say(f"The challenger does not confirm the gain from: {', '.join(doubted)}.")
     for finding in result["findings"]:
         say(f"Finding: {finding['message']}", "bold")
     if not result["findings"]:

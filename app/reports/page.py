@@ -11,9 +11,9 @@ from app.http.printable import PrintablePage
 from app.reports.charts import axes_for
 from core.features.feature import Feature
 from core.features.schema import Schema
-from core.reports.figures import ENOUGH, MEASURES, GroupFigures
+from core.reports.figures import MEASURES, GroupFigures, LeverShare
 from core.reports.findings import CODES, written
-from core.reports.groups import FEWEST, OTHER
+from core.reports.groups import ENOUGH, FEWEST, OTHER
 from core.reports.summary import ReportResult
 from model_store.encoding import decode
 from model_store.formats import ReportFacts, ReportParams
@@ -23,6 +23,7 @@ from model_store.models import schema_of
 PAGE = PrintablePage("app.reports", "report")
 # This many levers or reasons fit across a printed page.
 TABLE_COLUMNS = 6
+WAYS = {"increase": "Raise", "decrease": "Lower", "switch": "Change", "supply": "Supply", "wait": "Wait for"}
 
 
 class ShareTable(NamedTuple):
@@ -58,6 +59,8 @@ def render_page(job: StoredJob) -> str:
         judges=len(decode(ReportFacts, job.facts).judges),
         protected=[labels[feature.name] for feature in schema.features if feature.protected],
         lever_labels=labels,
+        lever_headings=labels | {_supplied(name): f"Supply {label}" for name, label in labels.items()},
+        ways=WAYS,
         reason_labels=labels | policy,
         sections=_sections(result, schema),
         axes=axes_for([result.overall, *result.groups], result.promise),
@@ -73,11 +76,19 @@ def _sections(result: ReportResult, schema: Schema) -> list[Section]:
     features, sections = {feature.name: feature for feature in schema.features}, []
     for column, own in groupby(result.groups, lambda group: group.column):
         groups = list(own)
-        levers = [{each.feature: each.share for each in group.levers} for group in groups]
+        levers = [{_lever_name(each): each.share for each in group.levers} for group in groups]
         reasons = [{each.code: each.share for each in group.reasons} for group in groups]
         tables = _share_table(groups, levers), _share_table(groups, reasons)
         sections.append(Section(column, features.get(column), groups, *tables))
     return sections
+
+
+def _lever_name(lever: LeverShare) -> str:
+    return _supplied(lever.feature) if lever.direction == "supply" else lever.feature
+
+
+def _supplied(feature: str) -> str:
+    return f"{feature} (supplied)"
 
 
 def _share_table(groups: Sequence[GroupFigures], shares: Sequence[Mapping[str, float]]) -> ShareTable:
@@ -106,6 +117,11 @@ def _request(params: ReportParams) -> dict[str, Any]:
     for name in ("start", "timeout_ms", *(["tau"] if target else [])):
         del settings[name]
     settings["constraints"] = limits_of(params.search.settings)["constraints"]
-    own = {"file_id": params.file_id, "groups": params.groups, "sample": params.sample}
+    own: dict[str, Any] = {"file_id": params.file_id, "groups": params.groups, "sample": params.sample}
+    own |= {
+        name: getattr(params, name)
+        for name in ("label", "favorable_value")
+        if getattr(params, name) is not None
+    }
     goal = {"target_validity": target.validity} if target else {}
     return {"model_id": params.snapshot.model_id, **own, **goal, **settings}

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from app.http.fields import WHOLE, Name, Text
+from app.http.fields import WHOLE, Level, Name, Text
 from app.jobs.schemas import Job
 from app.settings.schemas import AdviceSettings
 from core.reports.groups import FEWEST
@@ -23,6 +23,14 @@ class ReportRequest(AdviceSettings):
         [],
         max_length=MAX_COLUMNS,
         description="Columns to compare by, which need not be features. Numbers are cut into bands.",
+    )
+    label: Text | None = Field(
+        None,
+        description="The column with past loans' outcomes, for the challenger. By default the model's, or "
+        "else the one that is named like an outcome.",
+    )
+    favorable_value: Level | None = Field(
+        None, description="The label's value for a good loan, where its name and values do not tell."
     )
     sample: Annotated[int, Field(ge=FEWEST, le=MAX_SAMPLE), WHOLE] = Field(
         DEFAULT_SAMPLE, description="The most declined applicants to search. Small groups are drawn first."

@@ -36,6 +36,8 @@ async def start_report(services: Services, request: ReportRequest) -> StoredJob:
         file_id=request.file_id,
         groups=request.groups,
         sample=request.sample,
+        label=request.label,
+        favorable_value=request.favorable_value,
         definition=model.definition,
         parity=dict(parity) if parity and parity["file_id"] == model.live.file_id else None,
         engine_version=ENGINE_VERSION,

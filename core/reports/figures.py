@@ -11,21 +11,23 @@ import numpy as np
 from core.answers import Range
 from core.arrays import Array
 from core.explanation.movement import Movement
-from core.reports.estimates import Estimate, counted_share, judged_share, weighted_mean, weighted_share
-from core.reports.groups import FEWEST
+from core.reports.estimates import Estimate, Share, counted_share, judged_share, weighted_mean, weighted_share
+from core.reports.groups import ENOUGH, FEWEST
+from core.reports.impact import ImpactRatio
 from core.reports.outcomes import Outcome
 
 Measure = Literal["declined_share", "robust_share", "cost", "validity"]
 
-# With fewer robust answers than this, even a large gap in cost or validity would often go unnoticed.
-ENOUGH = 30
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 STATUSES = ("robust", "not_robust", "impossible", "not_found")
 
 
 @dataclass(frozen=True)
 class LeverShare:
-    """The `share` of the robust advice that changes a feature, and its usual `direction`."""
+    """The `share` of the robust advice that changes a feature, and its usual `direction`.
+
+    To supply a feature's missing value is a lever of its own.
+    """
 
     feature: str
     share: float
@@ -77,10 +79,18 @@ class Figures:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupFigures(Figures):
-    """The figures of the applicants who have one `value`, or a band of values, in one `column`."""
+    """The figures of the applicants who have one `value`, or a band of values, in one `column`.
+
+    The three ratios are adverse impact ratios: of approvals, and of plans and counteroffers among the
+    declined. `proxy_auc` is how well the model's other inputs predict who is in the group.
+    """
 
     column: str
     value: str
+    approval_ratio: ImpactRatio | None = None
+    plan_ratio: ImpactRatio | None = None
+    counteroffer_ratio: ImpactRatio | None = None
+    proxy_auc: float | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,19 @@ class Cohort:
             found["validity"] = judged_share(
                 letters == "y", letters != "-", _weights(judged), np.array(self.judges)
             )
+        return found
+
+    @cached_property
+    def rates(self) -> dict[str, Share]:
+        """The rates of good results that rest on enough applicants, by the names of their ratios."""
+        found = {}
+        if self.applicants >= FEWEST:
+            found["approval_ratio"] = counted_share(self.applicants - self.declined, self.applicants)
+        if len(self.outcomes) >= FEWEST:
+            has_plan = np.array([outcome.status in ("robust", "not_robust") for outcome in self.outcomes])
+            has_offer = np.array([bool(outcome.offered) for outcome in self.outcomes])
+            found["plan_ratio"] = weighted_share(has_plan, _weights(self.outcomes))
+            found["counteroffer_ratio"] = weighted_share(has_offer, _weights(self.outcomes))
         return found
 
     def fields(self) -> dict[str, Any]:
@@ -170,9 +193,9 @@ def _shares(outcomes: Sequence[Outcome], keys: Iterable[Iterable[Any]]) -> dict[
 def _levers(outcomes: Sequence[Outcome]) -> list[LeverShare]:
     moves = _shares(outcomes, (outcome.levers for outcome in outcomes))
     # The moves are read in reverse, so that a feature's most common direction is written last and stays.
-    directions = dict(reversed(moves.keys()))
-    features = _shares(outcomes, (dict(outcome.levers) for outcome in outcomes))
-    return [LeverShare(name, share, directions[name]) for name, share in features.items()]
+    directions = {(name, way == "supply"): way for name, way in reversed(moves.keys())}
+    levers = _shares(outcomes, ({(name, way == "supply") for name, way in each.levers} for each in outcomes))
+    return [LeverShare(lever[0], share, directions[lever]) for lever, share in levers.items()]
 
 
 def _reasons(outcomes: Sequence[Outcome]) -> list[ReasonShare]:

@@ -15,6 +15,8 @@ from core.features.feature import Feature
 
 # No group has fewer applicants than this, and no figure rests on fewer.
 FEWEST = 10
+# With fewer behind a figure than this, even a large gap would often go unnoticed.
+ENOUGH = 30
 MAX_GROUPS = 30
 # A column with more than FEW_NUMBERS different numbers is cut into bands, of which there are at most BANDS.
 FEW_NUMBERS, BANDS = 10, 5

@@ -277,7 +277,7 @@ def test_the_logo_stays_while_a_model_has_it(embedded_service, models):
 
 
 def test_every_block_can_be_replaced_in_a_preview_that_stores_nothing(embedded_service):
-    service, model_id = embedded_service, register(embedded_service, None)
+    service, model_id = embedded_service, register(embedded_service, None, honor={})
     blocks = ok(service.get("/v1/letters/wording"))["blocks"]
     words = {"de": {block["name"]: f"[{block['name']}] {{recipient_name}}" for block in blocks}}
     hopeless, shown = service.explain(model_id, DECLINED | {"defaults": 2}), ""
@@ -287,10 +287,8 @@ def test_every_block_can_be_replaced_in_a_preview_that_stores_nothing(embedded_s
         preview = ok(service.post("/v1/letters/preview", json=body | {"counterfactual_id": answer["id"]}))
         assert not preview["holds"] and "Vorschau" in pages_of(base64.b64decode(preview["pdf"]))[0]
         shown += preview["text"]
-    # Blocks about an offer or a commitment show only where the model makes one.
-    expected = {
-        block["name"] for block in blocks if not re.match("offer|no_other_offer|honor", block["name"])
-    }
+    # Blocks about an offer show only where the model makes one.
+    expected = {block["name"] for block in blocks if not re.match("offer|no_other_offer", block["name"])}
     assert expected <= set(re.findall(r"\[(\w+)\] Jane Doe", shown))
     assert (
         US["name"]

@@ -5,7 +5,8 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from scipy.special import logit
+from scipy.special import expit, logit
+from scipy.stats.contingency import relative_risk
 
 from tests.app.harness import ok, refused
 from tests.app.retraining.family import LOSS, Family, shifted
@@ -198,3 +199,33 @@ def test_the_command_writes_the_page_or_the_figures(embedded_service, trex, tmp_
     assert len(json.loads((tmp_path / "r.json").read_text())["groups"]) == 3
     status, printed = trex(*command, "-o", file)
     assert status == 1 and "holds the applicants" in printed
+
+
+def test_a_challenger_doubts_a_step_that_does_not_bear_on_outcomes(embedded_service):
+    # The model rewards x0 and x1, and defaults depend on x0 alone. The group is x1 in disguise.
+    random, family = np.random.default_rng(1), Family(embedded_service)
+    x0, x1 = random.uniform(size=(2, 3000)).round(3)
+    is_bad, is_low = random.random(3000) < expit(2 - 6 * x0), x1 < 0.5
+    rows = zip(
+        x0, x1, is_bad * 1, np.where(is_low, "low", "high"), random.choice(["a", "b"], 3000), strict=True
+    )
+    table = "\n".join(["x0,x1,defaulted,area,coin", *(",".join(map(str, row)) for row in rows)])
+    file_id = ok(embedded_service.post("/v1/files?name=2026 loans.csv", content=table), 201)["id"]
+    limits = {"x0": {"max_change": 0.15}}
+    job = family.run(
+        "reports", file_id=file_id, groups=["area", "coin"], sample=80, constraints=limits, **SETTINGS
+    )
+    found = job["result"]["challenger"]
+    steps = {step["feature"]: step for step in found["steps"]}
+    assert (found["kind"], found["label"], found["loans"]) == ("boosted_trees", "defaulted", 3000)
+    assert steps["x0"]["confirmed"] and not steps["x1"]["confirmed"]
+    assert steps["x1"]["model_fall"] > 0.1 > 0.04 > abs(steps["x1"]["challenger_fall"])
+
+    areas, is_approved = by_value(job, "area"), 8 * x0 + 4 * x1 > 6
+    exact = relative_risk(*(int(n) for own in (is_low, ~is_low) for n in (is_approved[own].sum(), own.sum())))
+    ratio = areas["low"]["approval_ratio"]
+    assert ratio["reference"] == "high" and ratio["ratio"] == pytest.approx(exact.relative_risk, abs=0.003)
+    assert list(ratio["interval"].values()) == pytest.approx(list(exact.confidence_interval()), abs=0.01)
+    assert areas["low"]["proxy_auc"] > 0.99 and abs(by_value(job, "coin")["a"]["proxy_auc"] - 0.5) < 0.04
+    text = Page(embedded_service, job).text
+    assert all(words in text for words in ("2026 loans.csv", "association, and not cause", "Not confirmed"))

@@ -9,18 +9,27 @@ from zoneinfo import ZoneInfo
 import pytest
 from dateutil.relativedelta import relativedelta
 from prometheus_client.parser import text_string_to_metric_families
+from scipy.special import expit
 
 from model_store.database import Database, sqlite_url
+from model_store.formats import PromiseWatch
+from model_store.models import change_model
 from model_store.retention import expire_some
 from model_store.tables import letters
 from tests.app import notices
 from tests.app.harness import ok, refused
 from tests.app.notices import CARD, DECLINED, definition, document, issue
+from tests.app.retraining.family import LOSS, Family, logit_of
 
 PAID = DECLINED | {"debt": 3900}
 # It gives 40 points for a low debt in place of 60, so that the income must be high too.
 HARSH = CARD.replace(b'4000)",60', b'4000)",40')
 HONOR = {"honor": {"grace_months": 3}}
+
+
+def database_of(service):
+    url = service.variables.get("database_url") or sqlite_url(service.variables["data_dir"] / "trex.db")
+    return closing(Database(url))
 
 
 class Lender:
@@ -56,14 +65,8 @@ class Lender:
         body = {"model_id": self.id, "file_id": self.service.upload(table.encode()), **fields}
         return self.service.post("/v1/outcomes", json=body)
 
-    def database(self):
-        variables = self.service.variables
-        return closing(
-            Database(variables.get("database_url") or sqlite_url(variables["data_dir"] / "trex.db"))
-        )
-
     def change(self, letter, **columns):
-        with self.database() as database:
+        with database_of(self.service) as database:
             database.write(lambda c: c.execute(letters.update().filter_by(id=letter["id"]).values(columns)))
 
 
@@ -127,6 +130,15 @@ def test_the_last_day_counts_in_the_creditors_time_zone(embedded_service, timezo
         lender.change(letter, honored_until=today - timedelta(days))
         found = lender.back(letter)
         assert (found["decision"], found["expired"]) == expected
+
+
+def test_the_exposure_has_the_variants_chance_of_default(embedded_service):
+    family = Family(embedded_service, harsh=-2)
+    plans = [ok(family.ask(tau=tau, **LOSS))["counterfactual"] for tau in (0.4, 0.3, 0.05)]
+    exposure = family.run("audits", variant="harsh")["result"]["exposure"]
+    chances = [1 - expit(logit_of(plan) - 2) for plan in plans[:2]]
+    assert (exposure["open_plans"], exposure["declined"], exposure["default_chance_at_cutoff"]) == (3, 2, 0.5)
+    assert exposure["default_chance"] == pytest.approx(sum(chances) / 2, abs=1e-5)
 
 
 def test_a_reference_means_the_latest_letter_and_an_earlier_one_still_binds(embedded_service):
@@ -237,7 +249,7 @@ def test_what_an_open_commitment_needs_cannot_be_deleted(embedded_service):
     for path in (*paths, f"{lender.path}/variants/base", f"/v1/files/{service.upload(CARD)}", lender.path):
         refused(service.delete(path), 409)
     lender.change(letter, created_at=datetime(2000, 1, 1, tzinfo=UTC))
-    with lender.database() as database:
+    with database_of(service) as database:
         database.transact(expire_some, *[datetime(2001, 1, 1, tzinfo=UTC)] * 2)
     back = lender.back(letter)
     assert back["decision"] == "honored"
@@ -277,6 +289,17 @@ def test_results_that_break_the_promise_stop_it_until_it_is_resumed(embedded_ser
     ok(service.post(f"{lender.path}/promise/resume"))
     assert [lender.results()["promise"][name] for name in ("tested", "stopped")] == [0, False]
     refused(service.post(f"{lender.path}/promise/resume"), 409)
+
+
+def test_advice_has_its_tau_and_no_promise_while_that_is_stopped(embedded_service):
+    family = Family(embedded_service, **{f"r{number}": -number / 100 for number in range(1, 7)})
+    family.calibrate(40, **LOSS)
+    before = ok(family.ask(target_validity=0.6, **LOSS))
+    with database_of(embedded_service) as database:
+        database.transact(change_model, family.id, promise_watch=PromiseWatch("", "Too few were approved."))
+    after = ok(family.ask(target_validity=0.6, **LOSS))
+    assert before["promise"] and after["promise"] is None and after["settings"] == before["settings"]
+    assert "Too few were approved." in after["warnings"][-1]["message"]
 
 
 def test_the_commands(embedded_service, trex, tmp_path):

@@ -94,6 +94,21 @@ def test_a_batch_outlives_its_killed_service(tmp_path, database_url):
             assert_each_row_once(service, database, job)
 
 
+def assert_a_report_runs(service, model_id):
+    """With a broker, the service runs no job itself, so every step is a Celery worker's."""
+    rows = [lender.APPLICANT] * 12
+    table = "\n".join(
+        [
+            ",".join(rows[0]),
+            *(",".join("" if value is None else str(value) for value in row.values()) for row in rows),
+        ]
+    )
+    body = {"model_id": model_id, "file_id": service.upload(table.encode())}
+    report = service.ended(ok(service.post("/v1/reports", json=body), 202))
+    assert [report["result"]["overall"][name] for name in ("declined", "searched")] == [12, 12]
+    assert "declines 12 of the 12" in service.get(f"/v1/reports/{report['id']}/html").text
+
+
 def test_a_batch_outlives_a_restarted_broker_and_frozen_and_killed_workers(tmp_path, database_url, broker):
     variables = {"database_url": database_url, "broker_url": broker.url, "lease_seconds": 2}
     worker_environment = environment(**variables, workers=1, device="cpu")
@@ -115,6 +130,7 @@ def test_a_batch_outlives_a_restarted_broker_and_frozen_and_killed_workers(tmp_p
         eventually(lambda: not scalars(database, frozen_chunk))
         signal_family(first, signal.SIGCONT)
         assert_each_row_once(service, database, job)
+        assert_a_report_runs(service, model_id)
 
         signal_family(first, signal.SIGSTOP)
         job = start_batch(service, model_id)

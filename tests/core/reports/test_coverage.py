@@ -171,6 +171,13 @@ def test_levers_and_reasons_are_weighted_and_rounding_is_no_finding():
     assert result.overall.validity is None and not result.findings and not result.unconfirmed
 
 
+def test_to_supply_a_value_is_another_lever_than_to_raise_it():
+    ways = ["increase"] * 30 + ["supply"] * 10
+    outcomes = [Outcome(1, [], "robust", 0.1, levers=[("income", way)]) for way in ways]
+    levers = summarize(take_census(np.ones(40, bool), []), outcomes, [], None).overall.levers
+    assert [(each.direction, each.share) for each in levers] == [("increase", 0.75), ("supply", 0.25)]
+
+
 def test_rounding_never_flatters():
     assert [written("validity", each) for each in (0.9496, 0.99999, 1, 0)] == ["94.9%", "99.9%", "100%", "0%"]
     assert [written("cost", each) for each in (0.012345, 2, 1234.5)] == ["0.0123", "2.00", "1,234"]
