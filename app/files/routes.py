@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from typing import IO, Annotated, Any
+from typing import IO, Annotated
 
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
@@ -9,14 +9,14 @@ from app.files.tasks import column_names, column_values
 from app.http.commits import commit, receipt_writer
 from app.http.fields import Text
 from app.http.problems import Refusal, problems
-from app.http.routing import ServicesDep, resource_router
+from app.http.routing import ServicesDep, binary_content, resource_router
 from core.errors import require
 from model_store import files
 from model_store.database import Connection
 
 router = resource_router("files")
 
-BYTES: dict[str, Any] = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+BYTES = binary_content()
 FileName = Annotated[Text | None, Query(description="What to call the file in the list of jobs.")]
 
 

@@ -89,6 +89,15 @@ def resource_router(name: str) -> APIRouter:
     )
 
 
+def binary_content(*media_types: str) -> dict[str, Any]:
+    """Describe a download for the OpenAPI document.
+
+    The general type is listed too, since it is the only one that some generated clients read as bytes.
+    """
+    schema = {"schema": {"type": "string", "format": "binary"}}
+    return dict.fromkeys((*media_types, "application/octet-stream"), schema)
+
+
 def json_response(body: str | bytes) -> Response:
     """Return a response whose body is JSON already, so that FastAPI does not validate it again."""
     return Response(body, media_type="application/json")

@@ -9,7 +9,7 @@ from app.http.fields import Text
 from app.http.idempotency import key_of
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
-from app.http.routing import ServicesDep, changes_nothing, makes_a_change, resource_router
+from app.http.routing import ServicesDep, binary_content, changes_nothing, makes_a_change, resource_router
 from app.letters import service
 from app.letters.schemas import Block, Letter, LetterPage, LetterRequest, Preview, PreviewRequest, Wording
 from core.errors import require
@@ -21,8 +21,8 @@ from model_store.database import Connection
 router = resource_router("letters")
 
 MEDIA_TYPES = {"pdf": "application/pdf", "html": "text/html", "text": "text/plain"}
-_CONTENT = {media_type: {"schema": {"type": "string"}} for media_type in MEDIA_TYPES.values()}
-_CONTENT["application/pdf"]["schema"]["format"] = "binary"
+_TEXT = {"schema": {"type": "string"}}
+_CONTENT = binary_content(MEDIA_TYPES["pdf"]) | {MEDIA_TYPES["html"]: _TEXT, MEDIA_TYPES["text"]: _TEXT}
 # A stored page carries a stricter policy of its own, which names the style sheet that it was issued with.
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 

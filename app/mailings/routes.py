@@ -6,7 +6,7 @@ from fastapi.responses import StreamingResponse
 
 from app.http.fields import Text
 from app.http.problems import problems
-from app.http.routing import ServicesDep, resource_router
+from app.http.routing import ServicesDep, binary_content, resource_router
 from app.jobs.service import ROW_RESPONSES, RowFormat, require_ended, stream_rows
 from app.mailings.printing import PdfJoiner, ZipJoiner
 from app.mailings.schemas import KIND, Mailing, MailingRequest, RowStatus
@@ -16,7 +16,7 @@ from model_store.jobs import ReadRow, find_job
 router = resource_router("mailings")
 
 MEDIA_TYPES = {"pdf": "application/pdf", "zip": "application/zip"}
-_CONTENT = {each: {"schema": {"type": "string", "format": "binary"}} for each in MEDIA_TYPES.values()}
+_CONTENT = binary_content(*MEDIA_TYPES.values())
 
 
 @router.post("", status_code=202, responses=problems(404, 409))
