@@ -27,6 +27,12 @@ def past_loans():
     return table.assign(size=random.integers(20, 80, 300), default=(~table.home_own).astype(int))
 
 
+def with_moving_allowed(features):
+    """A draft never asks anyone to move house, so the lender has to allow it."""
+    assert {each["change"] for each in features if each["name"] in HOMES} == {"none"}
+    return [each | {"change": "any"} if each["name"] in HOMES else each for each in features]
+
+
 def test_a_registered_draft_keeps_one_home_and_reports_unusable_rows(
     embedded_service, trex, tmp_path, monkeypatch
 ):
@@ -38,7 +44,13 @@ def test_a_registered_draft_keeps_one_home_and_reports_unusable_rows(
         export_sklearn(LogisticRegression().fit(matrix, table.default), matrix)
     )
     table.assign(size=["#VALUE!"] * 12 + list(table["size"][12:])).to_csv("past.csv", index=False)
-    status, output = trex("register", "homes.onnx", "--data", "past.csv", "--favorable", "0", "--yes")
+    command = "register", "homes.onnx", "--data", "past.csv", "--favorable", "0"
+    assert trex(*command)[0] == 0
+    spec = json.loads((tmp_path / "homes.json").read_text())
+    (tmp_path / "homes.json").write_text(
+        json.dumps(spec | {"features": with_moving_allowed(spec["features"])})
+    )
+    status, output = trex(*command)
     assert status == 0 and "Left out 12 of 300 rows" in output
     warning, _ = ok(embedded_service.get("/v1/models/homes"))["warnings"]
     assert warning["code"] == "rows_left_out" and "line 2. size: " in warning["message"]
@@ -53,7 +65,11 @@ def test_a_trained_model_keeps_one_home(embedded_service):
     service, model_id = embedded_service, f"t-{secrets.token_hex(4)}"
     body = {"model_id": model_id, "file_id": service.upload(past_loans().to_csv(index=False).encode())}
     assert service.ended(ok(service.post("/v1/trainings", json=body | QUICK), 202))["status"] == "succeeded"
-    assert [list(rule["terms"]) for rule in ok(service.get(f"/v1/models/{model_id}"))["rules"]] == [HOMES]
+    model = ok(service.get(f"/v1/models/{model_id}"))
+    assert [list(rule["terms"]) for rule in model["rules"]] == [HOMES]
+    revision = {name: model[name] for name in ("revision", "favorable_class", "cutoff", "rules")}
+    revision["features"] = with_moving_allowed(model["features"])
+    ok(service.put(f"/v1/models/{model_id}", json=revision))
     renter = {"home_other": "False", "home_own": "False", "home_rent": "True", "size": 50}
     advice = service.explain(model_id, renter, tau=1)["counterfactual"]
     assert [advice[name] for name in HOMES] == [0, 1, 0]

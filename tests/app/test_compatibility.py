@@ -16,6 +16,8 @@ SNAPSHOTS = Path(__file__).parent / "snapshots"
 RELEASES = sorted(path.name.rpartition("-")[0] for path in SNAPSHOTS.glob("*-openapi.json.gz"))
 FIRST = RELEASES[0]
 DELETE = object()
+# Breaks that were made on purpose, each with words from its upgrade step in the changelog.
+ANNOUNCED = {"POST /v1/refits body.variants: the default changed": "A refit job makes 20 refits by default."}
 
 
 @cache
@@ -40,7 +42,10 @@ def todays_api():
 @pytest.mark.parametrize("release", RELEASES)
 class TestToday:
     def test_the_http_api(self, release, todays_api):
-        assert list(api_breaks(released_api(release), todays_api)) == []
+        breaks = list(api_breaks(released_api(release), todays_api))
+        assert [each for each in breaks if each not in ANNOUNCED] == []
+        changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
+        assert all(ANNOUNCED[each] in changelog for each in breaks)
 
     def test_the_commands(self, release, today):
         old, new = released_interface(release)["commands"], today["commands"]

@@ -107,7 +107,7 @@ def asking_for_gigabytes():
 @pytest.mark.parametrize(
     ("content", "field", "cause"),
     [
-        (lambda: b"income,debt\n1,2\n", "file_id", "not an ONNX model"),
+        (lambda: b"income,debt\n1,2\n", "file_id", "A table of applicants is not a model's file"),
         (with_external_weights, "file_id", "external tensors"),
         (giving_logits, "output", "not a probability"),
         (asking_for_gigabytes, "file_id", "allocate memory"),
