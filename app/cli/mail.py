@@ -63,12 +63,26 @@ def mail(
         raise CommandFailed(
             f"A notice must name its creditor. Add creditor to the spec, and run `trex update {model_id}`."
         )
-    batch = {**given, "model_id": model_id, "file_id": client.upload(applicants)}
-    request["batch_id"] = follow_job(client, client.request("POST", "/v1/batches", batch))["id"]
+    request["batch_id"] = _run_batch(client, applicants, {**given, "model_id": model_id})
     job = follow_job(client, client.request("POST", "/v1/mailings", request))
     result = client.request("GET", f"/v1/mailings/{job['id']}")["result"]
     _save(client, f"/v1/mailings/{job['id']}", result, output, duplex)
     _summarize(job["id"], result, output, has_report=bool(credit_report))
+
+
+def _run_batch(client: Client, applicants: Path, batch: Mapping[str, Any]) -> str:
+    """Advise the table's applicants, and return the id of the batch.
+
+    The uploaded table is deleted afterwards. It has names and addresses, and erasure does not reach uploads.
+    """
+    file_id = client.upload(applicants)
+    try:
+        return follow_job(client, client.request("POST", "/v1/batches", {**batch, "file_id": file_id}))["id"]
+    finally:
+        try:
+            client.request("DELETE", f"/v1/files/{file_id}")
+        except CommandFailed as error:
+            warn(f"The service still has its copy of {applicants}, as the file {file_id}. {error}")
 
 
 def _columns(assignments: Sequence[str]) -> dict[str, Any]:

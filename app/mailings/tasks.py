@@ -127,7 +127,10 @@ def _order(
     try:
         return order_of(Addressee.model_validate(fields, strict=False))
     except ValidationError as error:
-        first, *more = (Fault(".".join(map(str, each["loc"])), f"{each['msg']}.") for each in error.errors())
+        first, *more = (
+            Fault(".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ") + ".")
+            for each in error.errors()
+        )
         raise InputError(*first, *more) from None
 
 

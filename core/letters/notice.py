@@ -144,12 +144,16 @@ class NoticeWriter:
         if has_offer := record.get("counteroffers"):
             yield from self._counteroffer(record, day)
         heading = self._line("offer_reasons_heading" if has_offer else "reasons_heading")
-        yield LetterPart(heading, self._block("reasons"), items=self._advice.reasons(record))
-        if record["status"] == "already_approved":
-            return
+        reasons = LetterPart(heading, self._block("reasons"), items=self._advice.reasons(record))
+        plans = [] if record["status"] == "already_approved" else list(self._plans(record))
+        # Counteroffers fill half of the first page, which then has room for the plan or for the reasons.
+        yield from [*plans, reasons] if has_offer and plans[0].items else [reasons, *plans]
+
+    def _plans(self, record: Record) -> Iterator[LetterPart]:
+        """Yield the plan, its alternatives, and how far the applicant can rely on them."""
         plan, *alternatives = self._advice.plans(record)
         introduction = self._block("plan" if plan.items else "no_plan", " ".join(plan.paragraphs))
-        if has_offer:
+        if has_offer := record.get("counteroffers"):
             yield LetterPart(plan.heading or "", introduction, items=plan.items, style="plan")
         else:
             heading = self._line("plan_heading")

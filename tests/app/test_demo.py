@@ -9,6 +9,7 @@ import pytest
 
 from app.demo import lender, registration
 from tests.app.harness import TREX, environment, ok, probabilities
+from tests.app.notices import pages_of
 
 CUTOFF = lender.DEFINITION["cutoff"]
 
@@ -50,9 +51,14 @@ def test_no_advice_is_held_or_blames_a_good_value(answers):
 
 
 @pytest.mark.parametrize("language", ["en", "es", "de"])
-def test_a_notice_can_be_issued_in_each_language(demo_service, answers, language):
-    body = {"counterfactual_id": answers[0]["id"], "recipient": registration.RECIPIENT, "language": language}
-    assert ok(demo_service.post("/v1/letters", json=body), 201)["language"] == language
+def test_a_notice_with_counteroffers_has_its_plan_on_the_first_page(demo_service, language):
+    answer = demo_service.explain(row=registration.APPLICANT, language=language, timeout_ms=60_000)
+    body = {"counterfactual_id": answer["id"], "recipient": registration.RECIPIENT}
+    letter = ok(demo_service.post("/v1/letters", json=body), 201)
+    pages = pages_of(demo_service.get(f"/v1/letters/{letter['id']}/document").content)
+    assert len(answer["counteroffers"]) == 3 and answer["changes"] and answer["reasons"]
+    assert all(" ".join(change["text"].split()) in pages[0] for change in answer["changes"])
+    assert all(reason["text"] in " ".join(pages) for reason in answer["reasons"])
 
 
 def test_the_request_in_the_manual_gets_robust_advice(demo_service):

@@ -1,6 +1,7 @@
 """A day's declines, from a table to the PDFs."""
 
 import csv
+import hashlib
 import io
 import json
 import zipfile
@@ -53,6 +54,9 @@ def test_one_command_mails_a_table_and_a_rerun_issues_only_what_was_corrected(
         return {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()}
 
     files = mail(TABLE)
+    # The upload is gone, since erasure would not reach the names and addresses in it.
+    upload = hashlib.sha256(table.read_bytes()).hexdigest()
+    assert refused(embedded_service.get(f"/v1/files/{upload}"), 404)["code"] == "file_not_found"
     with zipfile.ZipFile(io.BytesIO(files["letters.zip"])) as archive:
         assert archive.namelist() == ["000000-A-1.pdf", "000001-A-2.pdf"]
         first, second = (pages_of(archive.read(name)) for name in archive.namelist())
