@@ -1,5 +1,6 @@
 """The examples in the manual, run as a reader would run them. A block marked `console` is only shown."""
 
+import json
 import os
 import re
 import subprocess
@@ -11,19 +12,21 @@ import numpy as np
 import pytest
 import xgboost
 
-from tests.app.harness import environment
+from app.demo import registration
+from tests.app.harness import environment, ok
+from tests.app.notices import pages_of
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 # The pages that go on from the tutorial, in the order in which they build on each other, and what they print.
 EXPECTED = {
-    "reports": "with 95.0% promised",
+    "reports": "with 90.0% promised",
     "formats": "",
     "models": "card is at revision 2",
     "features": "can only be reasons: late_payments",
     "onnx": "",
     "advice": '"status":"robust"',
-    "api": "robust ['Lower card",
+    "api": "robust ['",
     "letters": "",
     "csv": "robust:",
     "jobs": "robust",
@@ -40,11 +43,11 @@ def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-def run(page, service, folder):
+def run(examples, service, folder):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = environment(url=service.url, data_dir=folder / "data") | {"PATH": path, "COLUMNS": "200"}
     output = ""
-    for language, code in blocks(page):
+    for language, code in examples:
         code = code.replace("http://127.0.0.1:8000", service.url)
         command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
         result = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
@@ -59,11 +62,18 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tutorial(embedded_service, folder):
-    """What the tutorial prints. It leaves its files in the folder, beside two that a reader would have."""
-    output = run("docs/tutorial.md", embedded_service, folder)
+def tutorial(demo_service, folder):
+    """What the tutorial prints. It leaves its files in the folder, beside two that a reader would have.
+
+    Its last example waits until the other pages have run, since the promise is renewed after a promotion.
+    """
+    output = run(blocks("docs/tutorial.md")[:-1], demo_service, folder)
     loans = np.loadtxt(folder / "loans.csv", delimiter=",", skiprows=1)
-    points, bad, names = loans[:, :-1], loans[:, -1], ["income", "card_debt", "savings", "late_payments"]
+    points, bad, names = (
+        loans[:, :-1],
+        loans[:, -1],
+        list(json.loads((folder / "applicant.json").read_text())),
+    )
     table = xgboost.DMatrix(points, bad, feature_names=names)
     xgboost.train({"objective": "binary:logistic", "max_depth": 2}, table, 20).save_model(folder / "m.json")
     settings = {"objective": "binary", "num_leaves": 4, "learning_rate": 0.2, "verbose": -1}
@@ -72,10 +82,19 @@ def tutorial(embedded_service, folder):
     return output
 
 
-def test_the_tutorial_ends_in_the_letter_that_the_readme_quotes(tutorial):
-    assert "Promised: on average, at least 95%" in tutorial
+def test_the_tutorial_mails_a_counteroffer_and_a_promised_plan(tutorial, folder):
+    assert "Promised: on average, at least 90%" in tutorial and "2 issued" in tutorial
+    first_page = pages_of((folder / "today" / "letters.pdf").read_bytes())[0]
+    assert all(words in first_page for words in ("Jane Doe", "We can lend you", "a month for"))
+
+
+def test_the_readme_quotes_the_demos_notice(demo_service):
+    answer = demo_service.explain(row=registration.APPLICANT, timeout_ms=60_000)
+    body = {"counterfactual_id": answer["id"], "recipient": registration.RECIPIENT}
+    letter = ok(demo_service.post("/v1/letters", json=body), 201)
+    notice = demo_service.get(f"/v1/letters/{letter['id']}/document?format=text").text
     quoted = re.findall(r"^> (.+)", (ROOT / "README.md").read_text(), re.M)
-    assert quoted and all(line in tutorial for line in quoted), tutorial
+    assert quoted and all(part.strip() in notice for line in quoted for part in line.split("…")), notice
 
 
 def test_the_readmes_commands_are_the_tutorials():
@@ -85,9 +104,13 @@ def test_the_readmes_commands_are_the_tutorials():
 
 
 @pytest.mark.parametrize("page", EXPECTED)
-def test_a_pages_examples_run(page, tutorial, embedded_service, folder):
+def test_a_pages_examples_run(page, tutorial, demo_service, folder):
     assert blocks(f"docs/{page}.md")
-    assert EXPECTED[page] in run(f"docs/{page}.md", embedded_service, folder)
+    assert EXPECTED[page] in run(blocks(f"docs/{page}.md"), demo_service, folder)
+
+
+def test_the_tutorial_ends_in_an_honored_return(tutorial, demo_service, folder):
+    assert "Honored." in run(blocks("docs/tutorial.md")[-1:], demo_service, folder)
 
 
 def test_no_example_is_left_out():
