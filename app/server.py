@@ -13,7 +13,7 @@ from fastapi import FastAPI
 
 from app.api import create_api
 from app.config import Config
-from app.demo.tasks import warm_up, warm_up_with_trees
+from app.demo.tasks import warm_up, warm_up_for_stored_models
 from app.housekeeping import housekeeping
 from app.http.keyring import load_keyring
 from app.jobs.broker import Broker
@@ -71,13 +71,11 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def run_service(
-    config: Config, host: str, port: int, with_trees: bool = True
-) -> AsyncIterator[Running]:
+async def run_service(config: Config, host: str, port: int) -> AsyncIterator[Running]:
     """Serve within the block, and finish the requests in flight at its end. Port 0 takes any free one."""
     with _bind(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        async with open_services(config, with_trees) as services:
+        async with open_services(config) as services:
             api = create_api()
             api.state.services = services
             on_loopback = ipaddress.ip_address(address).is_loopback
@@ -112,8 +110,8 @@ def _bind(host: str, port: int) -> Iterator[socket.socket]:
 
 
 @asynccontextmanager
-async def open_services(config: Config, with_trees: bool = True) -> AsyncIterator[Services]:
-    """Migrate the database and start the workers. Without `with_trees`, they skip loading the tree solver."""
+async def open_services(config: Config) -> AsyncIterator[Services]:
+    """Migrate the database and start the workers."""
     url = config.prepare_database_url()
     config.share_cache_folder()
     broker = Broker(config) if config.broker_url else None
@@ -127,10 +125,7 @@ async def open_services(config: Config, with_trees: bool = True) -> AsyncIterato
         sandbox = Sandbox(url)
         gpus = usable_gpus(config)
         pool = await stack.enter_async_context(
-            Pool(
-                [Setup(url, "cpu", warm_up_with_trees if with_trees else warm_up, config.cache_bytes)]
-                * config.workers
-            )
+            Pool([Setup(url, "cpu", warm_up_for_stored_models, config.cache_bytes)] * config.workers)
         )
         on_gpus = [Setup(url, device, warm_up, config.cache_bytes) for device in gpu_workers(config, gpus)]
         gpu_pool = await stack.enter_async_context(Pool(on_gpus)) if on_gpus else None

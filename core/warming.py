@@ -6,6 +6,7 @@ trees takes by far the longest to compile, and a plan of real actions seldom nee
 
 from collections.abc import Callable, Iterable
 
+from core.features.schema import Schema
 from core.models.model import Model
 from core.problem import followers
 from core.solvers.levers import grids
@@ -21,7 +22,11 @@ WARM_UPS: dict[str, Callable[[], None]] = {
 
 def needed_by(model: Model) -> list[str]:
     """Return the names of the code that advice from this model may run."""
-    schema, has_trees = model.schema, bool(model.stacked_trees)
+    return needed_with(model.schema, model.has_trees)
+
+
+def needed_with(schema: Schema, has_trees: bool) -> list[str]:
+    """Like `needed_by`, for a model that is not loaded."""
     is_needed = {
         "followers": bool(schema.followers),
         "levers": schema.has_actions,

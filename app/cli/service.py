@@ -66,7 +66,7 @@ async def _demo(config: "Config") -> None:
     from app.server import run_service
 
     request = {"model_id": lender.MODEL_ID, "input": registration.APPLICANT}
-    async with run_service(config, "127.0.0.1", 0, with_trees=False) as service:
+    async with run_service(config, "127.0.0.1", 0) as service:
         await install_demo(service.services)
         client, notice = Client(service.url), io.BytesIO()
         answer = await asyncio.to_thread(client.request, "POST", "/v1/counterfactuals", request)

@@ -16,13 +16,14 @@ from model_store.encoding import encode
 from model_store.files import store_file
 from model_store.formats import CalibrationParams
 from model_store.jobs import StoredJob
-from model_store.models import StoredModel, Variant
+from model_store.models import StoredModel, Variant, list_models, schema_of
 from model_store.variants import add_variant, snapshot_of
 
 logger = logging.getLogger(__name__)
 
 # Compiled code that is on disk loads within this time. A longer wait means compiling, and is announced.
 QUIET_SECONDS = 3
+WARMED_MODELS = 100
 RETRAINS, APPLICANTS = 9, 60
 # These τ run from approval alone to the most that so few applicants can promise. A real calibration tries
 # twenty or more.
@@ -71,14 +72,19 @@ def warm_up(workspace: Workspace) -> None:
         explainer.assess(lender.APPLICANT, settings)
 
 
-def warm_up_with_trees(workspace: Workspace) -> None:
-    """Also load the search for trees, so that no request waits for it. The first start has to compile it."""
+def warm_up_for_stored_models(workspace: Workspace) -> None:
+    """Also load the compiled code that the stored models need. After an upgrade it has to be compiled.
+
+    The code for a new model is compiled when that is registered, so a first start waits for none of it.
+    """
     from core import warming
 
     warm_up(workspace)
     notice = threading.Timer(QUIET_SECONDS, logger.info, ["Compiling the search for trees, only this once."])
     notice.start()
     try:
-        warming.warm_up()
+        for model in workspace.database.read(list_models, None, WARMED_MODELS):
+            may_have_trees = model.live.search == "gradient_free"
+            warming.warm_up(warming.needed_with(schema_of(model.definition), may_have_trees))
     finally:
         notice.cancel()

@@ -9,6 +9,7 @@ from app.http.fields import Text
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
 from app.http.routing import ServicesDep, resource_router
+from app.models.preparing import prepare
 from app.models.revising import revise
 from app.models.schemas import (
     Example,
@@ -30,7 +31,9 @@ router = resource_router("models")
 @router.post("", status_code=201, response_model_exclude_unset=True, responses=problems(404, 409, 413, 415))
 async def register_model(body: Registration, services: ServicesDep) -> Model:
     """Check an uploaded file against its features, and make it the live variant `base` of a new model."""
-    return await register(services, body)
+    model = await register(services, body)
+    await prepare(services, model.id)
+    return model
 
 
 @router.get("", response_model_exclude_unset=True)
@@ -56,7 +59,9 @@ async def revise_model(model_id: Text, body: NewRevision, services: ServicesDep)
 
     Anything may change that leaves the file's inputs, and the direction and unit of its score, as they are.
     """
-    return await revise(services, await services.storage.read(models.find_model, model_id), body)
+    model = await revise(services, await services.storage.read(models.find_model, model_id), body)
+    await prepare(services, model_id)
+    return model
 
 
 @router.get("/{model_id}/revisions", response_model_exclude_unset=True, responses=problems(404))

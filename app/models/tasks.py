@@ -118,9 +118,13 @@ def _completed(fields: dict[str, Any], model: "Model") -> str:
 
 def load_candidate(workspace: Workspace, candidate: Candidate) -> "Model":
     """Load a file, and run it on as many rows as a request does."""
+    from core import warming
+
     content = read_model_file(workspace, candidate.file_id, "file_id")
     model = build_model(content, candidate.definition, candidate.format, stored=candidate.is_stored)
     _try_a_full_batch(model)
+    # What is compiled here is kept on disk, so that no worker has to stop answering in order to compile it.
+    warming.warm_up(warming.needed_by(model))
     return model
 
 
@@ -161,6 +165,11 @@ def reference_sample(stream: IO[bytes], schema: Schema) -> tuple[Records, Sample
         return records, records.sample(min(REFERENCE_ROWS, REFERENCE_CELLS // len(schema)))
     except InputError as error:
         raise InputError("reference_file_id", str(error)) from None
+
+
+def load(workspace: Workspace, snapshot: ModelSnapshot) -> None:
+    """Load a model into a worker ahead of its requests."""
+    workspace.explainer(snapshot)
 
 
 def example(workspace: Workspace, snapshot: ModelSnapshot, synthetic: bool, seed: int) -> Row:

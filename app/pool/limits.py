@@ -1,8 +1,9 @@
-"""Limit a process's memory, and forbid core dumps, which would hold applicants' values."""
+"""Limit a process's memory and CPU time, and forbid core dumps, which would hold applicants' values."""
 
 import ctypes
 import re
 import resource
+import signal
 import sys
 from pathlib import Path
 
@@ -30,6 +31,24 @@ def limit_memory(extra_bytes: int) -> None:
         limit = int(taken) * 1024 + extra_bytes
         limit = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
         resource.setrlimit(resource.RLIMIT_DATA, (limit, ceiling))
+
+
+def limit_cpu_time(seconds: float) -> None:
+    """End the process with SIGPROF once it has computed for so long. Time in numba's compiler is left out."""
+    from numba.core import event
+
+    # Functions compile within one another, so there is an entry for each that has begun.
+    left: list[float] = []
+
+    class Pause(event.Listener):
+        def on_start(self, _: object) -> None:
+            left.append(signal.setitimer(signal.ITIMER_PROF, 0)[0])
+
+        def on_end(self, _: object) -> None:
+            signal.setitimer(signal.ITIMER_PROF, left.pop())
+
+    event.register("numba:compile", Pause())
+    signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 def limit_worker(device: str, cache_bytes: int) -> None:

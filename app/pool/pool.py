@@ -38,6 +38,9 @@ class Pool:
         self._queue: deque[Call] = deque()
         self._warm: set[Worker] = set()
         self._idle: list[Worker] = []
+        # A call that only one worker may take, as soon as it is free. See `run_on_each`.
+        self._reserved: dict[Worker, Call] = {}
+        self._taking_turns = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         """Start the workers, and return once all of them are warm."""
@@ -72,6 +75,17 @@ class Pool:
         Its worker is killed after `seconds`, not counting loads of models.
         """
         return await self._wait_in_queue(frame((task, args)), seconds)
+
+    async def run_on_each(self, task: Callable[..., object], *args: object, seconds: float) -> None:
+        """Run a task in every worker, in one at a time so that the others stay free."""
+        async with self._taking_turns:
+            for worker in (each for each in list(self._warm) if each in self._warm):
+                call = Call(frame((task, args)), seconds, asyncio.get_running_loop().create_future())
+                self._reserved[worker] = call
+                if worker in self._idle and worker.is_alive:
+                    self._idle.remove(worker)
+                    self._on_free(worker)
+                await call.outcome
 
     async def run_merged(
         self,
@@ -176,6 +190,9 @@ class Pool:
         call.settle(Report("error", Overloaded()))
 
     def _on_free(self, worker: Worker) -> None:
+        if call := self._reserved.pop(worker, None):
+            worker.begin(call)
+            return
         self._warm.add(worker)
         self._idle.append(worker)
         if not self._started.done() and len(self._warm) == len(self._setups):
@@ -184,6 +201,8 @@ class Pool:
 
     def _on_gone(self, worker: Worker, unread: Call | None) -> None:
         self._warm.discard(worker)
+        if call := self._reserved.pop(worker, None):
+            call.settle(Report("result"))
         if worker in self._idle:
             self._idle.remove(worker)
         if unread:

@@ -2,13 +2,14 @@
 
 import asyncio
 import multiprocessing
+import signal
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from app.pool.errors import Overloaded
 from app.pool.fork_server import start_fork_server
-from app.pool.limits import limit_memory
+from app.pool.limits import limit_cpu_time, limit_memory
 from app.pool.messages import Report
 from app.pool.process import become_child, run_task
 from app.pool.workspace import Workspace
@@ -18,7 +19,9 @@ from model_store.database import Database
 T = TypeVar("T")
 
 MEMORY_BYTES = 2 * 2**30
-SECONDS = 120
+# The limit is on CPU time, so that a busy machine gives the same verdict on a file. A task that has not ended
+# after PATIENCE times as long on the clock is given up as overloaded.
+SECONDS, PATIENCE = 120, 5
 AT_ONCE = 2
 LINE = 64
 
@@ -51,13 +54,16 @@ class Sandbox:
         context = multiprocessing.get_context("forkserver")
         ours, theirs = context.Pipe(duplex=False)
         with theirs:
-            process = context.Process(target=_confined, args=(theirs, self._database_url, task, args))
+            process = context.Process(
+                target=_confined, args=(theirs, self._database_url, self._seconds, task, args)
+            )
             process.start()
         try:
-            if ours.poll(self._seconds):
-                return ours.recv()
-            return _refusal(f"took more than {self._seconds:g} seconds")
+            return ours.recv() if ours.poll(PATIENCE * self._seconds) else Report("error", Overloaded())
         except EOFError:
+            process.join(1)
+            if process.exitcode == -signal.SIGPROF:
+                return _refusal(f"took more than {self._seconds:g} seconds of CPU time")
             return _refusal(f"crashed or needed more than {MEMORY_BYTES // 2**30} GiB of memory")
         finally:
             ours.close()
@@ -69,8 +75,11 @@ def _refusal(cause: str) -> Report:
     return Report("error", InputError("file_id", f"Loading and running the file {cause}. Use a smaller one."))
 
 
-def _confined(channel: Connection, database_url: str, task: Callable[..., Any], args: tuple[object]) -> None:
+def _confined(
+    channel: Connection, database_url: str, seconds: float, task: Callable[..., Any], args: tuple[object]
+) -> None:
     become_child()
     limit_memory(MEMORY_BYTES)
+    limit_cpu_time(seconds)
     report = run_task(task, Workspace(Database(database_url), "cpu"), *args)
     channel.send(report)

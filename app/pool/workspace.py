@@ -32,6 +32,8 @@ DECISION_FIELDS = (
     "scoring",
     "offers",
 )
+# The fields of a feature that play no part in loading a file.
+WORDS = ("label", "reason_code", "reviewed", "value_labels", "translations", "reasons")
 
 if TYPE_CHECKING:
     from core import Explainer, Model
@@ -55,6 +57,14 @@ def build_model(
     return load(content, schema or schema_of(definition), format=format, **decision)  # type: ignore[arg-type]
 
 
+def _loading_key(definition: str) -> str:
+    """Return the parts of a definition that the loading of a file depends on."""
+    fields = json.loads(definition)
+    features = [{name: each[name] for name in each if name not in WORDS} for each in fields["features"]]
+    names = (*DECISION_FIELDS, "currency", "monthly_budget_share")
+    return json.dumps([features, *map(fields.get, names)], sort_keys=True)
+
+
 class Workspace:
     """A worker's database, device and cache of loaded models.
 
@@ -76,6 +86,8 @@ class Workspace:
         self._letter_words: WeakKeyDictionary[Model, OwnWords] = WeakKeyDictionary()
         # A model stays loaded as long as an explainer holds it, and the explainers of one revision share it.
         self._models: WeakValueDictionary[tuple[str, int, str], Model] = WeakValueDictionary()
+        # The same models with `_loading_key` in place of the revision, so that new words reload nothing.
+        self._loaded: WeakValueDictionary[tuple[str, str, str], Model] = WeakValueDictionary()
 
     def explainer(self, snapshot: ModelSnapshot) -> "Explainer":
         if snapshot not in self._explainers:
@@ -125,11 +137,15 @@ class Workspace:
     ) -> "Model":
         key = snapshot.fingerprint, snapshot.revision, file_id
         if (model := self._models.get(key)) is None:
-            content = read_file(self.database, file_id)
-            model = self._models[key] = build_model(
-                content, definition, snapshot.format_of(file_id), schema, stored=True
-            )
-            self._file_sizes[model] = len(content)
+            format = snapshot.format_of(file_id)
+            if earlier := self._loaded.get(
+                loading := (snapshot.fingerprint, file_id, _loading_key(definition))
+            ):
+                model, size = earlier.reworded(schema or schema_of(definition)), self._file_sizes[earlier]
+            else:
+                content = read_file(self.database, file_id)
+                model, size = build_model(content, definition, format, schema, stored=True), len(content)
+            self._models[key], self._loaded[loading], self._file_sizes[model] = model, model, size
         return model
 
     def _make_room(self, wanted: ModelSnapshot) -> None:

@@ -3,6 +3,7 @@ from app.http.fields import Text
 from app.http.pages import Cursor, Limit
 from app.http.problems import problems
 from app.http.routing import ServicesDep, resource_router
+from app.models.preparing import prepare
 from app.variants.promotion import promote
 from app.variants.schemas import NewVariant, Promotion, Variant, VariantChange, VariantPage
 from app.variants.service import add
@@ -16,7 +17,9 @@ router = resource_router("models")
 @router.post("/{model_id}/variants", status_code=201, responses=problems(404, 409, 413, 415))
 async def add_variant(model_id: Text, body: NewVariant, services: ServicesDep) -> Variant:
     """Check an uploaded file against the model's features, and add it as a retrain or a candidate."""
-    return await add(services, await services.storage.read(find_model, model_id), body)
+    variant = await add(services, await services.storage.read(find_model, model_id), body)
+    await prepare(services, model_id)
+    return variant
 
 
 @router.get("/{model_id}/variants", responses=problems(404))
@@ -64,4 +67,6 @@ async def promote_variant(
 
     No weight changes, but a live variant's 0 counts as 1.
     """
-    return await promote(services, model_id, name, gate or Promotion())
+    variant = await promote(services, model_id, name, gate or Promotion())
+    await prepare(services, model_id)
+    return variant

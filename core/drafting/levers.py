@@ -1,8 +1,10 @@
 """The features that sample advice leans on most, so that a reviewer sees an absurd one first."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from core.answers import Answer
@@ -16,8 +18,9 @@ from core.models.model import Model
 from core.settings import Settings
 
 APPLICANTS = 20
-# A rougher risk and a shorter search than a request's keep a draft quick.
-SAMPLES, TIMEOUT_MS = 128, 750
+# A rougher risk than a request's keeps a draft quick, and no applicant is begun after so much CPU time. A
+# search has no deadline, since a busy machine would then seem to leave applicants without advice.
+SAMPLES, CPU_SECONDS = 128, 10
 MOST_LEVERS = 10
 
 
@@ -37,10 +40,12 @@ def sample_advice(model: Model, points: Array, defaults: Mapping[str, Any]) -> l
     except InputError:
         # Too few are approved to derive σ and τ from, so the closest approved point has to do.
         risk = {"tau": 1}
-    rough = {"samples": SAMPLES, "timeout_ms": TIMEOUT_MS, "include_reasons": False}
+    rough = {"samples": SAMPLES, "timeout_ms": None, "include_reasons": False}
     settings, explainer = Settings.from_json({**defaults, **risk, **rough}), Explainer(model)
     declined = points[~model.decision.approves(model.predict(points), points)][:APPLICANTS]
-    answers = [explainer.explain_batch([model.schema.row(point)], settings)[0] for point in declined]
+    until = time.thread_time() + CPU_SECONDS
+    in_time = takewhile(lambda _: time.thread_time() < until, declined)
+    answers = [explainer.explain_batch([model.schema.row(point)], settings)[0] for point in in_time]
     return [answer for answer in answers if isinstance(answer, Answer)]
 
 

@@ -1,5 +1,6 @@
 """`Model` holds a lender's model file, and is the only authority on who is approved."""
 
+import copy
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -114,6 +115,15 @@ class Model:
     def stored(*arguments: Any, **options: Any) -> "Model":
         """Load a model that is already registered, even from a file that would now be refused."""
         return Model(*arguments, **options, is_stored=True)
+
+    def reworded(self, schema: Schema) -> "Model":
+        """Return this model under a schema whose features differ only in their words.
+
+        The two share all that has been read from the file. The schema's rules and policy may differ too.
+        """
+        other = copy.copy(self)
+        other.schema, other.decision = schema, replace(self.decision, policy=schema.policy)
+        return other
 
     def predict(self, points: Array) -> Array:
         """Return the lender's score at each of `[n, F]` points, or NaN where the model gives none."""

@@ -15,6 +15,11 @@ def nap(workspace, seconds=0):
     return os.getpid()
 
 
+def spin(workspace):
+    while True:
+        pass
+
+
 def log_to(workspace, path):
     with path.open("w") as log:
         os.dup2(log.fileno(), 2)

@@ -61,3 +61,25 @@ def test_a_model_that_is_too_slow_for_a_request_says_what_to_lower(service):
     )
     refused(service.ask(model_id, row, samples=100_000, timeout_ms=1), 422, "samples")
     assert service.ask(model_id, row, samples=100, timeout_ms=1).is_success
+
+
+def test_new_words_reload_nothing_and_another_range_does(service):
+    model_id = register(service, random_network(SCHEMA, 1))
+    with closing(Database(sqlite_url(service.variables["data_dir"] / "trex.db"))) as database:
+        workspace, models = Workspace(database, "cpu"), []
+        for fields in ({}, {"label": "savings"}, {"max": 2}):
+            body = {"features": [FEATURES[0] | fields, *FEATURES[1:]], "favorable_class": "1"}
+            ok(service.put(f"/v1/models/{model_id}", json=body))
+            models.append(workspace.model(snapshot_of(database.read(find_model, model_id), hedged=False)))
+    first, reworded, wider = models
+    assert (first.schema.features[0].label, reworded.schema.features[0].label) == (None, "savings")
+    assert reworded.session is first.session and reworded.network is first.network
+    assert wider.session is not first.session
+
+
+def test_a_large_model_is_loaded_before_its_first_request(service):
+    model_id = register(service, content := random_network(SCHEMA, 3, hidden=(700, 700)))
+    (worker,) = service.workers()
+    before = worker.io_counters().read_chars
+    assert service.ask(model_id, dict.fromkeys(SCHEMA.names, 0), samples=10).is_success
+    assert worker.io_counters().read_chars - before < len(content) / 2

@@ -71,3 +71,16 @@ def test_waiting_calls_merge_and_none_suffers_for_another(tmp_path):
         assert before == ["a"] and isinstance(deadly, WorkerLost) and after == ["b"]
 
     with_pool(scenario, tmp_path)
+
+
+def test_a_call_for_each_worker_waits_for_a_busy_one_and_outlives_a_dead_one(tmp_path):
+    async def scenario(pool):
+        for before, is_run in ((chores.nap, True), (chores.die, False)):
+            busy, path = asyncio.create_task(pool.run(before, seconds=60)), tmp_path / before.__name__
+            await asyncio.sleep(0)
+            await pool.run_on_each(chores.log_to, path, seconds=60)
+            await asyncio.wait([busy])
+            assert path.exists() == is_run
+        assert await pool.run(chores.nap, seconds=60)
+
+    with_pool(scenario, tmp_path)

@@ -17,6 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from core.arrays import Array, Indices, Mask
 from core.models.onnx.graph import attributes, constants
 from core.models.onnx.session import Session
+from core.models.trees.walk import find_leaves
 
 # The comparisons in the order in which the operator TreeEnsemble numbers them. Its last, a test for
 # membership of a set, is read as one test for equality per member.
@@ -194,13 +195,10 @@ class Ensemble:
 
     def leaves(self, points: Array) -> Indices:
         """Return the `[n, trees]` leaves that `[n, F]` points reach."""
-        bins, at = self.bins(self.columns(points)), np.tile(self.nodes.roots, (len(points), 1))
-        while not self.is_leaf[at].all():
-            tested = np.take_along_axis(bins, self.column[at], 1)
-            passes = ((tested >= self.first[at]) & (tested <= self.last[at])) != self.negated[at]
-            passes = np.where(tested == self.missing_bin[self.column[at]], self.passes_missing[at], passes)
-            at = np.where(passes, self.nodes.passed[at], self.nodes.failed[at])
-        return at
+        ways = self.nodes.passed, self.nodes.failed
+        inside, outside = np.where(self.negated, ways[::-1], ways)
+        nodes = self.column, self.first, self.last, inside, outside, np.where(self.passes_missing, *ways)
+        return find_leaves(self.bins(self.columns(points)), self.nodes.roots, self.missing_bin, *nodes)
 
     def thresholds(self, columns: Indices) -> Array:
         """Return the thresholds of these columns, and those of the graph in front of them."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from core.arrays import Array, Indices, Mask
+from core.models.trees.walk import find_leaves
 
 
 class Bins(NamedTuple):
@@ -72,12 +73,9 @@ class FlatTrees:
 
     def leaves(self, points: Array) -> Indices:
         """Return the `[n, trees]` leaves that `[n, F]` points reach."""
-        bins, at, is_leaf = self.bins.of(points), np.tile(self.roots, (len(points), 1)), self.is_leaf
-        while not is_leaf[at].all():
-            tested = np.take_along_axis(bins, self.feature[at], 1)
-            is_inside = (self.first[at] <= tested) & (tested <= self.last[at])
-            at = np.where(is_inside, self.inside[at], self.outside[at])
-        return at
+        nodes = self.feature, self.first, self.last, self.inside, self.outside, self.outside
+        # A missing value has a bin like any other here, so no bin is set apart.
+        return find_leaves(self.bins.of(points), self.roots, np.full(points.shape[1], -1), *nodes)
 
     def totals(self, points: Array) -> Array:
         return self.bias + self.value[self.leaves(points)].sum(1)

@@ -1,6 +1,7 @@
 """Lay flat trees out for compiled code, and stack those of several models."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,15 +11,17 @@ from core.models.trees.stacked_trees import LEAF, NODE, StackedTrees
 
 # This value replaces a leaf's NaN. It is low enough to decline anyone, and can still be added and subtracted.
 NO_SCORE = -1e6
+# A chain of so many nodes or more is laid out as a binary search.
+LONG_CHAIN = 4
 
 
 def pack(flat: FlatTrees) -> StackedTrees:
     """Lay out one model's trees. Their roots come first, and then their nodes level by level."""
-    column, cut, children = _threshold_tests(flat)
+    column, cut, children = _with_searches(flat, *_threshold_tests(flat))
     is_leaf = children[:, 0] == np.arange(len(children))
     levels, depths = _levels(children, is_leaf, flat.roots)
     deepest_first = np.argsort(-depths, kind="stable")
-    parents = np.flatnonzero(~is_leaf)
+    parents = np.flatnonzero(~is_leaf & (levels >= 0))
     parents = parents[np.argsort(levels[parents], kind="stable")]
     # A node with several parents is listed once for each, and its copies share their children.
     listed = np.append(flat.roots[deepest_first], children[parents])
@@ -59,9 +62,64 @@ def _threshold_tests(flat: FlatTrees) -> tuple[Indices, Indices, Indices]:
     return np.append(column, column[twice]), np.append(cut, stop[twice]), np.vstack([children, ways[twice]])
 
 
+def _with_searches(
+    flat: FlatTrees, column: Indices, cut: Indices, children: Indices
+) -> tuple[Indices, Indices, Indices]:
+    """Replace each long chain by a binary search among the ends of its runs of bins.
+
+    A split on a scattered set of 32 levels then takes 6 steps in place of 64, and all compiled code takes as
+    many steps as a tree is deep. The new nodes come after the rest.
+    """
+    after, is_test = flat.outside, ~flat.is_leaf
+    goes_on = (
+        is_test & is_test[after] & (flat.feature[after] == flat.feature) & (flat.inside[after] == flat.inside)
+    )
+    is_head = goes_on.copy()
+    is_head[after[goes_on]] = False
+    following, parts, count = np.where(goes_on, after, -1).tolist(), [(column, cut, children)], len(cut)
+    for head in np.flatnonzero(is_head).tolist():
+        chain = [head]
+        while following[chain[-1]] >= 0:
+            chain.append(following[chain[-1]])
+        if len(chain) < LONG_CHAIN:
+            continue
+        start, stop = flat.bins.starts[flat.feature[head] : flat.feature[head] + 2].tolist()
+        is_inside = np.zeros(stop - start, dtype=bool)
+        for first, last in zip(flat.first[chain].tolist(), flat.last[chain].tolist(), strict=True):
+            is_inside[first - start : last + 1 - start] |= first <= last
+        if not len(cuts := np.flatnonzero(is_inside[1:] != is_inside[:-1]) + 1):
+            continue
+        ends = np.where(is_inside[np.append(0, cuts)], flat.inside[head], after[chain[-1]])
+        own = np.append(count + np.arange(len(cuts)), ends)[_binary_search(len(cuts))]
+        parts.append((np.full(len(cuts), 2 * flat.feature[head]), start + cuts, own))
+        column[head], cut[head], children[head] = (each[len(cuts) // 2] for each in parts[-1])
+        count += len(cuts)
+    column, cut, children = map(np.concatenate, zip(*parts, strict=True))
+    return column, cut, children
+
+
+@lru_cache(256)
+def _binary_search(count: int) -> Indices:
+    """Return the two children of each of so many cuts. The child `count + i` is the run before cut `i`."""
+    children = np.empty((count, 2), np.intp)
+
+    def root(low: int, high: int) -> int:
+        if low == high:
+            return count + low
+        middle = (low + high) // 2
+        children[middle] = root(low, middle), root(middle + 1, high)
+        return middle
+
+    root(0, count)
+    return children
+
+
 def _levels(children: Indices, is_leaf: Mask, roots: Indices) -> tuple[Indices, Indices]:
-    """Return the level of each node, which is the longest path to it from its root, and each tree's depth."""
-    levels, depths = np.zeros(len(children), np.intp), np.zeros(len(roots), np.intp)
+    """Return the level of each node, which is the longest path to it from its root, and each tree's depth.
+
+    A node that no path reaches has the level −1.
+    """
+    levels, depths = np.full(len(children), -1), np.zeros(len(roots), np.intp)
     nodes, trees, level = roots, np.arange(len(roots)), 0
     while len(nodes):
         levels[nodes], depths[trees] = level, level

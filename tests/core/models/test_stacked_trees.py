@@ -4,7 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 
+from core import Model, Schema
 from core.models.trees.lowest_total import lowest_total
 from core.models.trees.packing import stack_trees
 from tests.core.models.tree_files import GRID, random_model
@@ -32,3 +34,20 @@ def test_the_lowest_total_is_that_of_the_worst_cell_and_a_short_search_stays_bel
         worst = flat.totals(np.array(list(itertools.product(*sides)))).min()
         assert lowest_total(trees, low, high, np.inf, 100_000) == pytest.approx(worst)
         assert lowest_total(trees, low, high, np.inf, 2) <= worst + 1e-9
+
+
+def test_splits_on_scattered_levels_keep_their_scores_in_few_steps():
+    random, models, expected = np.random.default_rng(0), [], []
+    level = {"name": "level", "kind": "category", "values": list(range(100)), "encoding": "index"}
+    schema = Schema.from_json([level | {"nullable": True}, {"name": "x", "min": -4, "max": 4}])
+    points = np.column_stack([random.choice([*range(100), np.nan], 3000), random.normal(size=3000)])
+    for _ in range(2):
+        merit = random.normal(size=101)[np.nan_to_num(points[:, 0], nan=100).astype(int)] + points[:, 1]
+        trees = LGBMClassifier(n_estimators=6, max_depth=3, min_data_per_group=5, n_jobs=1, verbose=-1)
+        trees.fit(points, (merit > 0) * 1, categorical_feature=[0])
+        models.append(Model(trees.booster_.model_to_string().encode(), schema, "1", format="lightgbm"))
+        expected.append(trees.predict(points, raw_score=True))
+    stack = stack_trees([model.stacked_trees for model in models])
+    assert stack.logits(points).T == pytest.approx(np.array(expected), abs=1e-5)
+    # A set has at most 32 levels, so at most 64 cuts.
+    assert 3 < stack.depths.max() <= 3 * 7
