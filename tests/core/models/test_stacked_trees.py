@@ -48,6 +48,6 @@ def test_splits_on_scattered_levels_keep_their_scores_in_few_steps():
         models.append(Model(trees.booster_.model_to_string().encode(), schema, "1", format="lightgbm"))
         expected.append(trees.predict(points, raw_score=True))
     stack = stack_trees([model.stacked_trees for model in models])
-    assert stack.logits(points).T == pytest.approx(np.array(expected), abs=1e-5)
+    assert pytest.approx(np.array(expected), abs=1e-5) == stack.logits(points).T
     # A set has at most 32 levels, so at most 64 cuts.
     assert 3 < stack.depths.max() <= 3 * 7
