@@ -167,8 +167,9 @@ def _kept_loans(problem: Problem) -> list[Mask]:
     levers = problem.movable.any(0) & schema.money.is_loan
     if not (problem.settings.counteroffers and levers.any()):
         return []
-    parts = ["amount"] if "amount" in loan else loan.keys() & {"price", "down_payment"}
-    is_amount = levers & np.isin(np.arange(len(schema)), schema.driving([loan[part] for part in parts]))
+    parts = ["amount"] if "amount" in loan else ["price", "down_payment"]
+    columns = [column for part, column in loan.items() if part in parts]
+    is_amount = levers & np.isin(np.arange(len(schema)), schema.driving(columns))
     return [levers, is_amount] if is_amount.any() and (levers & ~is_amount).any() else [levers]
 
 

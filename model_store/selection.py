@@ -52,7 +52,7 @@ def read_id_range(connection: sa.Connection, selection: Selection, ids: IdRange)
         query = sa.select(*columns, letters.c.honored_until.is_not(None)).join_from(letters, advice)
     # Postgres refuses the column's collation inside BETWEEN.
     query = query.where(*_selected(selection), id >= ids.first, id <= ids.last)
-    return [Selected(*row) for row in connection.execute(query.order_by(id))]
+    return [Selected._make(row) for row in connection.execute(query.order_by(id))]
 
 
 def count_advice(connection: sa.Connection, selection: Selection, after: str = "") -> int:
@@ -67,15 +67,15 @@ def _table(selection: Selection) -> sa.Table:
 
 def _selected(selection: Selection) -> list[sa.ColumnElement[bool]]:
     table = _table(selection)
+    has_plan: sa.ColumnElement[bool]
+    is_promised: sa.ColumnElement[bool]
     if selection.open_on:
         has_plan, is_promised = is_latest_open(selection.open_on), letters.c.promised_validity.is_not(None)
     else:
         # No column holds the promise, so the JSON is searched. A feature's value is never an object, so only
         # a promise has this text.
-        has_plan, is_promised = (
-            advice.c.status.in_(ADVISING),
-            advice.c.body.contains('"promise":{"validity":'),
-        )
+        has_plan = advice.c.status.in_(ADVISING)
+        is_promised = advice.c.body.contains('"promise":{"validity":')
     recent = [table.c.created_at >= selection.since] if selection.since else []
     promised = [is_promised] if selection.promised_only else []
     return [table.c.model_id == selection.model_id, has_plan, *recent, *promised]

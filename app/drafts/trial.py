@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from app.counterfactuals.letters import as_text
-from app.drafts.schemas import SampleLetter, TrialResult
+from app.drafts.schemas import Lever, SampleLetter, TrialResult
 from app.models.tasks import Candidate, load_candidate
 from app.pool.workspace import Workspace
 from app.settings.defaults import core_settings
@@ -39,12 +39,13 @@ def try_out(
     declined = points[~model.decision.approves(model.predict(points), points)][:APPLICANTS]
     found = (explainer.explain_batch([model.schema.row(point)], settings)[0] for point in declined)
     answers = [answer for answer in found if isinstance(answer, Answer)]
-    context = {"created_at": now(), "reference": None, "promise": None, "holds": [], "settings": settings}
+    context: dict[str, Any] = {"created_at": now(), "reference": None, "promise": None, "holds": []}
+    context["settings"] = settings
     records = (json.loads(encode(vars(answer) | context)) for answer in _varied(answers))
     return TrialResult(
         declined=len(answers),
         advised=sum(bool(answer.changes) for answer in answers),
-        levers=list(map(vars, levers_of(answers, model.schema.features))),
+        levers=[Lever(**vars(lever)) for lever in levers_of(answers, model.schema.features)],
         letters=[_letter(record, model.schema, fields.get("letter", {})) for record in records],
     )
 

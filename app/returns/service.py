@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from app.calibrations.watch import stop_if_broken
@@ -54,8 +55,9 @@ async def decide(
         cutoff=model.revision.cutoff(advice["settings"].get("tier")),
     )
     warnings = [*found.warnings, *(_earlier_commitments(letter, earlier, today) * (decision == "declined"))]
+    fields: dict[str, Any] = vars(found) | {"warnings": warnings}
     result = Return(
-        **vars(found) | {"warnings": warnings},
+        **fields,
         id=new_advice_id(),
         created_at=made_at,
         letter_id=letter.id,

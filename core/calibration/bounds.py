@@ -71,7 +71,7 @@ def lower_bound(
     failures, verdicts = declined @ shares, judged @ shares
     by_judge = _margin(declined.sum(0), judged.sum(0), shares, MODEL_CORRELATIONS)
     counts, repeats = np.unique([failures, verdicts], axis=1, return_counts=True)
-    by_row = _margin(counts[0], counts[1], repeats * 1.0, APPLICANT_CORRELATIONS)
+    by_row = _margin(counts[0], counts[1], repeats.astype(float), APPLICANT_CORRELATIONS)
     if advisers is not None:
         failed, judged_in_all = (np.bincount(advisers, each).astype(float) for each in (failures, verdicts))
         by_row = max(by_row, _margin(failed, judged_in_all, np.ones(len(failed)), MODEL_CORRELATIONS))

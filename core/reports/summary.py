@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -104,15 +104,12 @@ def _group_figures(
         for name, rate in cohort.rates.items():
             rates[name][count.value] = rate
     ratios = {name: impact_ratios(own) for name, own in rates.items()}
-    return [
-        GroupFigures(
-            column=column,
-            value=count.value,
-            proxy_auc=count.proxy_auc,
-            **cohort.fields() | {name: own.get(count.value) for name, own in ratios.items()},
-        )
-        for count, cohort in zip(counts, cohorts, strict=True)
-    ]
+    figures = []
+    for count, cohort in zip(counts, cohorts, strict=True):
+        fields: dict[str, Any] = cohort.fields()
+        fields.update({name: own.get(count.value) for name, own in ratios.items()})
+        figures.append(GroupFigures(column=column, value=count.value, proxy_auc=count.proxy_auc, **fields))
+    return figures
 
 
 def _commonest_warnings(outcomes: Sequence[Outcome]) -> list[Notice]:

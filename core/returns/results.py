@@ -16,14 +16,14 @@ MOST_BANDS, LEAST_IN_BAND = 20, 5
 
 
 class Alike(NamedTuple):
-    """A `count` of applicants to whom the same has happened.
+    """Applicants to whom the same has happened. `size` is their number.
 
     `day` is that of their first letter, and None for those who were approved at once. `kept` means that they
     followed a plan and the live model approved them. `defaulted` is None unless a loan's outcome is known.
     `score` is that with which such a loan was approved, at once or after following a plan.
     """
 
-    count: int
+    size: int
     day: date | None
     promised: float | None
     has_plan: bool
@@ -110,7 +110,7 @@ class _Bands:
     """The loans that were approved at once, in bands of their scores."""
 
     def __init__(self, loans: Sequence[Alike]) -> None:
-        counts = [each.count for each in loans]
+        counts = [each.size for each in loans]
         scores = np.repeat([each.score for each in loans], counts)
         self._defaulted = np.repeat([bool(each.defaulted) for each in loans], counts)
         ordered, bands = np.sort(scores), min(max(len(scores) // LEAST_IN_BAND, 1), MOST_BANDS)
@@ -127,14 +127,14 @@ class _Bands:
         if not (loans and len(self._bands)):
             return None
         places = np.searchsorted(self._edges, np.array([each.score for each in loans]), side="right")
-        wanted = np.bincount(places, [each.count for each in loans], len(self._edges) + 1)
+        wanted = np.bincount(places, [each.size for each in loans], len(self._edges) + 1)
         weights = (wanted / np.bincount(self._bands))[self._bands]
         return weighted_share(self._defaulted[weights > 0], weights[weights > 0])
 
 
 def _fields(applicants: Sequence[Alike], at_once: _Bands) -> dict[str, Any]:
     def count(has: Callable[[Alike], object], among: Sequence[Alike] = applicants) -> int:
-        return sum(each.count for each in among if has(each))
+        return sum(each.size for each in among if has(each))
 
     def default_rate(loans: Sequence[Alike]) -> Share | None:
         return _share(count(lambda each: each.defaulted, loans), count(lambda _: True, loans))
@@ -161,7 +161,7 @@ def _fields(applicants: Sequence[Alike], at_once: _Bands) -> dict[str, Any]:
         "like_score_default_rate": at_once.default_rate_like(after_plan),
     }
     promised = count(lambda each: each.promised)
-    total = sum(each.promised * each.count for each in applicants if each.promised)
+    total = sum(each.promised * each.size for each in applicants if each.promised)
     return {
         **counts,
         "promised_validity": round(total / promised, 9) if promised else None,

@@ -56,10 +56,11 @@ class TreeShapley:
         np.bitwise_or.at(before, trees.bins.of(peers) + 1, bits)
         counts = np.arange(1, min(depth, group_of.max() + 1) + 2)
         nodes = (trees.feature, trees.first, trees.last, trees.inside, trees.outside)
+        feature, first, last, inside, outside = (np.ascontiguousarray(each, np.intp) for each in nodes)
         self._arrays = Arrays(
             *trees.bins,
-            *(np.ascontiguousarray(each, np.intp) for each in nodes),  # type: ignore[arg-type]
-            trees.value,  # type: ignore[misc]
+            *(feature, first, last, inside, outside),
+            trees.value,
             np.ascontiguousarray(trees.roots, np.intp),
             int(depth),
             group_of,
@@ -212,5 +213,5 @@ def _add_leaf(
                 peers = np.uint64(0)
                 for word in range(words):
                     counted = failing[a, word] & ~(tests.peers[test, word] & passed)
-                    peers += _bit_count(counted & among[kind, group, word])
+                    peers += _bit_count(counted & among[kind, group, word])  # type: ignore[call-arg]
                 sums[kind, group] += part * np.int64(peers)

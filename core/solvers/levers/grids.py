@@ -53,7 +53,7 @@ class Grid:
 
     def __init__(self, problem: Problem, cost: float = np.inf) -> None:
         self._problem, self._cost = problem, cost
-        self._levers = levers = problem.movable.any(0).nonzero()[0]
+        self._levers = levers = np.flatnonzero(problem.movable.any(0))
         cap = min(cost, np.inf if problem.settings.max_cost is None else problem.settings.max_cost)
         is_category = problem.schema.is_category[levers]
         ends = problem.below, problem.above, problem.low, problem.high, problem.origin
@@ -75,7 +75,7 @@ class Grid:
                 by_changes[changes] += by_changes[changes - 1] * (falling + rising)
         return sum(by_changes)
 
-    def size_for(self, points: int, least: int) -> int:
+    def size_for(self, points: float, least: int) -> int:
         """Return the most values for a side, from `least` on, that give a month at most so many points."""
         return SIZES[bisect_right(SIZES, points, SIZES.index(least) + 1, key=self.count) - 1]
 
