@@ -11,10 +11,13 @@ from dateutil.relativedelta import relativedelta
 from prometheus_client.parser import text_string_to_metric_families
 from scipy.special import expit
 
+from model_store.backup import back_up
 from model_store.database import Database, sqlite_url
 from model_store.formats import PromiseWatch
 from model_store.models import change_model
+from model_store.results import count_applicants
 from model_store.retention import expire_some
+from model_store.returns import find_return
 from model_store.tables import letters
 from tests.app import notices
 from tests.app.harness import ok, refused
@@ -255,6 +258,17 @@ def test_what_an_open_commitment_needs_cannot_be_deleted(embedded_service):
     assert back["decision"] == "honored"
     ok(service.delete(paths[0]), 204)
     refused(service.get(f"/v1/returns/{back['id']}"), 404)
+
+
+def test_a_backup_has_the_returns_and_outcomes(embedded_service, tmp_path):
+    lender = Lender(embedded_service)
+    back = lender.back(lender.letter("A-1"))
+    ok(lender.outcomes("reference,made,defaulted\nA-1,1,1\n"), 201)
+    with database_of(embedded_service) as database:
+        back_up(database, tmp_path / "copy.db")
+    with closing(Database(sqlite_url(tmp_path / "copy.db"))) as copy:
+        assert json.loads(copy.read(find_return, back["id"], None).body) == back
+        assert [each.defaulted for each in copy.read(count_applicants, lender.id)] == [True]
 
 
 def test_a_client_sees_only_its_own_returns(deployed_service):
