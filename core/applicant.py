@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from core.errors import InputError, inside, require
 from core.extremes import ALL_BLANK, is_blank
 from core.features.feature import Row
 from core.features.schema import Schema
-from core.models.model import Model
-from core.risk.source import RiskSource
+
+if TYPE_CHECKING:
+    from core.models.model import Model
+    from core.risk.source import RiskSource
 
 NO_SCORE = "The model gives no score for this row."
 
@@ -30,7 +32,7 @@ class Applicants(NamedTuple):
     starts: Array | None
 
 
-def scored_point(model: Model, row: Row) -> tuple[Array, float]:
+def scored_point(model: "Model", row: Row) -> tuple[Array, float]:
     point = model.schema.point(row)
     require(not is_blank(point), "", ALL_BLANK)
     score = float(model.predict(point[None])[0])
@@ -39,7 +41,7 @@ def scored_point(model: Model, row: Row) -> tuple[Array, float]:
 
 
 def read_applicants(
-    source: RiskSource, rows: Sequence[Row], start: Row | None
+    source: "RiskSource", rows: Sequence[Row], start: Row | None
 ) -> tuple[Applicants, dict[int, InputError]]:
     """Return the usable rows in their order, and the errors of the others by their index."""
     schema, errors, read, starts = source.model.schema, {}, {}, {}
