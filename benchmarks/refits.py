@@ -1,11 +1,11 @@
-"""Whether a promise from one model file is kept by the lender's retrain of a year later, and what it costs.
+"""Whether a promise from one model file is kept by the lender's later retrains, and what it costs.
 
     python -m benchmarks.refits DATA_FOLDER --cache DIR [--kinds lightgbm] [--dates 2010-07-01]
 
 At each date, the lender's own recipe trains a model on the latest Lending Club loans, and declines a quarter
 of them. Its registration is drafted and left unedited. The promise is measured as a refit job measures it,
-and then tried on applicants whom the model declines in the next quarter. A year later, the recipe is trained
-on as many of the latest loans. Finished runs are kept in DIR, so clear it after a change.
+and then tried on applicants whom the model declines in the next quarter. The recipe is then trained on as
+many of the latest loans after 8, 10 and 12 months. Finished runs are kept in DIR: clear it after a change.
 """
 
 import argparse
@@ -22,13 +22,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from app.models.tasks import REFERENCE_ROWS
 from app.refits.schemas import DEFAULT_REFITS
 from app.refits.service import applicants_for
 from app.tables.records import read_points
 from app.tables.table import read_table
 from benchmarks import lenders
 from core import Explainer, Model, Schema, Settings
-from core.answers import Plan
+from core.answers import Plan, Reason
 from core.arrays import Array
 from core.calibration.curve import best_validity, choose
 from core.calibration.sample import draw_sample
@@ -37,6 +38,7 @@ from core.calibration.validation import DoubleBootstrap, far_ends
 from core.drafting.model_files import SavedModel
 from core.drafting.registration import draft_registration
 from core.explainer import robust_plans
+from core.explanation.reference import Reference
 from core.refits.fitting import fit_refit, fits_needed
 from core.refits.planning import plan_refits
 
@@ -44,11 +46,24 @@ COLUMNS = [
     *("loan_amnt", "term", "installment", "annual_inc", "dti", "delinq_2yrs", "inq_last_6mths", "open_acc"),
     *("mths_since_last_delinq", "pub_rec", "revol_bal", "revol_util", "total_acc", "credit_history_months"),
 ]
-# The method was tuned on 2010-04-01 alone.
+# The method was tuned on 2010-04-01 and 2010-10-01.
 DATES = ("2010-01-01", "2010-07-01", "2011-01-01")
 TARGETS, DECLINED_SHARE = (0.9, 0.95), 0.25
-# In hindsight, τ moves in steps of this share of its margin in log-odds, and at most so often.
-HINDSIGHT_STEP, HINDSIGHT_STEPS = 0.3, 3
+RETRAIN_MONTHS = (8, 10, 12)
+# In hindsight, these shares of the promise's margin in log-odds are tried, until the promise is kept.
+HINDSIGHT_SHARES = (0, 0.25, 0.5, 0.75, 1, 1.3, 1.7)
+
+
+class RememberedReasons(Reference):
+    """Works out each applicant's reasons once, however many τ they are searched at."""
+
+    def prepare(self) -> None:
+        self._known: dict[bytes, list[Reason]] = {}
+
+    def reasons(self, point: Array, *args: Any, **kwargs: Any) -> list[Reason]:
+        if (key := point.tobytes()) not in self._known:
+            self._known[key] = super().reasons(point, *args, **kwargs)
+        return self._known[key]
 
 
 def as_csv(frame: pd.DataFrame) -> io.BytesIO:
@@ -62,7 +77,7 @@ def train(kind: str, loans: pd.DataFrame) -> tuple[lenders.Trained, float]:
 
 
 class Lender:
-    """A lender at one date: its loans, its drafted model, its next applicants and its later retrain."""
+    """A lender at one date: its loans, its drafted model, its next applicants and its later retrains."""
 
     def __init__(self, history: pd.DataFrame, kind: str, date: str, loans: int, applicants: int) -> None:
         def before(months: int) -> pd.DataFrame:
@@ -70,7 +85,7 @@ class Lender:
 
         table = before(0).tail(loans)
         trained, self.cutoff = train(kind, table)
-        self.retrain, self.later_cutoff = train(kind, before(12).tail(len(table)))
+        self.retrains = [train(kind, before(months).tail(len(table))) for months in RETRAIN_MONTHS]
         saved = SavedModel(trained.save(), trained.format)
         draft = draft_registration(
             read_table(as_csv(table[COLUMNS])), saved, favorable_class="1", cutoff=self.cutoff
@@ -101,12 +116,20 @@ class Lender:
             *((refit, 1.0) for (_, child), refit in self.refits.items() if child is None),
         ]
 
+    @cached_property
+    def explainer(self) -> Explainer:
+        return self._explainer(self.live, self.variants)
+
+    def _explainer(self, model: Model, variants: list[tuple[Model, float]]) -> Explainer:
+        sample = np.random.default_rng(0).permutation(self.points)[:REFERENCE_ROWS]
+        return Explainer(model, variants, RememberedReasons(model, sample))
+
     def validation(self) -> DoubleBootstrap:
         stand_ins = [self.refits[number, None] for number, child in self.refits if child == 0]
 
         def explainer_of(fold: int) -> Explainer:
             own = [(refit, 1.0) for (number, _), refit in self.refits.items() if number == fold]
-            return Explainer(stand_ins[fold], own)
+            return self._explainer(stand_ins[fold], own)
 
         return DoubleBootstrap(self.live, self.variants, stand_ins, explainer_of, self.settings)
 
@@ -115,18 +138,23 @@ class Lender:
         plans = {number: plan for number, plan in (laxer or {}).items() if plan.risk < tau}
         numbers = [n for n in laxer or range(len(self.applicants)) if n not in plans]
         rows, settings = list(map(self.schema.row, self.applicants[numbers])), replace(self.settings, tau=tau)
-        found = robust_plans(Explainer(self.live, self.variants), rows, settings)
+        found = robust_plans(self.explainer, rows, settings)
         return plans | {numbers[index]: plan for index, plan in found.items()}
 
     def kept(self, plans: dict[int, Plan]) -> dict[str, float]:
-        """Return the shares of the plans that the retrain approves, by the library's own scores."""
+        """Return the shares of the plans that the retrains approve, by the library's own scores.
+
+        Each share is taken at the advised values and at the ranges' far ends, and the lower one counts.
+        """
         advised = np.array([self.schema.point(plan.counterfactual) for plan in plans.values()])
         furthest = far_ends(self.schema, list(plans.values()), self.applicants[list(plans)])
-        scores, at_far_ends = (self.retrain.score(self._as_inputs(points)) for points in (advised, furthest))
+        ends = [self._as_inputs(points) for points in (advised, furthest)]
+        scores = np.array([[retrain.score(inputs) for retrain, _ in self.retrains] for inputs in ends])
+        shares = (scores >= np.array([[cutoff] for _, cutoff in self.retrains])).mean(2)
         return {
-            "kept": float(np.mean(scores >= self.later_cutoff)),
-            "far ends": float(np.mean(at_far_ends >= self.later_cutoff)),
-            "old cutoff": float(np.mean(scores >= self.cutoff)),
+            "kept": float(shares.mean(1).min()),
+            "worst retrain": float(shares.min()),
+            "old cutoff": float((scores >= self.cutoff).mean((1, 2)).min()),
         }
 
     def _as_inputs(self, points: Array) -> Array:
@@ -151,41 +179,35 @@ def promised(lender: Lender) -> dict[float, tuple[float, float]]:
 def cost_ratio(ours: dict[int, Plan], others: dict[int, Plan]) -> float:
     """Compare the costs of the applicants who get advice either way."""
     both = ours.keys() & others.keys()
-    return sum(ours[number].cost for number in both) / max(sum(others[number].cost for number in both), 1e-9)
+    own, other = (max(sum(plans[number].cost for number in both), 1e-9) for plans in (ours, others))
+    return own / other
 
 
 def measure(lender: Lender) -> list[dict[str, Any]]:
     """Return a record for each promise. The best τ in hindsight is interpolated between those tried."""
-    granted, tried, records = promised(lender), dict[float, dict[int, Plan]](), []
-
-    def kept_at(tau: float) -> float:
-        if tau not in tried:
-            tried[tau] = lender.plans_at(tau, tried.get(min((t for t in tried if t > tau), default=0)))
-        return lender.kept(tried[tau])["kept"] if tried[tau] else 0
-
-    for _, tau in granted.values():
-        kept_at(tau)
-    for target, (validity, tau) in granted.items():
-        if not (ours := tried[tau]):
-            continue
-        ratio = None
-        for step in range(HINDSIGHT_STEPS + 1):
-            taus = sorted((each for each in tried if tried[each]), reverse=True)
-            first = next((place for place, each in enumerate(taus) if kept_at(each) >= validity), None)
-            if first:
-                gap = taus[first - 1 : first + 1]
-                costs = [1 / cost_ratio(ours, tried[each]) for each in gap]
-                ratio = 1 / float(np.interp(validity, list(map(kept_at, gap)), costs))
+    if not (granted := promised(lender)):
+        return []
+    highest, least = granted[max(granted)]
+    taus = {float(expit(logit(min(least, 0.49)) * share)) for share in HINDSIGHT_SHARES if share != 1}
+    promised_taus = {tau for _, tau in granted.values()}
+    tried, kept, records, plans = dict[float, dict[int, Plan]](), dict[float, float](), [], None
+    for tau in sorted(taus | promised_taus, reverse=True):
+        if tau in promised_taus or max(kept.values(), default=0) < highest:
+            if not (plans := lender.plans_at(tau, plans)):
                 break
-            if step < HINDSIGHT_STEPS:
-                start, factor = (
-                    (taus[0], 1 - HINDSIGHT_STEP) if first == 0 else (taus[-1], 1 + HINDSIGHT_STEP)
-                )
-                kept_at(float(expit(logit(min(start, 0.49)) * factor)))
-            elif first == 0:
-                ratio = cost_ratio(ours, tried[taus[0]])
-        shares = {"promised": validity, **lender.kept(ours), "covered": len(ours) / len(lender.applicants)}
-        records.append({"target": target, "tau": tau, "cost ratio": ratio, **shares})
+            tried[tau], kept[tau] = plans, lender.kept(plans)["kept"]
+    for target, (validity, tau) in granted.items():
+        if not (ours := tried.get(tau)):
+            continue
+        record = {"target": target, "tau": tau, "promised": validity, **lender.kept(ours), "plans": len(ours)}
+        record |= {"covered": len(ours) / len(lender.applicants), "cost ratio": None}
+        first = next((place for place, each in enumerate(kept.values()) if each >= validity), None)
+        if first is not None:
+            gap = list(tried)[max(first - 1, 0) : first + 1]
+            costs = [1 / cost_ratio(ours, tried[each]) for each in gap]
+            record["cost ratio"] = 1 / float(np.interp(validity, [kept[each] for each in gap], costs))
+            record["hindsight"] = float(np.interp(validity, [kept[each] for each in gap], gap))
+        records.append(record)
     return records
 
 
@@ -200,8 +222,8 @@ def main() -> None:
     arguments = parser.parse_args()
     history = pd.read_csv(arguments.folder / "lending_club_2007_2011.csv.gz", parse_dates=["issue_d"])
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    shares = ["promised", "kept", "far ends", "old cutoff", "covered"]
-    columns = ["model", "date", "target", *shares, "cost ratio", "τ", "CPU s"]
+    shares = ["promised", "kept", "worst retrain", "old cutoff", "covered"]
+    columns = ["model", "date", "target", *shares, "cost ratio", "τ", "τ in hindsight", "CPU s"]
     print(f"| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
     for date, kind in product(arguments.dates, arguments.kinds):
         path = arguments.cache / f"{kind}-{date}-{arguments.loans}-{arguments.applicants}.json"
@@ -213,6 +235,7 @@ def main() -> None:
         for record in run["promises"]:
             cells = [kind, date, f"{record['target']:.0%}", *(f"{record[name]:.1%}" for name in shares)]
             cells += [f"{record['cost ratio']:.2f}" if record["cost ratio"] else "", f"{record['tau']:.3}"]
+            cells.append(f"{record['hindsight']:.3}" if "hindsight" in record else "")
             print(f"| {' | '.join(cells)} | {run['seconds']:.0f} |", flush=True)
 
 

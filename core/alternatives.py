@@ -1,10 +1,11 @@
 """Further plans for an applicant, which differ from the first in what they ask."""
 
 from collections.abc import Iterator
+from dataclasses import fields, replace
 
 import numpy as np
 
-from core.answers import Plan
+from core.answers import Answer, Notice, Plan
 from core.arrays import Array, Mask
 from core.features.feature import Row
 from core.problem.problem import Problem
@@ -13,6 +14,11 @@ from core.verification import verify
 
 # A plan of real actions gets at most this many searches for each alternative that is asked for.
 SEARCHES = 3
+PROMISED_PLAN_FIRST = Notice(
+    "promised_plan_first",
+    "The first plan follows the model's own `soonest`, since its promise was measured with that. The plan "
+    "for this request's `soonest` is the first alternative, and has no promise.",
+)
 
 
 def with_alternatives(applicant: Row, one: Problem, first: Plan, keep_first: bool) -> list[Plan]:
@@ -21,6 +27,18 @@ def with_alternatives(applicant: Row, one: Problem, first: Plan, keep_first: boo
     if one.schema.has_actions:
         return [first, *_of_other_kinds(applicant, one, point, first.status == "robust")]
     return _ranked(first, *_with_fewer_features(applicant, one, point), keep_first=keep_first)
+
+
+def with_asked_plan(answer: Answer, asked: Answer, alternatives: int) -> Answer:
+    """Return the answer with the plan of `asked` as its first alternative, if that is another plan."""
+    is_same = (asked.counterfactual, asked.months) == (answer.counterfactual, answer.months)
+    is_weaker = answer.status == "robust" and asked.status != "robust"
+    if is_same or is_weaker or not (answer.changes and asked.changes):
+        return answer
+    plan = Plan(**{each.name: getattr(asked, each.name) for each in fields(Plan)})
+    plans = [plan, *(each for each in answer.alternatives if each.counterfactual != plan.counterfactual)]
+    warnings = [*answer.warnings, PROMISED_PLAN_FIRST]
+    return replace(answer, alternatives=plans[: max(alternatives, 1)], warnings=warnings)
 
 
 def _ranked(first: Plan, *others: Plan, keep_first: bool) -> list[Plan]:

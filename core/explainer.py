@@ -12,6 +12,7 @@ import torch
 from cachetools import LRUCache
 
 from core.advice import advise, advise_robustly
+from core.alternatives import with_asked_plan
 from core.answers import FILE_NO_LONGER_ACCEPTED, Answer, Assessment, Plan, Reason
 from core.applicant import read_applicants, scored_point
 from core.errors import InputError, inside
@@ -85,16 +86,26 @@ class Explainer:
         return answer
 
     def explain_batch(
-        self, rows: Sequence[Row], settings: Settings, *, keep_first: bool = False
+        self,
+        rows: Sequence[Row],
+        settings: Settings,
+        *,
+        keep_first: bool = False,
+        plan_settings: Settings | None = None,
     ) -> list[Answer | InputError]:
         """Return the answer that each row would get alone, or its error. One `timeout_ms` covers them all.
 
         An alternative that turns out cheaper becomes the advice, and so does a cheaper plan that `prove`
         finds. With `keep_first` neither does, so that the advice is what a calibration has measured.
+
+        `plan_settings` may differ from `settings` in `soonest` and `counteroffers`. The advice is then
+        searched with them. The answer still gets the counteroffers that `settings` ask for, and a plan for
+        their `soonest` as its first alternative.
         """
         start, offers = time.monotonic(), self._model.offers
         require_offers(not settings.counteroffers or (offers and offers.rates))
-        searched = replace(settings, include_reasons=True) if self._needs_reasons else settings
+        searched = plan_settings or settings
+        searched = replace(searched, include_reasons=True) if self._needs_reasons else searched
         limits, source = FeatureLimits(self._model.schema, searched), self._source(settings)
         time_limit = TimeLimit.of(settings, source, start)
         answers: list[Answer | InputError] = []
@@ -104,7 +115,7 @@ class Explainer:
             while len(answers) < len(rows):
                 part = rows[len(answers) : len(answers) + self._batch_rows]
                 try:
-                    answers += self._explain_part(part, limits, source, time_limit, keep_first)
+                    answers += self._explain_part(part, limits, source, time_limit, keep_first, settings)
                 except torch.OutOfMemoryError:
                     if len(part) == 1:
                         raise
@@ -205,13 +216,23 @@ class Explainer:
         source: RiskSource,
         time_limit: TimeLimit,
         keep_first: bool,
+        asked: Settings,
     ) -> list[Answer | InputError]:
         usable, errors = read_applicants(source, rows, limits.settings.start)
         answers = (
             advise(usable, limits, source, time_limit, self.reference, keep_first) if usable.rows else []
         )
-        if limits.settings.counteroffers:
-            answers = [with_counteroffers(answer, source, limits.settings) for answer in answers]
+        if answers and asked.months is not None and asked.soonest != limits.settings.soonest:
+            own = replace(limits.settings, soonest=asked.soonest, alternatives=0, prove=False)
+            others = advise(
+                usable, FeatureLimits(limits.schema, own), source, time_limit, self.reference, True
+            )
+            answers = [
+                with_asked_plan(*pair, asked.alternatives) for pair in zip(answers, others, strict=True)
+            ]
+        if asked.counteroffers:
+            offered = replace(limits.settings, counteroffers=asked.counteroffers)
+            answers = [with_counteroffers(answer, source, offered) for answer in answers]
         in_order = iter(answers)
         return [errors.get(index) or next(in_order) for index in range(len(rows))]
 

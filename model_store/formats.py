@@ -65,6 +65,8 @@ class Target:
 
     A calibration by another version of the engine always has a caveat. It is set here, so that a job which
     was started before an upgrade stops promising too.
+
+    `plan_settings` are those with which the promised plan is searched, where they are not the request's.
     """
 
     validity: float
@@ -75,6 +77,7 @@ class Target:
     basis: Basis = "retrains"
     retrain_on: RetrainOn | None = None
     covered_share: float | None = None
+    plan_settings: Settings | None = None
 
     def __post_init__(self) -> None:
         if self.engine_version != ENGINE_VERSION:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +30,23 @@ def resolve(
     if "target_validity" not in fields:
         return settings, None
     try:
+        target = _own_target(model, settings, fields, variant)
+    except Conflict:
+        if (usual := _usual_target(model, settings, fields, variant)) is None:
+            raise
+        target = usual
+    else:
+        usual = _usual_target(model, settings, fields, variant) if target.caveat else None
+        target = usual if usual and not usual.caveat else target
+    if stop := stop_notice(model):
+        target = replace(target, caveat=stop, plan_settings=None)
+    return replace(settings, tau=target.tau), target
+
+
+def _own_target(
+    model: StoredModel, settings: Settings, fields: Mapping[str, Any], variant: str | None
+) -> Target:
+    try:
         target = find_target(
             model, settings, fields["target_validity"], variant, fields.get("calibration_id")
         )
@@ -37,12 +55,26 @@ def resolve(
         check_tier(model.definition, settings)
         if (last := _last_target(model, fields, variant)) is None:
             raise
-        target = last
-    else:
-        target = (target.caveat and _last_target(model, fields, None)) or target
-    if stop := stop_notice(model):
-        target = replace(target, caveat=stop)
-    return replace(settings, tau=target.tau), target
+        return last
+    return (target.caveat and _last_target(model, fields, None)) or target
+
+
+def _usual_target(
+    model: StoredModel, settings: Settings, fields: Mapping[str, Any], variant: str | None
+) -> Target | None:
+    """Return what the request would get with the model's own `soonest` and `counteroffers`, if they differ.
+
+    Both settings change which plan is found, so a calibration holds only for those that it measured. Such a
+    request keeps the promise all the same: its first plan is searched as the model's defaults ask.
+    """
+    defaults = default_settings(model)
+    soonest = defaults.soonest and settings.months is not None
+    usual = replace(settings, soonest=soonest, counteroffers=defaults.counteroffers)
+    if usual != settings:
+        with suppress(Conflict):
+            target = _own_target(model, usual, {**fields, "soonest": soonest}, variant)
+            return target if target.caveat else replace(target, plan_settings=replace(usual, tau=target.tau))
+    return None
 
 
 def _last_target(model: StoredModel, fields: Mapping[str, Any], variant: str | None) -> Target | None:

@@ -69,9 +69,9 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
 
 def most_work(params: CalibrationParams, applicants: int) -> int:
     """Return the most that the steps can count up to: each applicant at each τ, and again with the locks."""
-    # A pilot, and the locks after it, each count less than one pass.
+    # The pilot counts less than one pass, and the locks may ask for one more.
     taus = MAX_PASSES + 2 if params.target else MAX_TAUS
-    return applicants * taus * (2 if params.locks and not params.target else 1) + COVERAGE_APPLICANTS
+    return applicants * taus * (2 if params.locks else 1) + COVERAGE_APPLICANTS
 
 
 def step(
@@ -87,16 +87,18 @@ def step(
     points = study.points(validation)
     message = "No advice was found for any of its declined applicants. Let more features change."
     require(points, "file_id", message)
-    if left := state.live_rows[len(state.reached) :]:
-        reached = compute_for_one_step(partial(least_taus, _live(workspace, params), study.taus), left)
-        return len(reached), replace(state, reached=[*state.reached, *reached])
-    if target and not choose(points, target):
-        # The best promise within reach is offered instead, so the locks are measured for that one.
-        target = best_validity(points)
-    if locked.waiting or locked.begin_next_tau(validation, target):
+    # Where the target is out of reach, the best promise is offered instead, so the locks are measured for it.
+    level = best_validity(points) if target and not choose(points, target) else target
+    if locked.waiting or locked.begin_next_tau(validation, level):
         tried = compute_for_one_step(partial(locked.advance, validation), locked.waiting)
         locks = LockState(locked.taus, locked.waiting, locked.trials, locked.tallies)
         return len(tried), replace(state, locked=locks)
+    if target and level == target and (tau := locked.spare_tau(validation, target)):
+        study.begin(validation, tau)
+        return 0, replace(state, **vars(study))
+    if left := state.live_rows[len(state.reached) :]:
+        reached = compute_for_one_step(partial(least_taus, _live(workspace, params), study.taus), left)
+        return len(reached), replace(state, reached=[*state.reached, *reached])
     findings = replace(findings_of(study, validation), locks=locked.points(validation))
     findings = _with_live_shares(findings, study.taus, state.reached) if state.reached else findings
     return 0, replace(findings, warnings=state.warnings, retrain_on=params.retrain_on)

@@ -53,7 +53,9 @@ def explain_rows(
     """
     if params.target is None or params.target.caveat:
         return explainer.explain_batch(rows, params.settings)
-    answers = explainer.explain_batch(rows, params.settings, keep_first=True)
+    answers = explainer.explain_batch(
+        rows, params.settings, keep_first=True, plan_settings=params.target.plan_settings
+    )
     for index, answer in enumerate(answers):
         if isinstance(answer, Answer) and answer.status == "robust" and answer.timed_out:
             answers[index] = replace(answer, warnings=[*answer.warnings, CUT_SHORT])

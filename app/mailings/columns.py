@@ -3,11 +3,10 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
-from dateutil import parser as dates
-
+from app.tables.dates import begins_with_day, read_whole_date
 from app.tables.spelling import read_number
 from core.columns import MISSING, find_name, fold, is_placeholder
 from core.errors import InputError, require
@@ -47,7 +46,6 @@ NAME_PARTS = (
 HOUSE_NUMBER = re.compile("hausnummer|hausnr|housenumber")
 # The street, and the town with any state and ZIP code, in one cell.
 WHOLE_ADDRESS = re.compile(r"(.{1,240}?), *([^,]{1,120}(?:, ?[A-Z]{2}(?:,? [\d-]{5,10})?)?)")
-_DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
 
 
 def _plain(name: str) -> str:
@@ -94,15 +92,7 @@ def is_day_first(cells: Iterable[str], jurisdiction: Jurisdiction) -> bool:
 
     Where no cell shows it, the local habit decides.
     """
-    orders = set()
-    for found in filter(None, map(_DAY_AND_MONTH.match, cells)):
-        first, second = map(int, found.groups())
-        if max(first, second) > 12 or "." in found[0]:
-            orders.add(second <= 12)
-    require(
-        len(orders) < 2, "columns.score_date", "Some dates begin with the day, and others with the month."
-    )
-    return orders.pop() if orders else jurisdiction == "eu"
+    return begins_with_day(cells, "columns.score_date", usual=jurisdiction == "eu")
 
 
 class RowReader:
@@ -182,16 +172,7 @@ class RowReader:
     def _date(self, day_first: bool) -> date | None:
         if (text := self.text("score_date")).casefold() in MISSING:
             return None
-        day_first = day_first and bool(_DAY_AND_MONTH.match(text))
-        try:
-            # A date that lacks a part would take it from the default, and so differ between these two.
-            defaults = datetime(2000, 1, 1), datetime(2001, 3, 2)
-            (day,) = {
-                dates.parse(text, default=each, dayfirst=day_first, ignoretz=True).date() for each in defaults
-            }
-        except (ValueError, OverflowError):
-            raise InputError("score_date", "Not a whole date. Write it as 2026-03-31.") from None
-        return day
+        return read_whole_date(text, day_first, "score_date")
 
 
 def _lines(text: str) -> list[str]:

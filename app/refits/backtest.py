@@ -18,7 +18,7 @@ from app.pool.workspace import Workspace
 from app.refits.fitting import WORK_OF_A_FIT, fit_more, fits_of, stand_ins_among, with_refits
 from app.refits.loans import LoanTable
 from core.calibration.backtest import Replay
-from core.calibration.curve import Point, best_validity, choose
+from core.calibration.curve import Point, approvals, best_validity, choose
 from core.calibration.sample import draw_sample
 from core.calibration.study import Study
 from core.calibration.validation import Holdout
@@ -123,6 +123,7 @@ class Backtest:
         verdicts = np.array([list(trial.verdicts) for own in study.tallies for trial in own.trials])
         if len(verdicts) < LEAST_APPLICANTS:
             return Progress(done, None)
+        kept = np.min([approved.mean(0) for approved in approvals(verdicts)], axis=0)
         replay = Replay(
             date=date.fromordinal(start),
             retrained=date.fromordinal(end - 1),
@@ -131,7 +132,7 @@ class Backtest:
             tau=promise.tau,
             applicants=len(verdicts),
             covered_share=len(verdicts) / len(study.rows),
-            kept=float(np.mean(verdicts[:, 0] == "y")),
-            kept_at_old_cutoff=float(np.mean(verdicts[:, -1] == "y")),
+            kept=float(kept[0]),
+            kept_at_old_cutoff=float(kept[-1]),
         )
         return Progress(done, None, replay=replay)

@@ -118,7 +118,9 @@ def _challenge(workspace: Workspace, params: ReportParams, outcomes: Sequence[Ou
 def _validation(workspace: Workspace, params: ReportParams) -> Validation | None:
     if params.basis is None:
         return None
-    return validation_for(workspace, params.snapshot, params.search.settings, params.stand_ins)
+    target = params.search.target
+    settings = (target and target.plan_settings) or params.search.settings
+    return validation_for(workspace, params.snapshot, settings, params.stand_ins)
 
 
 def _search(

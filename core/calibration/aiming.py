@@ -20,9 +20,11 @@ DESCENT = (1.0, 0.4, 0.25, 0.1, 0.03, *DEEP)
 PILOT_HALVINGS, MAX_PASSES = 2, 4
 # In normal quantiles: how far a bound usually lies below the measured validity, how far above the target a
 # pass aims, and how far above it a bound may lie without another pass for a cheaper τ.
-BOUND_GAP, HEADROOM, MOST_SLACK = 0.3, 0.08, 0.25
+BOUND_GAP, HEADROOM, MOST_SLACK = 0.3, 0.05, 0.12
 # The pilot does not interpolate towards a point whose validity lies further above the goal than this.
 MOST_OVERSHOOT = 0.6
+# A lock that falls short at the promise's τ is tried again with so many times its margin, or with the least.
+LOCK_FACTOR, LEAST_LOCK_MARGIN = 1.3, 0.1
 
 
 def next_pilot_tau(pilot: Sequence[Point], tried: Sequence[float], goal: float) -> float | None:
@@ -65,7 +67,7 @@ def next_pass_tau(
         missing = goal + BOUND_GAP - _quantile(loose.validity)
         return _tau(_margin(loose.tau) + per_quantile * missing) if strict else loose.tau
     passing = [point.tau for point in points if point.validity_lower_bound >= target]
-    if len(tried) >= MAX_PASSES - bool(passing):
+    if len(tried) >= MAX_PASSES:
         return None
     # The next τ lies between those that are known to be too lax, and those that pass or that too few reach.
     bounded = {point.tau: point for point in points if point.validity_lower_bound}
@@ -81,6 +83,11 @@ def next_pass_tau(
     if not low < margin < high:
         margin = (low + high) / 2 if strictest else 1.5 * low
     return None if (tau := _tau(margin)) in tried else tau
+
+
+def stricter_tau(tau: float) -> float:
+    """Return the τ at which a lock is tried again."""
+    return _tau(max(LOCK_FACTOR * _margin(tau), LEAST_LOCK_MARGIN))
 
 
 def _gap(

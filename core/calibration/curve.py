@@ -7,18 +7,21 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from core.arrays import Mask
 from core.calibration.bounds import applicants_ceiling, effective_count, judges_ceiling, lower_bound
 
 # A τ bears no promise where it is reached by a smaller share of the applicants who can be approved at all.
 LEAST_REACH = 0.25
-# A group or a lock with fewer robust answers than this is too small to be bounded on its own.
+# A group with fewer robust answers than this is too small to be bounded on its own.
 FEW_APPLICANTS = 100
 
 
 class Trial(NamedTuple):
     """A robust answer. `verdicts` has a letter per judge: approves (y), declines (n) or not asked (-).
 
+    A judge may also approve only the advised values (a), or only the far ends of their ranges (f).
     `levers` are the features that the advice changes, the costliest first. The answer also serves every
     smaller τ that is still above its `risk`.
     """
@@ -62,13 +65,24 @@ class Point:
     robust_share: float
 
 
+def approvals(verdicts: NDArray[np.str_]) -> list[Mask]:
+    """Return which of these letters approve the advised values and, if that differs, the ranges' far ends.
+
+    An applicant returns with one value, so the promise has to hold at each end. It does not need one retrain
+    to approve both ends at once, which would take a smaller τ.
+    """
+    advised, far = np.isin(verdicts, ["y", "a"]), np.isin(verdicts, ["y", "f"])
+    return [advised, far] if (advised != far).any() else [advised]
+
+
 def tally(tau: float, trials: Sequence[Trial], weights: Sequence[float], advisers: int = 1) -> Tally:
     """Sum up the trials at one τ. Where several models advised, the applicants took turns among them."""
     trials = sorted(trials)
     robust, verdicts = [each.applicant for each in trials], np.array([list(each.verdicts) for each in trials])
-    approved, judged = verdicts == "y", verdicts != "-"
-    validity = float((approved.sum(0) @ weights) / (judged.sum(0) @ weights))
-    bound = lower_bound(approved, judged, weights, [n % advisers for n in robust] if advisers > 1 else None)
+    judged, turns = verdicts != "-", [number % advisers for number in robust] if advisers > 1 else None
+    ends = approvals(verdicts)
+    validity = min(float((approved.sum(0) @ weights) / (judged.sum(0) @ weights)) for approved in ends)
+    bound = min(lower_bound(approved, judged, weights, turns) for approved in ends)
     return Tally(tau, robust, fmean(each.cost for each in trials), validity, bound, trials)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from core.calibration.curve import FEW_APPLICANTS, LockTrial, Point, Tally, Trial, choose, tally
+from core.calibration.aiming import stricter_tau
+from core.calibration.curve import LockTrial, Point, Tally, Trial, choose, tally
 from core.calibration.study import Study
 
 if TYPE_CHECKING:
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
 
 # Among the tallies of one τ, the key of the locks that no advice changed.
 UNUSED = ""
-LOCK_APPLICANTS = 80
 
 
 @dataclass
@@ -23,11 +23,8 @@ class LockStudy:
     searched again. A lock's bound is the least of three: with no lock, with that lock for everyone, and with
     each applicant freezing the costliest change that they can do without, as people who say no do.
 
-    A lock that leaves only a few applicants with advice cannot be bounded alone. It shares the study's bound,
-    unless its own answers or those without the costliest change fare worse than that.
-
-    A study that aimed at one promise measures its locks on `LOCK_APPLICANTS` only. With a `target`, only the
-    τ that could promise it are tried, and only until every lock reaches it.
+    Each of the three is a bound of its own, so a lock that leaves only a few applicants with advice bears a
+    low promise. With a `target`, only the τ that could promise it are tried, until every lock reaches it.
     `tallies` has an entry for each τ that is done.
     """
 
@@ -53,6 +50,16 @@ class LockStudy:
         if not self.waiting:
             self.tallies.append({UNUSED: None})
         return True
+
+    def spare_tau(self, validation: "Validation", target: float) -> float | None:
+        """Return a smaller τ for the study to try, if a lock falls short at the last one that it has.
+
+        A study that aims at one promise stops at a τ that only just bears it, and a lock often needs more.
+        """
+        if not self.taus or self.taus[-1] > min(self.study.taus) or len(self.taus) > 1:
+            return None
+        is_settled = all(self._is_settled(own, target) for own in self.points(validation).values())
+        return None if is_settled else stricter_tau(self.taus[-1])
 
     def advance(self, validation: "Validation", numbers: Sequence[int]) -> Sequence[int]:
         """Search for the first of those who are waiting, and give back their numbers."""
@@ -83,21 +90,16 @@ class LockStudy:
         found: dict[str, list[Point]] = {}
         for name in self.locks:
             tallies = {own.tau: own for each in self.tallies if (own := each.get(name, each[UNUSED]))}
-            found[name] = []
-            for point in self.study.curve_of(list(tallies.values()), self._applicants, validation):
-                own = tallies[point.tau]
-                bound = own.bound if len(own.robust) < FEW_APPLICANTS else point.validity_lower_bound
-                found[name].append(replace(point, validity_lower_bound=min(bound, most[point.tau])))
+            found[name] = [
+                replace(point, validity_lower_bound=min(point.validity_lower_bound, most[point.tau]))
+                for point in self.study.curve_of(list(tallies.values()), self.study.applicants, validation)
+            ]
         return found
-
-    @property
-    def _applicants(self) -> int:
-        return min(self.study.applicants, LOCK_APPLICANTS) if self.study.pilot else self.study.applicants
 
     def _free_trials(self) -> dict[int, Trial]:
         """Return the study's trials at the present τ, for the applicants of its uniform sample."""
         trials = next(own.trials for own in self.study.tallies if own.tau == self.taus[-1])
-        return {each.applicant: each for each in trials if each.applicant < self._applicants}
+        return {each.applicant: each for each in trials if each.applicant < self.study.applicants}
 
     def _run(self, validation: "Validation", numbers: Sequence[int], lock: str) -> list[Trial]:
         """Return the trials with a lock frozen. Those of the last τ spare searches, as in `Study.begin`."""
@@ -116,19 +118,9 @@ class LockStudy:
         return bool(choose(points, target)) or len(points) < len(self.taus)
 
     def _tally(self, validation: "Validation") -> dict[str, Tally | None]:
-        terms = validation.weights, validation.advisers
-        # A few applicants fare better or worse than the whole sample by chance, with a lock or without one.
-        whole = next(own.validity for own in self.study.tallies if own.tau == self.taus[-1])
-        luck = tally(self.taus[-1], [own.free for own in self.trials], *terms).validity - whole
-
         def of(trials: Iterable[Trial | None]) -> Tally | None:
             robust = [trial for trial in trials if trial]
-            if not robust:
-                return None
-            counted = tally(self.taus[-1], robust, *terms)
-            return (
-                counted._replace(bound=counted.validity - luck) if len(robust) < FEW_APPLICANTS else counted
-            )
+            return tally(self.taus[-1], robust, validation.weights, validation.advisers) if robust else None
 
         costliest = of(next(filter(None, own.without.values()), own.free) for own in self.trials)
         most = costliest.bound if costliest else 1

@@ -109,7 +109,7 @@ class Validation:
     def _judge(
         self, applicants: Mapping[int, Row], plans: Mapping[int, Plan | Answer], fold: int
     ) -> list[Trial]:
-        """A judge approves a plan only if it approves both the advised values and the ranges' far ends."""
+        """Ask the fold's judges about each plan's advised values, and about the far ends of its ranges."""
         if not plans:
             return []
         schema, tier = self.schema, self._settings.tier
@@ -120,7 +120,8 @@ class Validation:
         for seat in self._fold(fold).seats:
             judge = self._judges[seat]
             passes = judge.decision.at_tier(tier).passes(judge.predict(points))
-            verdicts[:, seat] = np.where(passes.reshape(2, -1).all(0), "y", "n")
+            at_advised, at_far_ends = passes.reshape(2, -1)
+            verdicts[:, seat] = np.array(list("nafy"))[at_advised + 2 * at_far_ends]
         efforts = Constraints(FeatureLimits(schema, self._settings), own).efforts(advised)
         is_lever = differs(own, advised) & ~schema.is_follower
         trials = []

@@ -10,6 +10,7 @@ import numpy as np
 
 from core.answers import Range
 from core.arrays import Array
+from core.calibration.curve import approvals
 from core.explanation.movement import Movement
 from core.reports.estimates import Estimate, Share, counted_share, judged_share, weighted_mean, weighted_share
 from core.reports.groups import ENOUGH, FEWEST
@@ -120,9 +121,9 @@ class Cohort:
             found["cost"] = weighted_mean(costs, _weights(self._robust))
         if len(judged := [outcome for outcome in self.outcomes if outcome.verdicts]) >= FEWEST:
             letters = np.array([outcome.verdicts for outcome in judged]).view("U1").reshape(len(judged), -1)
-            found["validity"] = judged_share(
-                letters == "y", letters != "-", _weights(judged), np.array(self.judges)
-            )
+            weights = _weights(judged)
+            approved = min(approvals(letters), key=lambda end: weights @ end @ self.judges)
+            found["validity"] = judged_share(approved, letters != "-", weights, np.array(self.judges))
         return found
 
     @cached_property

@@ -114,7 +114,7 @@ def test_until_there_is_a_rate_the_default_waits_and_a_request_is_refused(embedd
     refused(embedded_service.put(f"/v1/models/{model_id}", json=wrong), 422, "offers.apr")
 
 
-def test_a_promise_outlives_new_terms_and_is_only_for_the_kind_of_plan_that_was_measured(embedded_service):
+def test_a_promise_outlives_new_terms_and_a_request_without_offers_gets_the_measured_plan(embedded_service):
     service, model_id = embedded_service, register(embedded_service)
     for number in range(6):
         file_id = service.upload(CARD.replace(b"base,,500", b"base,,%d" % (501 + number)))
@@ -129,9 +129,12 @@ def test_a_promise_outlives_new_terms_and_is_only_for_the_kind_of_plan_that_was_
     assert service.ended(ok(service.post("/v1/calibrations", json=body), 202))["status"] == "succeeded"
     ok(service.put(f"/v1/models/{model_id}", json=definition(offers=OFFERS | {"apr": 0.1, "step": 500})))
     asked = {"source": "variants", "target_validity": 0.5}
-    assert service.explain(model_id, DECLINED, counteroffers=1, **asked)["promise"]["validity"] == 0.5
-    other = service.explain(model_id, DECLINED, counteroffers=0, **asked)
-    assert other["promise"] is None and "counteroffers" in other["warnings"][-1]["message"]
+    usual, other = (service.explain(model_id, DECLINED, counteroffers=count, **asked) for count in (1, 0))
+    assert usual["promise"]["validity"] == 0.5 and other["promise"] == usual["promise"]
+    assert (len(usual["counteroffers"]), other["counteroffers"]) == (1, [])
+    # Without offers and without a promise, the plan would be to borrow less.
+    plain = service.explain(model_id, DECLINED, counteroffers=0)
+    assert other["counterfactual"] == usual["counterfactual"] != plain["counterfactual"]
 
 
 def test_a_batch_and_a_report_carry_the_offers(embedded_service, model_id, trex, tmp_path):

@@ -17,7 +17,7 @@ TARGET = Target(0.9, 0.2, "c", None, ENGINE_VERSION)
 def outcome(target, **changes):
     """The cost of the advice, whether it has the promise, and its warnings."""
 
-    def explain_batch(rows, settings, keep_first=False):
+    def explain_batch(rows, settings, keep_first=False, plan_settings=None):
         return [replace(CALIBRATED if keep_first else CHEAPER_ALTERNATIVE, **changes)]
 
     explainer = SimpleNamespace(explain_batch=explain_batch)

@@ -6,6 +6,7 @@ from pydantic import TypeAdapter
 from app.counterfactuals.schemas import Counterfactual
 from tests.app.harness import ok, refused
 from tests.app.retraining.family import ROW, Family, applicants_csv, logit_of, shifted
+from tests.core.networks import unit_features
 
 VARIANTS = {"source": "variants"}
 RETRAINS = {"a": 0.5, "b": -0.4, "c": -1.0}
@@ -179,3 +180,27 @@ def test_alternatives_leave_the_promised_plan_as_it_is(calibrated):
     plain, with_others = (ok(calibrated[0].ask(alternatives=count, **settings)) for count in (0, 2))
     assert plain["promise"] and with_others["promise"] == plain["promise"]
     assert with_others["counterfactual"] == plain["counterfactual"]
+
+
+def test_another_soonest_keeps_the_promised_plan_and_adds_its_own(embedded_service):
+    """The cheaper lever x0 moves slowly, so the soonest plan leans on x1, and the cheapest one waits."""
+    slow, quick = unit_features(2)
+    features = [slow | {"per_month": 0.02}, quick]
+    model_id = embedded_service.register(shifted(0), features=features, cutoff=0.5)["id"]
+    path = f"/v1/models/{model_id}"
+    for name, shift in RETRAINS.items():
+        body = {"name": name, "file_id": embedded_service.upload(shifted(shift / 4))}
+        ok(embedded_service.post(f"{path}/variants", json=body), 201)
+    defaults = {"months": 12, "soonest": True, "store": False, "timeout_ms": 60_000, **VARIANTS}
+    ok(embedded_service.patch(path, json={"defaults": defaults}))
+    body = {"model_id": model_id, "file_id": embedded_service.upload(applicants_csv(4))}
+    embedded_service.ended(ok(embedded_service.post("/v1/calibrations", json=body), 202))
+
+    usual, other = (
+        embedded_service.explain(model_id, ROW, target_validity=0.3, soonest=own) for own in (True, False)
+    )
+    assert usual["promise"] and other["promise"] == usual["promise"]
+    assert (other["counterfactual"], other["months"]) == (usual["counterfactual"], usual["months"])
+    [asked] = other["alternatives"]
+    assert usual["months"] < asked["months"] == 12 and asked["cost"] < usual["cost"]
+    assert [warning["code"] for warning in other["warnings"]] == ["promised_plan_first"]

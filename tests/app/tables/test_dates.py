@@ -44,7 +44,7 @@ def test_one_clear_date_decides_the_order_of_day_and_month_for_all():
     ("cells", "cause"),
     [
         (("03/04/2011", "05/06/2011"), "day or the month"),
-        (("13/04/2011", "04/13/2011"), "day or the month"),
+        (("13/04/2011", "04/13/2011"), "others with the month"),
         (("soon", "2011-03-01"), "'soon' cannot be read"),
         (("March", "April"), "cannot be read"),
         ((3, 12), "cannot be read"),

@@ -9,7 +9,7 @@ from scipy.special import logit, ndtr
 from benchmarks.bounds import Case, Simulation
 from core import Explainer, InputError, Model, Schema, Settings
 from core.calibration.coverage import least_taus
-from core.calibration.curve import best_validity, choose
+from core.calibration.curve import Trial, best_validity, choose, tally
 from core.calibration.locks import LockStudy
 from core.calibration.sample import draw_sample
 from core.calibration.study import Study, calibrate
@@ -112,15 +112,32 @@ def test_a_target_out_of_reach_ends_at_about_the_last_tau_that_enough_applicants
     assert choose(points, 0.95) is None and 0.3 < choose(points, best_validity(points)).tau < 0.33
 
 
-def test_a_lock_that_leaves_few_with_advice_shares_the_bound_of_all():
+def test_a_lock_that_leaves_few_with_advice_is_promised_no_more_than_they_show():
     """Without x0, only the two applicants who already have much of it can be approved."""
     variants = shifted(0.2, -0.1, -0.2, 0.1)
     validation = CrossValidation(variants[0][0], variants, VARIANTS)
     study = Study([{"x0": x0, "x1": 0.1} for x0 in [0.6, 0.6, *[0.1] * 28]])
     finish(study, validation, 0.85)
     locks = finish(LockStudy(study, ["x0", "x1"]), validation, 0.85)
-    assert choose(locks["x0"], 0.85).robust_share == 2 / 30
+    # Two applicants without a failure show a validity of √0.05 at 95% confidence.
+    assert (locks["x0"][0].robust_share, locks["x0"][0].validity) == (2 / 30, 1)
+    assert best_validity(locks["x0"]) <= 0.05**0.5
     assert choose(locks["x1"], 0.85).robust_share == 1
+
+
+def test_a_lock_that_falls_short_at_the_promised_tau_gets_one_smaller_tau():
+    """The judges agree with the live model on x0, and take up to 0.18 off the logit for x1."""
+    live, *judges = (linear(unit_features(2), [16, 12 - n / 25], -6) for n in range(10))
+    validation = Holdout(live, Explainer(live), judges, Settings(source="uniform", spread=1e-6))
+    study = Study([{"x0": n / 1000, "x1": 0} for n in range(30)])
+    study.begin(validation, 0.459)
+    study.advance(validation, study.waiting)
+    locked = LockStudy(study, ["x0"])
+    assert choose(study.points(validation), 0.85) and not choose(finish(locked, validation, 0.85)["x0"], 0.85)
+    study.begin(validation, locked.spare_tau(validation, 0.85))
+    study.advance(validation, study.waiting)
+    assert -logit(choose(finish(locked, validation, 0.85)["x0"], 0.85).tau) > 0.18
+    assert locked.spare_tau(validation, 0.999) is None
 
 
 def test_a_stand_in_advises_those_whom_it_declines_and_the_other_refits_judge():
@@ -135,7 +152,15 @@ def test_a_stand_in_advises_those_whom_it_declines_and_the_other_refits_judge():
     assert [t.verdicts for t in validation.run(dict(enumerate(rows[:4])), 1)] == ["-nn", "y-y"] * 2
 
 
-def test_a_judge_has_to_approve_the_far_end_of_a_range_too():
+def test_validity_is_that_of_the_worse_end_of_the_ranges():
+    def tally_of(*verdicts):
+        return tally(0.3, [Trial(n, 1, each) for n, each in enumerate(verdicts * 20)], [1] * 5)
+
+    mixed, far_ends_alone = tally_of("yyyya", "yyyay", "yyfyy"), tally_of("yyyyn", "yyyny", "yyyyy")
+    assert mixed.validity == pytest.approx(13 / 15) and mixed.bound == far_ends_alone.bound
+
+
+def test_a_judge_is_asked_about_the_far_end_of_a_range_too():
     schema = Schema.from_json([{"name": "income", "min": 0, "max": 100, "change": "increase", "step": 1}])
     card = 'feature,bin,points\nincome,"(-inf, 50)",0\nincome,"[50, {0})",100\nincome,"[{0}, inf)",0'
     live, judge = (Model(card.format(end).encode(), schema, cutoff=90, format="points") for end in (80, 60))
@@ -144,7 +169,7 @@ def test_a_judge_has_to_approve_the_far_end_of_a_range_too():
         holdout = Holdout(live, Explainer(live), [judge], replace(VARIANTS, **settings))
         return holdout.run({0: {"income": 30}}, 1)[0].verdicts
 
-    assert (verdict(), verdict(tolerance=0.1)) == ("y", "n")
+    assert (verdict(), verdict(tolerance=0.1)) == ("y", "a")
 
 
 def test_one_tau_holds_in_a_small_group_that_retrains_treat_worse():
