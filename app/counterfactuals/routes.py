@@ -72,13 +72,19 @@ async def list_counterfactuals(
     return json_response(f'{{"items":[{items}],"next_cursor":{encode(next_cursor(found, limit)).decode()}}}')
 
 
-@router.delete("", status_code=204, responses={204: {"headers": ERASED_HEADERS}})
+@router.delete("", status_code=204, responses={204: {"headers": ERASED_HEADERS}, **problems(409)})
 @for_explain
 async def erase_applicant(
-    services: ServicesDep, caller: CallerDep, reference: Text, model_id: Text | None = None
+    services: ServicesDep,
+    caller: CallerDep,
+    reference: Text,
+    model_id: Text | None = None,
+    column: Annotated[
+        Text | None, Query(description="The column with references, in batches without a `reference_column`.")
+    ] = None,
 ) -> Response:
-    """Delete all advice, rows of jobs and replayed responses with this reference. Uploaded files stay."""
-    storage, applicant = services.storage, erasure.Applicant(reference, model_id, caller.confined_to)
+    """Delete the advice, letters, returns, outcomes and rows of jobs with this reference. Uploads stay."""
+    storage, applicant = services.storage, erasure.Applicant(reference, model_id, caller.confined_to, column)
 
     def erase(connection: Connection) -> Response:
         counts = erasure.erase_applicant(connection, applicant)

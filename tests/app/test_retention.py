@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from datetime import timedelta
 
+import pytest
 import sqlalchemy as sa
 
 from app.demo import lender
@@ -14,7 +15,7 @@ from model_store.database import Database
 from model_store.migrate import migrate
 from model_store.storage import Storage
 from model_store.tables import metadata, now
-from tests.app.harness import ok
+from tests.app.harness import ok, refused
 from tests.app.retraining.family import LOSS, Family, applicants_csv
 from tests.app.sqlite_files import bytes_of_sqlite
 from tests.model_store.examples import stored_model
@@ -92,6 +93,35 @@ def test_a_row_without_a_reference_is_erased_by_the_column_that_identifies_it(se
     for job in jobs:
         rows = map(json.loads, service.get(f"/v1/batches/{job['id']}/rows").iter_lines())
         assert [row["columns"]["Loan no."] for row in rows] == list("134568")
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "is_ambiguous"),
+    [
+        ("customer_id", "amount_paid", False),
+        ("id", "House number", False),
+        ("customer_id", "loan_id", True),
+        ("SK_ID_CURR", "id", True),
+        ("ticket", "amount", True),
+    ],
+)
+def test_a_number_in_another_column_erases_nobody_else(embedded_service, own, other, is_ambiguous):
+    service, family = embedded_service, Family(embedded_service)
+    lines = [f"{own},{other},x0,x1", "500,600,0.1,0.1", "600,700,0.1,0.1"]
+    job = family.run("batches", file_id=service.upload("\n".join(lines).encode()), **LOSS)
+
+    def left():
+        rows = map(json.loads, service.get(f"/v1/batches/{job['id']}/rows").iter_lines())
+        return [row["columns"][own] for row in rows]
+
+    query = {"model_id": family.id}
+    if is_ambiguous:
+        response = service.delete("/v1/counterfactuals", params={"reference": "600", **query})
+        assert other in refused(response, 409, "column")["detail"] and left() == ["500", "600"]
+        query["column"] = own
+    assert erased(service, "700", **query) == (0, 0)
+    assert erased(service, "600", **query) == (1, 1)
+    assert left() == ["500"]
 
 
 def test_an_explain_key_erases_what_a_batch_holds(deployed_service):
