@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from core.alternatives import with_alternatives
-from core.answers import Answer, Notice, Optimality, Plan, Reason
+from core.answers import DECISION_IN_DOUBT, Answer, Notice, Optimality, Plan, Reason
 from core.applicant import Applicants
 from core.arrays import Mask
 from core.explanation import wording
@@ -27,6 +27,11 @@ from core.verification import verify
 
 NO_BOUND_WITH_FOLLOWERS = Notice(
     "proof_unavailable", "There is no bound on the cost, since the model has features that follow formulas."
+)
+AT_A_THRESHOLD = Notice(
+    DECISION_IN_DOUBT,
+    "A value lies right on one of the model's thresholds, where the ONNX file and your own system may round "
+    "differently, and that decides whether this applicant is approved.",
 )
 STILL_AGES = "The lock on {} rules out a step on it, but the feature still changes as the plan's months pass."
 
@@ -56,10 +61,14 @@ def advise(
     samples = dict(zip(plans, problem.evaluator.evaluate(advised).effective_samples.tolist(), strict=True))
     usual = dict(zip(plans, reference.plausibility(advised), strict=True)) if reference and plans else {}
     were_late, notices = (exact_timed_out | problem.clock.timed_out).tolist(), _notices(problem, reference)
+    logits = decision.logit(applicants.scores)
+    are_in_doubt = source.model.rounding.may_cross(baseline, logits, decision.cutoff_logit)
     answers = []
     for row, (score, reasons) in enumerate(zip(applicants.scores.tolist(), all_reasons, strict=True)):
         failed_policy, is_late = [rule.code for rule in decision.failed_policy(baseline[row])], were_late[row]
         warnings = notices + wording.review_notices(problem.schema, plans.get(row, ()), reasons)
+        if are_in_doubt[row] and not failed_policy:
+            warnings.append(AT_A_THRESHOLD)
         if row in plans:
             plan, *alternatives = (wording.with_sentences(each, problem) for each in plans[row])
             warnings += wording.sample_notices(samples[row])

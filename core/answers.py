@@ -12,7 +12,8 @@ ReasonDirection = Literal["too_high", "too_low", "missing", "level", "policy"]
 
 # Part of every cache key and stored answer. Raise it when the same request would get another answer.
 ENGINE_VERSION = "3"
-# The codes of two warnings that keep a letter from being written.
+# The codes of warnings that keep a letter from being written.
+DECISION_IN_DOUBT = "decision_in_doubt"
 UNREVIEWED_FEATURE = "unreviewed_feature"
 FILE_NO_LONGER_ACCEPTED = "file_no_longer_accepted"
 # The warning that says why a declined applicant has no counteroffer.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from app.pool.workspace import Workspace
-from core.answers import ENGINE_VERSION, Answer, Notice
+from core.answers import ENGINE_VERSION, FILE_NO_LONGER_ACCEPTED, Answer, Notice
 from core.extremes import OUT_OF_RANGE
 from model_store.advice import Advice, new_advice_id
 from model_store.encoding import encode
@@ -12,6 +12,8 @@ from model_store.tables import now
 
 PROMISE_FIELDS = ("validity", "calibration_id", "basis", "retrain_on", "covered_share")
 NO_PROMISE = "This advice carries no promise about retraining."
+# No calibration has measured an answer with one of these warnings.
+UNMEASURED = (OUT_OF_RANGE, FILE_NO_LONGER_ACCEPTED)
 CUT_SHORT = Notice(
     NOT_COVERED,
     "This answer has no promise, since timeout_ms cut its search short, and the calibration measured "
@@ -57,6 +59,6 @@ def _add_promise(body: dict[str, Any], target: Target, answer: Answer) -> None:
     body["settings"]["target_validity"] = target.validity
     caveats = [target.caveat] if target.caveat else []
     body["warnings"] = [*answer.warnings, *caveats]
-    is_measured = CUT_SHORT not in answer.warnings and all(w.code != OUT_OF_RANGE for w in answer.warnings)
+    is_measured = CUT_SHORT not in answer.warnings and all(w.code not in UNMEASURED for w in answer.warnings)
     if answer.status == "robust" and not caveats and is_measured:
         body["promise"] = {name: getattr(target, name) for name in PROMISE_FIELDS}

@@ -8,9 +8,11 @@ Warnings = Iterable[Mapping[str, str]]
 
 MISSING_MISREAD = "missing_values_misread"
 # A *doubt* is one of these warnings, which say that a file's scores are probably not those of the lender's
-# model.
+# model, or that they rest on a guess.
 DOUBTS = frozenset(
     {
+        "assumed_calibration_input",
+        "assumed_discriminant_analysis",
         "forest_not_averaged",
         "logits_look_like_points",
         "logits_look_like_probabilities",

@@ -7,7 +7,7 @@ batch's CSV file all come from it. To add a hold, write a function that returns 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from core.answers import FILE_NO_LONGER_ACCEPTED, UNREVIEWED_FEATURE
+from core.answers import DECISION_IN_DOUBT, FILE_NO_LONGER_ACCEPTED, UNREVIEWED_FEATURE
 from core.explanation.protected import PROTECTED_REASON, REASONS_UNCHECKED, protected_inputs
 from core.explanation.terms import OWN_LANGUAGE
 from core.extremes import OUT_OF_RANGE, Extremes
@@ -28,7 +28,14 @@ PLACEHOLDER_EMPTY = "placeholder_empty"
 # With these holds the letter may be right as it stands, and only a person can tell. With any other, it is
 # known to be wrong or incomplete.
 MATTERS_OF_JUDGMENT = frozenset(
-    {PROTECTED_REASON, REASONS_UNCHECKED, OUT_OF_RANGE, UNREVIEWED_FEATURE, FILE_NO_LONGER_ACCEPTED}
+    {
+        PROTECTED_REASON,
+        REASONS_UNCHECKED,
+        OUT_OF_RANGE,
+        UNREVIEWED_FEATURE,
+        FILE_NO_LONGER_ACCEPTED,
+        DECISION_IN_DOUBT,
+    }
 )
 
 
@@ -63,6 +70,7 @@ def find_holds(
         _reasons_unchecked(record, schema),
         _out_of_range(record, schema),
         _doubtful_file(record),
+        _doubtful_decision(record),
         _timed_out(record),
         _unreviewed_feature(record, schema),
         _closing_missing(own_words, language),
@@ -135,6 +143,12 @@ def _out_of_range(record: Record, schema: Schema) -> Hold | None:
 def _doubtful_file(record: Record) -> Hold | None:
     if cause := _warning(record, FILE_NO_LONGER_ACCEPTED):
         return Hold(FILE_NO_LONGER_ACCEPTED, f"{cause} Promote a corrected file, and ask for advice again.")
+    return None
+
+
+def _doubtful_decision(record: Record) -> Hold | None:
+    if cause := _warning(record, DECISION_IN_DOUBT):
+        return Hold(DECISION_IN_DOUBT, f"{cause} Check that your own system decided in the same way.")
     return None
 
 

@@ -67,6 +67,8 @@ class Rounding:
         sides = [1] if is_xgboost else [-1, 1]
         moved = [] if is_native else _with_moved_levels(session, schema, sides)
         self._level_scores = [replace(scores, session=each).logits for each in moved]
+        is_alike = self._library_rounds and not self._is_computed.any() and not moved
+        self._may_jump = self.has_steps and not is_alike
         for bound in session.inputs:
             self._is_number[[part.column for part in bound.parts]] &= bound.dtype.kind == "f"
 
@@ -99,7 +101,21 @@ class Rounding:
 
         `logits` are the points' own.
         """
-        lowest = reduce(np.minimum, (score(points) for score in self._level_scores), logits.copy())
+        return self._lowest(points, logits, 1)
+
+    def may_cross(self, points: Array, logits: Array, cutoff: float) -> Mask:
+        """Return where rounding can make a point's logit jump to the other side of the `cutoff` logit."""
+        crosses = np.zeros(len(points), dtype=bool)
+        for sign, rows in ((1, logits >= cutoff), (-1, logits < cutoff)) if self._may_jump else ():
+            if rows.any():
+                own = sign * logits[rows]
+                lowest = self._lowest(points[rows], own, sign)
+                crosses[rows] = (lowest < own - SAME_LOGIT) & (lowest < sign * cutoff + SAME_LOGIT)
+        return crosses
+
+    def _lowest(self, points: Array, logits: Array, sign: int) -> Array:
+        """Return the lowest value of `sign` times the logit. `logits` have that sign already."""
+        lowest = reduce(np.minimum, (sign * score(points) for score in self._level_scores), logits.copy())
         if self._library_rounds and not self._is_computed.any():
             return lowest
         doubts = self.doubt(points)
@@ -107,18 +123,18 @@ class Rounding:
         if not len(rows):
             return lowest
         moved = np.concatenate(points[rows] + self._sides[:, None] * doubts[rows])
-        both = self._score(moved).reshape(2, -1)
+        both = sign * self._score(moved).reshape(2, -1)
         lowest[rows] = np.minimum(lowest[rows], both.min(0))
         for row in rows[(np.abs(both - logits[rows]) > SAME_LOGIT).any(0)]:
-            lowest[row] = np.minimum(lowest[row], self._worst_combination(points[row], doubts[row]))
+            lowest[row] = np.minimum(lowest[row], self._worst_combination(points[row], doubts[row], sign))
         return lowest
 
-    def _worst_combination(self, point: Array, doubts: Array) -> float:
+    def _worst_combination(self, point: Array, doubts: Array, sign: int) -> float:
         """Find the worse direction for each value alone, and score the point with all moved so."""
         moves = self._sides[:, None] * np.diag(doubts)[doubts > 0]
-        alone = self._score(point + np.concatenate(moves)).reshape(2, -1)
+        alone = sign * self._score(point + np.concatenate(moves)).reshape(2, -1)
         worst = point + np.where((alone[0] < alone[1])[:, None], moves[0], moves[1]).sum(0)
-        return float(np.append(alone, self._score(worst[None])).min())
+        return float(np.append(alone, sign * self._score(worst[None])).min())
 
 
 def _first_steps(proto: ModelProto) -> list[NodeProto]:

@@ -11,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from core import Explainer, InputError, Settings
 from core.features.schema import Schema
@@ -96,3 +97,19 @@ def test_advice_from_a_stored_file_that_is_refused_today_is_held():
     answer = explainer.explain({"x0": 2, "x1": 0}, Settings(tau=1, samples=10))
     holds = find_holds(asdict(answer), schema, {}, "en")
     assert "file_no_longer_accepted" in [hold.code for hold in holds]
+
+
+def test_a_letter_is_held_wherever_rounding_makes_the_file_decide_unlike_its_library():
+    # The table has only even hundredths, so every split lies on an odd one.
+    even = np.arange(0, 60, 2)[:, None] / 100
+    fitted = make_pipeline(StandardScaler(), DecisionTreeClassifier()).fit(even, np.arange(30) % 2)
+    schema = Schema.from_json([{"name": "x0", "min": 0, "max": 1, "step": 0.01}])
+    model = Model(export_sklearn(fitted, even.astype(np.float32)), schema, "1")
+    points = np.arange(59)[:, None] / 100
+    answers = Explainer(model).explain_batch([{"x0": x} for x in points[:, 0].tolist()], Settings(tau=1))
+    holds = [[hold.code for hold in find_holds(asdict(answer), schema, {}, "en")] for answer in answers]
+    is_held = np.array(["decision_in_doubt" in codes for codes in holds])
+    differs = np.array([answer.status == "already_approved" for answer in answers]) != fitted.predict(points)
+    assert differs.any() and is_held[differs].all() and not is_held[::2].any()
+    plans = [[answer.counterfactual["x0"]] for answer in answers if answer.changes]
+    assert plans and fitted.predict(plans).all()

@@ -65,7 +65,8 @@ class RealScores:
             warn(
                 f"In {len(self._gaps):,} rows a value lies right at a tree's split, where the converted "
                 f"file takes the other branch. Their scores differ by up to {max(self._gaps):.2g}, and are "
-                "left out of the comparison. A scaler in front of trees causes this, and trees need none."
+                "left out of the comparison. Advice avoids such values, and a letter is held where one could "
+                "turn the decision."
             )
 
     def _is_at_split(self, points: Array) -> Any:

@@ -295,8 +295,8 @@ def _feed_lightgbm_logits(proto: ModelProto) -> Notice | None:
             "assumed_calibration_input",
             "The file calibrates a LightGBM model, and does not say whether the calibration was fitted on "
             "logits, as from LightGBM 4.7, or on probabilities, as before. Going by its slope, it is given "
-            f"{'logits' if takes_logits else 'probabilities'}. Give checks to confirm that. If they fail, "
-            "calibrate with method='isotonic'.",
+            f"{'logits' if takes_logits else 'probabilities'}. If that is wrong, calibrate with "
+            "method='isotonic'.",
         )
     for node in boosters if takes_logits else ():
         set_attributes(node, post_transform="NONE")
