@@ -67,6 +67,7 @@ def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -
         noting_omissions,
         parsed_file,
         require_applicable,
+        require_known_bins,
         require_no_omissions,
     )
     from core.risk.defaults import defaults_without_data
@@ -98,6 +99,8 @@ def inspect(workspace: Workspace, candidate: Candidate, derive_defaults: bool) -
             parity = {**comparison.summary, "file_id": candidate.file_id}
             notices += comparison.notices
         require_no_omissions(file, model.schema, points)
+        if not (parity or candidate.is_stored):
+            require_known_bins(file, model.schema, points)
         model.check(candidate.checks)
         require_right_class(records, Sample(points, numbers, []), model, fields, candidate.is_stored)
     defaults = Reference(model, points).defaults() if derive_defaults else {}

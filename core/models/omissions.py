@@ -13,12 +13,13 @@ from core.arrays import Array, Mask
 from core.errors import Fault
 from core.features.feature import Feature
 from core.features.schema import Schema
+from core.models.formats.bins import interval_ends, read_number
 from core.models.formats.booster import Booster, Rule
 from core.models.formats.characteristics import MISSING, points_of, special_row
 from core.models.formats.fields import plain
 from core.models.formats.file import ModelFile
 from core.models.formats.lightgbm import LightGBMFile
-from core.models.formats.matching import listed
+from core.models.formats.matching import listed, match_by_name
 from core.models.formats.points import Card
 from core.models.formats.xgboost import XGBoostFile
 
@@ -70,6 +71,37 @@ def _card_omissions(card: Card, schema: Schema, points: Array | None) -> Iterato
             f"Row {row.number} gives points to the Special values of '{row.feature}', and the card does not "
             f"say which those are. State the numbers{example}, or none.",
         )
+
+
+def rounded_end(file: ModelFile | None, schema: Schema, points: Array) -> Fault | None:
+    """Return a fault if the table has a value whose bin optbinning's rounding of the ends leaves open.
+
+    optbinning gives every feature a Special row, and by default writes every end with two decimals. It cuts
+    halfway between two values, so the ends for whole numbers are exact. Only the lender's scores can show
+    that the rounding did no harm.
+    """
+    if not isinstance(file, Card) or not all(map(special_row, file.lines)):
+        return None
+    sources = match_by_name([field.name for field in file.fields], schema, allow_unused=True)
+    ends = [
+        (source, line, text, number)
+        for source, lines in zip(sources, file.lines, strict=True)
+        for line in lines
+        for text in (interval_ends(line.bin) or ())[:2]
+        if (number := read_number(text, file.numerals.mark)) is not None and np.isfinite(number)
+    ]
+    if not all(re.fullmatch(r"-?\d+[.,]\d\d", text) for _, _, text, _ in ends):
+        return None
+    for source, line, text, number in ends:
+        values = points[:, source.column]
+        if (values % 1 > 0).any() and (np.abs(values - number) <= 0.005).any():
+            return Fault(
+                "score_column",
+                f"Row {line.number} has a bin of '{line.feature}' that ends at {text}, which optbinning has "
+                "probably rounded. The table has values so near it that their bin is unknown. Fit the card "
+                "with show_digits=8, or give your own scores.",
+            )
+    return None
 
 
 def _booster_omissions(file: Booster, schema: Schema, points: Array | None) -> list[Fault]:

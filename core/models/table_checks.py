@@ -16,7 +16,7 @@ from core.models.formats.matching import listed
 from core.models.formats.recognition import NAMES
 from core.models.formats.scoring import Scoring
 from core.models.model import Model
-from core.models.omissions import find_omissions
+from core.models.omissions import find_omissions, rounded_end
 
 FOUND = "To reproduce your scores, the file is read with this `scoring`, which is kept with the model"
 
@@ -48,6 +48,12 @@ def require_applicable(file: ModelFile | None, model: Model) -> None:
 def require_no_omissions(file: ModelFile | None, schema: Schema, points: Array | None) -> None:
     if faults := find_omissions(file, schema, points):
         raise InputError(*faults[0], *faults[1:])
+
+
+def require_known_bins(file: ModelFile | None, schema: Schema, points: Array | None) -> None:
+    """Refuse a card whose rounded ends matter in this table. Call this where no scores confirm the card."""
+    if points is not None and (fault := rounded_end(file, schema, points)):
+        raise InputError(*fault)
 
 
 def describe_found(stated: Scoring, found: Scoring) -> str | None:

@@ -11,6 +11,7 @@ import pytest
 
 from core.errors import InputError
 from core.models.formats import check_format, format_of, read
+from core.models.omissions import rounded_end
 from core.models.parity import compare_scores
 from tests.core.models.formats.scoring import category, number, refusal, scores
 from tests.core.models.formats.tables import draft, points_of
@@ -129,6 +130,17 @@ def test_parity_allows_for_rounded_points_and_names_rounded_ends():
         compare(0.35, 1.26)
     with pytest.raises(InputError, match="show_digits"):
         compare(0.3456, 1.2349)
+
+
+@pytest.mark.parametrize(
+    ("end", "step", "is_open"), [("0.36", 0.01, True), ("0.36500000", 0.01, False), ("5.00", 1, False)]
+)
+def test_an_end_that_optbinning_rounded_is_noticed_where_the_table_has_values_at_it(end, step, is_open):
+    content = f"Variable;Bin;Points\na;(-inf, {end});3\na;[{end}, inf);9\na;Special;4\na;Missing;4".encode()
+    table = pd.DataFrame({"a": (step * np.arange(100)).round(2)})
+    _, model = draft(content, "points", table, cutoff=5)
+    fault = rounded_end(read(content, "points"), model.schema, points_of(table, model))
+    assert bool(fault and "show_digits" in fault.message) == is_open
 
 
 def test_ranges_that_share_an_end_name_their_rows():
