@@ -97,6 +97,9 @@ def _search(one: Problem, starts: Array, options: TreeOptions) -> tuple[list[Arr
             break
         starts = point[None]
         approval, risk = _margins(one, starts)
+        if min(approval, risk) >= 0 and not all(r.holds(starts, one.baseline)[0] for r in one.schema.rules):
+            # The compiled search does not know this rule as verification does, so no other target helps.
+            return passing, True
         if is_passing := min(approval, risk) >= 0:
             passing.append(point)
         refused |= not is_passing

@@ -16,6 +16,7 @@ from core.search import BLACK_BOX, GRADIENT, LEVERS, TREES, solve, solve_robustl
 from core.solvers.exact.rounding import is_proved
 from core.solvers.exact.solver import ExactSolver
 from core.solvers.stepwise import StepwiseSolver
+from core.solvers.trees.encoding import TreeEncoding
 from tests.core import oracle
 from tests.core.solvers import small_problems as small
 
@@ -169,3 +170,12 @@ def test_a_problem_cannot_be_changed():
     problem = small.request(small.registered("card"), small.declined("card", 1)[0])
     with pytest.raises(FrozenInstanceError):
         problem.tau = np.zeros(1)
+
+
+def test_the_black_box_takes_over_where_the_compiled_search_does_not_know_a_rule(monkeypatch):
+    model, origin, _ = restricted("card", "linear_change")
+    free = small.registered("card")
+    monkeypatch.setattr("core.solvers.trees.solver.TreeEncoding", lambda _, bins: TreeEncoding(free, bins))
+    problem = small.request(model, origin)
+    point = TREES.solve(problem).point()
+    assert_approved_and_allowed(problem, point, "linear_change")
