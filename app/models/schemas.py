@@ -309,7 +309,7 @@ class Submission(Definition):
     """A definition with what it is checked against, and the defaults of its requests."""
 
     defaults: AdviceSettings | None = None
-    reference_file_id: Text | None = Field(None, description="An uploaded CSV of past applicants.")
+    reference_file_id: Text | None = Field(None, description="An uploaded table of past applicants.")
     checks: list[Check] = Field([], max_length=MAX_CHECKS)
 
 

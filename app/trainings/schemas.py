@@ -108,7 +108,7 @@ class TrainingResult(BaseModel):
     variants: list[str] = Field(description="The names of the variants that were added, besides `base`.")
     metrics: Metrics
     tradeoff: Tradeoff | None = Field(description="Only for a new model of the counterfactual objective.")
-    held_out_file_id: str = Field(description="A CSV of the held-out applicants, to calibrate on.")
+    held_out_file_id: str = Field(description="A table of the held-out applicants, to calibrate on.")
     declined_row: int | None = Field(
         None, description="A held-out row of the file, from 0, that the model narrowly declines."
     )

@@ -34,24 +34,24 @@ FEW_ROWS = 10
 FIXED = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbosity": -1, "max_bin": 127}
 
 
-class Shape(NamedTuple):
+class TreeShape(NamedTuple):
     trees: int
     leaves: int
     depth: int
     leaf_rows: int
 
 
-USUAL_SHAPE = Shape(trees=100, leaves=16, depth=6, leaf_rows=20)
+USUAL_SHAPE = TreeShape(trees=100, leaves=16, depth=6, leaf_rows=20)
 
 
-def shape_of(flat: FlatTrees, points: Array) -> Shape:
+def shape_of(flat: FlatTrees, points: Array) -> TreeShape:
     """Return the number of trees, the size of the larger ones, and how many rows a small leaf holds."""
     roots = flat.roots[:: math.ceil(len(flat.roots) / MEASURED_TREES)]
     leaves, depths = zip(*(_size(flat, root) for root in roots), strict=True)
     stride = math.ceil(len(points) / MEASURED_ROWS)
     counts = stride * np.unique(replace(flat, roots=roots).leaves(points[::stride]), return_counts=True)[1]
     most_leaves = max(2, math.ceil(np.quantile(leaves, 0.9)))
-    return Shape(len(flat.roots), most_leaves, max(1, *depths), int(np.quantile(counts, 0.02)))
+    return TreeShape(len(flat.roots), most_leaves, max(1, *depths), int(np.quantile(counts, 0.02)))
 
 
 def _size(flat: FlatTrees, root: int) -> tuple[int, int]:
@@ -131,14 +131,14 @@ class Trees(Family):
         return np.flatnonzero(np.isin(owners, tested))
 
     @cached_property
-    def shape(self) -> Shape:
+    def shape(self) -> TreeShape:
         """The live model's shape, within the limits."""
         shape = shape_of(self.flat, self.loans.points) if self.flat else USUAL_SHAPE
         leaves = min(shape.leaves, MAX_LEAVES)
         trees = min(shape.trees, MAX_TREES, MAX_TOTAL_LEAVES // leaves)
         # Trees that are cut down get larger leaves, so that they still divide all the rows evenly.
         leaf_rows = len(self.loans) // (4 * leaves) if leaves < shape.leaves else 1
-        return Shape(trees, leaves, shape.depth, max(shape.leaf_rows, leaf_rows))
+        return TreeShape(trees, leaves, shape.depth, max(shape.leaf_rows, leaf_rows))
 
     @cached_property
     def placement(self) -> Placement:
