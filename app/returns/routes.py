@@ -6,7 +6,7 @@ from app.http.idempotency import key_of
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
 from app.http.routing import ServicesDep, json_response, makes_a_change, resource_router
-from app.returns.schemas import NewReturn, Return, ReturnPage
+from app.returns.schemas import NewReturn, ReturnPage, ReturnRecord
 from app.returns.service import decide
 from model_store import returns
 
@@ -18,7 +18,7 @@ router = resource_router("returns")
 @makes_a_change
 async def create_return(
     body: NewReturn, request: Request, services: ServicesDep, caller: CallerDep
-) -> Return:
+) -> ReturnRecord:
     """Decide on an applicant who comes back after a letter, and store the decision."""
     return await decide(services, body, caller.confined_to, key_of(request))
 
@@ -38,11 +38,11 @@ async def list_returns(
     wanted = {"model_id": model_id, "reference": reference, "letter_id": letter_id}
     wanted["client"] = caller.confined_to
     found = await services.storage.read(returns.list_returns, wanted, cursor, limit + 1)
-    items = [Return.model_validate_json(record.body) for record in found[:limit]]
+    items = [ReturnRecord.model_validate_json(record.body) for record in found[:limit]]
     return ReturnPage(items=items, next_cursor=next_cursor(found, limit))
 
 
-@router.get("/{return_id}", response_model=Return, responses=problems(404))
+@router.get("/{return_id}", response_model=ReturnRecord, responses=problems(404))
 @for_explain
 async def get_return(return_id: Text, services: ServicesDep, caller: CallerDep) -> Response:
     """Get one return, exactly as it was first sent."""

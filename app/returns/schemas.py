@@ -37,7 +37,7 @@ class Assessor(BaseModel):
     cutoff: float
 
 
-class Return(BaseModel):
+class ReturnRecord(BaseModel):
     """The decision on an applicant who came back, and what it rests on."""
 
     id: str
@@ -75,5 +75,5 @@ class Return(BaseModel):
 
 
 class ReturnPage(BaseModel):
-    items: list[Return]
+    items: list[ReturnRecord]
     next_cursor: str | None

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from app.calibrations.watch import stop_if_broken
 from app.counterfactuals.service import assess
 from app.http.commits import commit
-from app.returns.schemas import Assessor, NewReturn, Return
+from app.returns.schemas import Assessor, NewReturn, ReturnRecord
 from app.services import Services
 from app.settings.defaults import cached_schema
 from core.answers import Notice
@@ -29,7 +29,7 @@ MOST_LETTERS = 50
 
 async def decide(
     services: Services, request: NewReturn, client: str | None, replay_key: str | None
-) -> Return:
+) -> ReturnRecord:
     """`replay_key` is that of the request's stored response, which is erased with the return."""
     (letter, *earlier), record = await services.storage.read(_find_letters, request, client)
     adviser = model = await services.catalog.get(letter.model_id)
@@ -56,7 +56,7 @@ async def decide(
     )
     warnings = [*found.warnings, *(_earlier_commitments(letter, earlier, today) * (decision == "declined"))]
     fields: dict[str, Any] = vars(found) | {"warnings": warnings}
-    result = Return(
+    result = ReturnRecord(
         **fields,
         id=new_advice_id(),
         created_at=made_at,
@@ -83,7 +83,7 @@ async def decide(
         body=result.model_dump_json(),
     )
 
-    def store(connection: Connection) -> Return:
+    def store(connection: Connection) -> ReturnRecord:
         # Only a failure can tip the balance against the promise.
         if add_return(connection, stored, replay_key) and not found.approved_now:
             stop_if_broken(connection, adviser)
@@ -109,7 +109,7 @@ def _find_letters(
     return letters, find_advice(connection, letters[0].advice_id)
 
 
-def _tests_promise(result: Return) -> bool:
+def _tests_promise(result: ReturnRecord) -> bool:
     """A promise says that an updated model approves the first plan, if nothing else has changed.
 
     So a return says nothing of it if the model is still the same, or if the applicant would have been
