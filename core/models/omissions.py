@@ -58,12 +58,12 @@ def _card_omissions(card: Card, schema: Schema, points: Array | None) -> Iterato
     neutral = {round(points_of(row, mark), 6) if row else None for row in specials}
     open_rows = []
     for source, row in card.special_rows(schema):
-        codes = list(source.feature.special_values)
-        codes += [] if points is None else _codes_in(source.feature, points[:, source.column])
+        codes = [code if isinstance(code, str) else plain(code) for code in source.feature.special_values]
+        codes += [] if points is None else map(plain, _codes_in(source.feature, points[:, source.column]))
         own = next(lines for lines in card.lines if row in lines)
         as_missing = any(line.bin.casefold() == MISSING and line.points == row.points for line in own)
         if codes or row.size or not (as_missing or len(neutral) == 1 < len(specials)):
-            open_rows.append((row, f", such as {plain(codes[0])}" if codes else ""))
+            open_rows.append((row, f", such as {codes[0]}" if codes else ""))
     if open_rows:
         row, example = max(open_rows, key=lambda found: bool(found[1]))
         yield Fault(
