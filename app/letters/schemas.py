@@ -115,7 +115,12 @@ class PreviewRequest(Addressee):
     counterfactual_id: Text | None = None
     creditor: Creditor | None = None
     letter: ByLanguage[LetterWords] | None = None
-    recipient: Recipient = Recipient(name="Jane Doe", address=["Street and number", "Town and postal code"])
+    # A factory keeps the sample out of the schema, where it breaks the generated Java client.
+    recipient: Recipient = Field(
+        default_factory=lambda: Recipient(
+            name="Jane Doe", address=["Street and number", "Town and postal code"]
+        )
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
