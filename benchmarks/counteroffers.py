@@ -37,7 +37,7 @@ def largest_by_brute_force(lender: Lender, row: dict) -> float:
     ]
     loans = pd.DataFrame([row | {"loan_amnt": a, "term": n} for a in amounts for n in TERMS]).astype(float)
     passes = monthly(loans.loan_amnt, APR, loans.term).round(2) <= CAP * loans.annual_inc / 12
-    for rate in (APR, max(APR, row["int_rate"])):
+    for rate in (row["int_rate"], max(APR, row["int_rate"])):
         rise = monthly(loans.loan_amnt, rate, loans.term) / monthly(asked, row["int_rate"], row["term"])
         rows = loans.assign(int_rate=rate, installment=row["installment"] * rise)
         passes &= lender.trees.predict_proba(rows)[:, 1] >= lender.model.cutoff

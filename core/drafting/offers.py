@@ -47,7 +47,8 @@ def draft_offers(draft: Draft) -> tuple[Fields | None, list[str]]:
         "The model has no term, so `offers.terms` are a guess.": not loan.has_term,
         "A term that has no one-hot column of its own must be added to `offers.terms`.": loan.is_one_hot,
         "The model has no income, so no share of it caps an offer's payment.": not has_income,
-        "The model reads the rate, so an offer must pass at the rate that you set.": loan.rate is not None,
+        "The model reads the rate, so an offer must also pass at yours, if it is higher.": loan.rate
+        is not None,
     }
     return offers, [" ".join([WHICH_RATE, *(note for note, applies in notes.items() if applies)])]
 

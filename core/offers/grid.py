@@ -40,7 +40,7 @@ class Loans(NamedTuple):
 
 
 class OfferGrid:
-    """Every amount of the lender's grid, with every term, down payment and rate, for the applicant at `own`.
+    """Every amount of the lender's grid, with every term and down payment, for the applicant at `own`.
 
     The lender's `offers` say how far an offer may go. A feature's direction and step are for plans.
     `obstacles` collects what has ruled loans out, in words.
@@ -71,24 +71,17 @@ class OfferGrid:
         return range(math.ceil(steps - 1e-9) - 1, fewest - 1, -1)
 
     def _list_ways(self) -> Loans:
-        """Return the amount asked for with each term, down payment and rate. Followers are not yet set.
-
-        The rate is NaN where the model does not read it, since the score alone then decides it.
-        """
+        """Return the amount asked for with each term and down payment. Followers and rates are not set."""
         loan, points, ways = self._loan, [], []
-        rates = [math.nan] if loan.rate is None else self.offers.rates
         extras = self._extra_down_payments()
         for months in self.terms:
             positions = loan.term_positions(months) or {}
-            for apr in rates:
-                for extra in extras:
-                    points.append(point := self._own.copy())
-                    point[list(positions)] = list(positions.values())
-                    if loan.rate is not None:
-                        point[loan.rate] = loan.rate_position(apr)
-                    if extra:
-                        point[loan.down_payment] += extra
-                    ways.append((self.asked, months, math.nan, apr, math.nan))
+            for extra in extras:
+                points.append(point := self._own.copy())
+                point[list(positions)] = list(positions.values())
+                if extra:
+                    point[loan.down_payment] += extra
+                ways.append((self.asked, months, math.nan, math.nan, math.nan))
         return Loans(np.array(points), *np.array(ways, dtype=float).reshape(-1, 5).T)
 
     def _extra_down_payments(self) -> list[float]:
@@ -108,8 +101,7 @@ class OfferGrid:
 
     def approved(self, amounts: Array) -> Loans:
         """Return the loans of these amounts that keep every limit, and that the model approves."""
-        if not len((loans := self._without_help_from_rate(self._at(amounts))).amount):
-            return loans
+        loans = self._at(amounts)
         follow(self._schema, loans.points, self._own)
         loans = loans._replace(down_payment=self._loan.down_payments(loans.points))
         is_left = np.ones(len(loans.amount), dtype=bool)
@@ -120,30 +112,29 @@ class OfferGrid:
         if not (is_left := self._noting(SCORE, self._decision.passes(scores))).any():
             return loans.take(is_left)
         rates = self._rates(scores)
-        agrees = np.where(np.isnan(loans.apr), ~np.isnan(rates), loans.apr == rates)
-        is_left &= self._noting("a score whose tier has no rate, or another rate", agrees | ~is_left)
+        is_left &= self._noting("a score whose tier has no rate", ~np.isnan(rates) | ~is_left)
         payments = np.round(payment(loans.amount, rates, loans.months), self.decimals)
         if share := self.offers.max_payment_to_income:
             obstacle = f"the cap on the payment, of {100 * share:g}% of income"
             is_left &= self._noting(obstacle, (payments <= share * self.income * (1 + 1e-12)) | ~is_left)
-        return loans._replace(apr=rates, payment=payments).take(is_left)
+        return self._passing_at_their_rates(loans._replace(apr=rates, payment=payments).take(is_left))
 
-    def _without_help_from_rate(self, loans: Loans) -> Loans:
-        """Return the loans that would not owe an approval to a rate below the applicant's own.
+    def _passing_at_their_rates(self, loans: Loans) -> Loans:
+        """Return the loans that are still approved where the offer's rate is above the applicant's own.
 
-        A model that reads the rate has learned that risky borrowers were charged more. It would approve the
-        very loan that it has just declined, if only that were cheaper.
+        An offer's row keeps the applicant's rate. A model that reads it has learned that risky borrowers were
+        charged more, and would approve the very loan that it has just declined, if only that were cheaper.
         """
         if (column := self._loan.rate) is None:
             return loans
-        rates = self._schema.features[column].amounts
-        if not (is_cheaper := rates(loans.points[:, column]) < rates(self._own[column])).any():
-            return loans
-        points, passes = loans.points[is_cheaper], ~is_cheaper
-        points[:, column] = self._own[column]
-        follow(self._schema, points, self._own)
-        passes[is_cheaper] = self._decision.passes(self._model.predict(points))
-        return loans.take(self._noting("the model's score at the applicant's own rate", passes))
+        amounts, points = self._schema.features[column].amounts, loans.points.copy()
+        for apr in np.unique(loans.apr).tolist():
+            points[loans.apr == apr, column] = self._loan.rate_position(apr)
+        passes = amounts(points[:, column]) <= amounts(self._own[column])
+        if not passes.all():
+            follow(self._schema, dearer := points[~passes], self._own)
+            passes[~passes] = self._decision.approves(self._model.predict(dearer), dearer)
+        return loans.take(self._noting("the model's score at the offer's higher rate", passes))
 
     def _noting(self, obstacle: str, passes: Mask) -> Mask:
         if not passes.all():
@@ -171,13 +162,7 @@ class OfferGrid:
         is_outside = (points < np.fmin(schema.low, own)) | (points > np.fmax(schema.high, own))
         is_outside |= is_moved & schema.is_unknown(points) & ~schema.is_derived
         for column in np.flatnonzero(is_outside.any(0)).tolist():
-            if column != self._loan.rate:
-                yield f"the range of {schema.names[column]}", ~is_outside[:, column]
-        term = None if self._loan.term is None else schema.features[self._loan.term]
-        if term and term.max_change_share is not None and not self.offers.max_payment_to_income:
-            # Nothing else would keep a much shorter term from multiplying the payment.
-            is_too_short = loans.months < (1 - term.max_change_share) * self.asked_months
-            yield f"the max_change_share of {term.name}", ~is_too_short
+            yield f"the range of {schema.names[column]}", ~is_outside[:, column]
         for name, constraint in self._settings.constraints.items():
             keeps = self._keeps(name, constraint, points) | ~is_moved[:, schema.columns[name]]
             yield f"the request's constraint on {name}", keeps

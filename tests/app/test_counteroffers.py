@@ -68,10 +68,9 @@ def test_the_notice_leads_with_the_offer_and_its_deadline_and_then_plans_for_the
     assert [change["feature"] for change in answer["changes"]] == ["debt"]
     text, letter = text_of(embedded_service, answer)
     last = datetime.fromisoformat(letter["issued_at"]).astimezone(ZoneInfo("America/Chicago")) + timedelta(14)
-    in_order = ["$9,500", f"{last:%B} {last.day}, {last.year}", "$211.32", "$12,679.20", "principal reasons"]
-    places = [
-        text.index(each) for each in (*in_order, "the loan that you asked for", "$4,100", "Equal Credit")
-    ]
+    in_order = ["$9,500", f"{last:%B} {last.day}, {last.year}", "$211.32", "$12,679.20"]
+    in_order += ["the loan that you asked for", "$4,100", "principal reasons", "Equal Credit"]
+    places = [text.index(each) for each in in_order]
     assert places == sorted(places)
     assert "This letter is not an offer" not in text
     plain = embedded_service.get(f"/v1/counterfactuals/{answer['id']}/letter").text

@@ -114,10 +114,12 @@ def test_the_first_offer_is_the_largest_that_brute_force_finds_and_none_is_worse
     assert 3 <= offered < len(rows)
 
 
-# The payments that amortization tables give for these loans.
+# A published amortization chart gives 6.43509 and 3.69619 a month for each 1,000 of the first two loans.
 @pytest.mark.parametrize(
     ("amount", "apr", "months", "payment", "total"),
     [
+        (100_000, 0.02, 180, 643.51, 115_831.8),
+        (100_000, 0.02, 360, 369.62, 133_063.2),
         (100_000, 0.06, 360, 599.55, 215_838),
         (200_000, 0.065, 360, 1264.14, 455_090.4),
         (10_000, 0.12, 36, 332.14, 11_957.04),
@@ -178,14 +180,13 @@ def test_without_a_price_the_full_amount_can_be_had_with_more_down():
     assert [(o.amount, o.down_payment) for o in offers] == [(10_000, 3000), (8000, 1000), (5000, 1000)]
 
 
-def test_without_a_cap_on_the_payment_a_term_shrinks_no_more_than_it_may_in_a_plan():
+def test_without_a_cap_on_the_payment_every_term_of_the_lender_is_offered():
     term = {"name": "term", "meaning": "loan_term", "min": 6, "max": 72, "max_change_share": 0.5}
     model = linear([AMOUNT, term], [-1e-3, -0.1], 11.45, OFFERS | {"terms": [6, 24, 48]})
-    assert loans(explain(model, {"amount": 10_000, "term": 48}))[0] == (9000, 24)
-    assert loans(explain(model, {"amount": 10_500, "term": 12}))[0] == (10_500, 6)
+    assert loans(explain(model, {"amount": 10_000, "term": 48}))[0] == (10_000, 6)
 
 
-def test_a_tier_gives_its_rate_and_a_model_that_reads_the_rate_is_given_that_one():
+def test_a_tier_gives_its_rate_and_an_offers_row_keeps_the_applicants_own():
     tiers = [{"name": "A", "cutoff": 0.9, "apr": 0.08}, {"name": "B", "cutoff": 0.5}]
     terms = {"apr": 0.15, "terms": [36]}
     blind = explain(linear([AMOUNT], [-1e-3], 9.05, terms, tiers), {"amount": 10_000})
@@ -193,14 +194,14 @@ def test_a_tier_gives_its_rate_and_a_model_that_reads_the_rate_is_given_that_one
         (9000, "B", 0.15),
         (6800, "A", 0.08),
     ]
-    # The log-odds are 9.05 − amount / 1000 at 15%, and 0.7 more at 8%. Tier A takes 2.197.
+    # The log-odds are 9.05 − amount / 1000 at 15%, and 0.4 more at 11%. Tier A takes 2.197.
     model = linear([AMOUNT, RATE], [-1e-3, -0.1], 10.55, terms, tiers)
     offers = explain(model, {"amount": 10_000, "rate": 11}).counteroffers
-    assert [(o.amount, o.tier, o.input["rate"]) for o in offers[:2]] == [(9000, "B", 15), (7500, "A", 8)]
-    assert offers[1].monthly_payment == round(monthly(7500, 0.08, 36), 2)
+    assert [(o.amount, o.tier, o.input["rate"]) for o in offers[:2]] == [(9000, "B", 11), (7200, "A", 11)]
+    assert offers[1].monthly_payment == round(monthly(7200, 0.08, 36), 2)
     # At 15% the model would approve the very loan that it declines at 20%.
     first = explain(model, {"amount": 9000, "rate": 20}).counteroffers[0]
-    assert (first.amount, first.apr, first.input["rate"]) == (8500, 0.15, 15)
+    assert (first.amount, first.apr, first.input["rate"]) == (8500, 0.15, 20)
 
 
 def test_constraints_policy_and_the_cap_bind_and_are_named_where_nothing_is_left():
