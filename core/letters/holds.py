@@ -65,6 +65,8 @@ def find_holds(
     advice must also make a complete legal notice.
     """
     language = language or record["settings"].get("language", "en")
+    # An earlier release has already shown this letter with these words, and its revision can get no others.
+    was_shown = _is_from_before_holds(record) and not notice
     holds = (
         _protected_reason(record),
         _reasons_unchecked(record, schema),
@@ -74,7 +76,7 @@ def find_holds(
         _timed_out(record),
         _unreviewed_feature(record, schema),
         _closing_missing(own_words, language),
-        _words_missing(Unworded(record, schema, language), language),
+        None if was_shown else _words_missing(Unworded(record, schema, language), language),
     )
     omissions = [Hold(*omission) for omission in find_omissions(record, notice)] if notice else []
     return [*filter(None, holds), *omissions]
