@@ -40,15 +40,15 @@ class Loan:
         }
         # The one-hot columns of the term, by the months that their names give.
         self._flags = {m: column for column, f in terms.items() if f.yes_no and (m := _months_in(f.name))}
-        self.term = None if self._flags else next(iter(terms), None)
+        self._term = None if self._flags else next(iter(terms), None)
         self.has_term = bool(terms)
 
     @property
     def named_terms(self) -> list[int]:
         """The terms that the model's levels or one-hot columns name, in months."""
-        if self.term is None:
+        if self._term is None:
             return sorted(self._flags)
-        feature = self._schema.features[self.term]
+        feature = self._schema.features[self._term]
         months = [amount * _months_per_unit(feature) for amount in feature.level_amounts or ()]
         return sorted({int(each) for each in months if each >= 1 and each.is_integer()})
 
@@ -62,11 +62,11 @@ class Loan:
         A term without a one-hot column is the level that was dropped, for which all columns are 0.
         """
         features = self._schema.features
-        if self.term is None:
+        if self._term is None:
             return {column: features[column].yes_no[own == months] for own, column in self._flags.items()}
-        feature = features[self.term]
+        feature = features[self._term]
         position = _position_of(feature, months / _months_per_unit(feature))
-        return None if position is None else {self.term: position}
+        return None if position is None else {self._term: position}
 
     def rate_position(self, apr: float) -> float | None:
         """Return a yearly rate as the model takes it, or None if that is none of the feature's values."""
@@ -91,10 +91,10 @@ class Loan:
     def months(self, point: Array) -> float:
         """Return the term at one point in months, or NaN where it is not known."""
         features = self._schema.features
-        if self.term is None:
+        if self._term is None:
             chosen = (months for months, c in self._flags.items() if point[c] == features[c].yes_no[True])
             return next(chosen, math.nan)
-        return float(self._read(point, self.term)) * _months_per_unit(features[self.term])
+        return float(self._read(point, self._term)) * _months_per_unit(features[self._term])
 
     def down_payment_line(self, own: Array) -> tuple[float, float] | None:
         """Return the amount as `intercept + slope * down payment`, for an applicant where it is so.
