@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import socket
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -85,6 +86,11 @@ class Client:
             raise CommandFailed(_complaint(response))
         return response.json()
 
+    @cached_property
+    def _certificates(self) -> ssl.SSLContext:
+        """The trusted authorities. Reading them takes far longer than a request, so it is done once."""
+        return httpx.create_ssl_context()
+
     @contextmanager
     def _response(
         self, method: str, path: str, media_type: str = "application/json", content: Any = None
@@ -94,9 +100,9 @@ class Client:
         timeout = httpx.Timeout(300, connect=5)
         try:
             # httpx reads the proxy variables only for a client that is given no transport.
-            transport = httpx.HTTPTransport() if self._bypasses_proxy else None
+            transport = httpx.HTTPTransport(verify=self._certificates) if self._bypasses_proxy else None
             with (
-                httpx.Client(transport=transport, timeout=timeout) as client,
+                httpx.Client(transport=transport, verify=self._certificates, timeout=timeout) as client,
                 client.stream(method, self._url + path, content=content, headers=headers) as response,
             ):
                 if not response.is_success:
