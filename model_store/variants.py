@@ -37,7 +37,10 @@ def is_repeat(model: StoredModel, name: str, file_id: str, weight: float) -> boo
 
 
 def add_variant(connection: sa.Connection, checked: StoredModel, variant: Variant) -> StoredModel:
-    """`checked` is the model that the file was found to fit. A repeat can bring a variant's `parity`."""
+    """Add a variant to `checked`, the model that its file was found to fit.
+
+    Adding the same variant again changes nothing, except that it can bring a `parity`.
+    """
     model = change_model(connection, checked.id)
     if model.fingerprint != checked.fingerprint:
         raise Conflict("model_changed", "The model was replaced meanwhile. Add the variant again.")

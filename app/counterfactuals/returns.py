@@ -20,7 +20,7 @@ def assess(
     months_passed: int,
     language: str,
 ) -> Assessed:
-    """`then` has the file and the revision that gave the advice."""
+    """Assess a returning applicant by the `live` model, and by `then`, the one that gave the advice."""
     adviser, model = workspace.model(then), workspace.model(live)
     with inside("input"):
         found = assess_return(adviser, model, advice, row, months_passed, language)

@@ -79,7 +79,7 @@ else:
 
 
 def check_wording(letter: Mapping[str, Any] | None, *, has_creditor: bool) -> None:
-    """`letter` has the `LetterWords` of each language."""
+    """Raise an error unless the lender's own wording, which `letter` has by language, can be used."""
     for language, words in (letter or {}).items():
         check_language(language, f"letter.{language}")
         for name, text in words.model_dump(exclude_none=True).items():

@@ -183,7 +183,7 @@ def variants_commit(model_id: str, params: TrainingParams, definition: str, trai
 
 
 def _variants(trained: Trained, search: str, revision: int) -> list[Variant]:
-    """A network that was trained here has no other scores to be held to, so it has parity from the start."""
+    """Return a variant for each trained network. It has parity, since there are no other scores for it."""
     return [
         Variant(
             name=variant_name(number),

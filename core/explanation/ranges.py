@@ -68,7 +68,7 @@ class Sides:
         self._rules = [rule for rule in schema.rules if not isinstance(rule, PolicyRule)]
 
     def boxes(self, ends: Array) -> Boxes:
-        """The boxes of `[n, sides]` ends."""
+        """Return a box around the advice for each row of `[n, sides]` ends of its ranges."""
         point, low, high = np.full((3, len(ends), len(self._point)), self._point)
         low[:, self.columns[~self._is_rising]] = 0.0 - ends[:, ~self._is_rising]
         high[:, self.columns[self._is_rising]] = ends[:, self._is_rising]
@@ -114,7 +114,11 @@ class Sides:
         return risks[2:] <= risks[:2].max() + 1e-9
 
     def _limits_under_rules(self) -> Array:
-        """Where the tolerance alone breaks a rule, as it does one that ties two numbers, they stop there."""
+        """Return how far each end may grow.
+
+        The tolerance alone breaks a rule that ties two numbers together. Their ranges then stop at the
+        tolerance.
+        """
         if not self._rules:
             return self._limits
         schema, (_, low, high) = self._one.schema, self.boxes(self._tolerated[None])
@@ -127,7 +131,7 @@ class Sides:
     def _grow(
         self, bound: Bound, start: Array, goal: Array, rules: list[Rule], passes: int = MAX_PASSES
     ) -> Array:
-        """The last ends that hold on the way from `start`, which hold, to `goal`."""
+        """Widen the ranges' ends from `start` towards `goal`, and return the last that are approved."""
         reached, aim, cuts = start, goal, self._cuts(bound, start, goal)
         for _ in range(passes):
             is_owed = goal is self._tolerated

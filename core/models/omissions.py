@@ -43,7 +43,7 @@ def find_omissions(file: ModelFile | None, schema: Schema, points: Array | None)
 
 
 def _card_omissions(card: Card, schema: Schema, points: Array | None) -> Iterator[Fault]:
-    """optbinning's table has neither the codes of its rows named Special, nor an intercept."""
+    """Yield a fault for what optbinning's table lacks: an intercept, and the codes of its Special rows."""
     mark, specials = card.numerals.mark, [special_row(lines) for lines in card.lines]
     lowest = [min(points_of(line, mark) for line in lines) for lines in card.lines]
     if card.scoring.offset is None and all(specials) and not card.base and not any(lowest):
@@ -192,7 +192,7 @@ def _is_code(feature: Feature, distinct: Array, index: int) -> bool:
 
 
 def _unseen_code_faults(file: LightGBMFile, schema: Schema, points: Array, columns: Array) -> Iterator[Fault]:
-    """A LightGBM file has each column's range. A code outside it was replaced before training."""
+    """Yield a fault for codes outside the ranges in a LightGBM file, which were replaced before training."""
     unseen = [
         plain(code)
         for code in likely_missing_codes(schema, points)

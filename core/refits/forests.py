@@ -35,7 +35,7 @@ class ForestFit(Fit):
         return ensemble.add_to_graph()
 
     def _root(self, tree: Any, scaling: Scaling) -> Node:
-        """A child has a higher number than its parent, so the tree is built from its last node up."""
+        """Convert a fitted tree. It is built from its last node up, since children come after parents."""
         values = (scaling.slope * tree.value[:, 0, 0] + scaling.shift).clip(0, 1) / len(self.forest)
         nodes: list[Node] = values.tolist()
         for index in np.flatnonzero(tree.children_left >= 0)[::-1]:

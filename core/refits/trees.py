@@ -175,7 +175,7 @@ class BoostedTrees(Trees):
 
     @cached_property
     def _scorings(self) -> list[Scoring]:
-        """The live model's scoring holds for the columns of numbers, and not for those of levels."""
+        """Return each column's scoring: the live model's for a number, and the default for a level."""
         parts = matrix_parts(self.loans.schema)
         is_number = np.repeat([part.table is None for part in parts], [part.width for part in parts])
         return [self.model.scoring if own else Scoring() for own in is_number[self.columns]]
