@@ -42,8 +42,9 @@ def batch(
     body = {**given, "model_id": model_id, "file_id": client.upload(applicants)}
     job = follow_job(client, client.request("POST", "/v1/batches", body))
     save_rows(client, f"/v1/batches/{job['id']}/rows", output)
-    console(stderr=not output).print(_summary(job["id"], job["result"], output), soft_wrap=True)
-    if held := client.request("GET", f"/v1/batches/{job['id']}")["held"]:
+    ended = client.request("GET", f"/v1/batches/{job['id']}")
+    console(stderr=not output).print(_summary(job["id"], ended["result"], output), soft_wrap=True)
+    if held := ended["held"]:
         warn(f"The advice in {held:,} of the rows is held, and must not go out. Their holds say what to do.")
 
 

@@ -89,7 +89,7 @@ def test_the_commands_say_what_is_held_and_a_batch_prints_none_of_its_sentences(
     url, applicants, advice = ("--url", embedded_service.url), tmp_path / "in.csv", tmp_path / "out.csv"
     applicants.write_text("id,debt,age\na,8000,30\nb,8000,70\nc,,\nd,8.000,30\n")
     status, output = trex("batch", model_id, str(applicants), "-o", str(advice), "--reasons", *url)
-    assert status == 0 and "1 of the rows is held" in output
+    assert status == 0 and "1 of the rows is held" in output and "4 in all" in output
     sent, held, blank, doubtful = csv.DictReader(io.StringIO(advice.read_text("utf-8-sig")))
     assert sent["advice"] and sent["reason_texts"] and not sent["holds"]
     assert (held["advice"], held["reason_texts"], held["holds"]) == ("", "", "protected_reason")
