@@ -93,7 +93,18 @@ def search_plan(one: Problem, start: Array | None, settles: bool) -> tuple[Probl
 
     A search that `settles` takes a plan that is not robust where there is no other.
     """
-    tries = [one.barring(kept, kept) for kept in _kept_loans(one)] + [one]
+    # Beside counteroffers, a plan for the full loan is of more use than one for a smaller loan, even if only
+    # the second is robust. So this search always settles, and a calibration leaves out the same applicants.
+    if full_loans := [one.barring(kept, kept) for kept in _kept_loans(one)]:
+        then, point = _search_in_turn(full_loans, start, settles=True)
+        if point is not None:
+            return then, point
+    return _search_in_turn([one], start, settles)
+
+
+def _search_in_turn(tries: list[Problem], start: Array | None, settles: bool) -> tuple[Problem, Array | None]:
+    """Search some forms of one applicant's problem, of which the first is preferred, for `search_plan`."""
+    one = tries[0]
     # A rise in income is the last resort, so each step below first does without it, at any wait.
     if (one.movable[0] & (is_earned := one.schema.money.is_earned)).any():
         tries = [each for loan in tries for each in (loan.barring(False, is_earned), loan)]

@@ -237,6 +237,16 @@ def test_the_plan_is_for_the_full_loan_where_one_exists_in_answers_and_calibrati
     assert [plan.counterfactual for plan in robust_plans(Explainer(model), rows, settings).values()] == wanted
 
 
+def test_a_full_loan_with_little_margin_comes_before_a_robust_smaller_loan():
+    # Paying off all debt leaves log-odds of 0.05, and a risk below 0.3 takes 0.85.
+    model, row = linear([AMOUNT, DEBT], [-1e-3, -1e-3], 10.05), {"amount": 10_000, "debt": 2000}
+    margin = {"tau": 0.3, "sigma": 0.001}
+    assert explain(model, row, counteroffers=0, **margin).status == "robust"
+    answer = explain(model, row, **margin)
+    assert (answer.status, answer.counterfactual) == ("not_robust", {"amount": 10_000, "debt": 0})
+    assert robust_plans(Explainer(model), [row], Settings(counteroffers=5, **margin)) == {}
+
+
 @pytest.mark.parametrize(
     ("features", "offers", "field"),
     [
