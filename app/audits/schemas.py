@@ -47,7 +47,8 @@ class AuditResult:
 
     `validity` is `1 − broken / checked`, or null if nothing was checked. `unscorable` counts further ones,
     which the variant could not score. If the model has issued letters, the audit `counts` applicants, by
-    their latest letter that is still open. Otherwise it counts every piece of stored advice.
+    their latest letter that is still open. Otherwise it counts every piece of stored advice. `since` and
+    `promised_only` are the request's filters, and null in an audit by an earlier release.
     """
 
     variant: str
@@ -59,6 +60,8 @@ class AuditResult:
     unscorable_causes: list[Cause]
     counts: Literal["applicants", "advice"] = "advice"
     exposure: Exposure | None = None
+    since: datetime | None = None
+    promised_only: bool | None = None
 
 
 def _require_date(since: object) -> object:

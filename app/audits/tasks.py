@@ -99,6 +99,8 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
         unscorable_causes=[Cause(*fault, records) for fault, records in faults.most_common()],
         counts="applicants" if params.selection.open_on else "advice",
         exposure=_exposure(workspace.model(snapshot), parts),
+        since=params.selection.since,
+        promised_only=params.selection.promised_only,
     )
     return JobResult(result)
 

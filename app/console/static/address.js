@@ -12,7 +12,8 @@ let news = [];
 /** `content` says what was just done. It stands above the next view, once. */
 export function go(view, query, ...content) {
   news = content;
-  location.hash = addressOf(view, query);
+  if (location.hash === addressOf(view, query)) reload(...content);
+  else location.hash = addressOf(view, query);
 }
 
 /** Read the present view's data again. */

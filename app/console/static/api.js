@@ -13,11 +13,11 @@ export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const setKey = (key) => sessionStorage.setItem(KEY, key);
 export const forgetKey = () => sessionStorage.removeItem(KEY);
 
-/** An error of the API, with its `status`, `code` and `errors`. The message is its `detail`. */
+/** An error of the API, with its `status`, `code`, `errors` and `holds`. The message is its `detail`. */
 export class Problem extends Error {
-  constructor({ detail, status, code, errors = [] }) {
+  constructor({ detail, status, code, errors = [], holds = [] }) {
     super(detail);
-    Object.assign(this, { status, code, errors });
+    Object.assign(this, { status, code, errors, holds });
   }
 }
 
@@ -77,6 +77,7 @@ export const post = (path, body = {}, extraMs = 0) => change("POST", path, body,
 
 /** The stored file's id. */
 export async function upload(file) {
+  if (!file.size) throw new Error(`${file.name} is empty. Choose another file.`);
   // A browser refuses to read a file that was saved again after it was chosen.
   await file
     .slice(0, 1)
@@ -96,9 +97,19 @@ export async function getAll(path, query = {}) {
     : page.items;
 }
 
-/** Null where the key's scope does not reach, so that a view can show the rest. */
-export const ifAllowed = (request) =>
+/** Null where the key's scope does not reach. */
+const ifAllowed = (request) =>
   request.catch((error) => (error.code === "forbidden" ? null : Promise.reject(error)));
+
+// By key, whether it has the scope `manage`.
+const scopes = new Map();
+
+/** The service does not name a key's scope, so this tries a route that only a manage key may use. */
+export async function mayManage() {
+  const key = sessionStorage.getItem(KEY);
+  if (!scopes.has(key)) scopes.set(key, (await ifAllowed(get("jobs", { limit: 1 }))) !== null);
+  return scopes.get(key);
+}
 
 /** The first rows of a JSON Lines stream. The rest is not downloaded. */
 export function firstRows(path, count) {

@@ -1,6 +1,8 @@
 // Numbers as the API's own sentences write them. A figure that is held against a threshold is rounded down,
 // so that a validity of 94.99% never reads as 95%.
 
+import { worded } from "./meanings.js";
+
 export const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
 const down = { roundingMode: "floor" };
 
@@ -16,23 +18,28 @@ export const amount = formatter({
 export const figure = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3, ...down });
 const tenths = formatter({ style: "percent", maximumFractionDigits: 1, ...down });
 export const percent = (share) => tenths(tidy(share));
+export const rate = formatter({ style: "percent", maximumFractionDigits: 3 });
 export const tickPercent = formatter({ style: "percent", maximumFractionDigits: 1 });
 
 export const time = (text) =>
   new Date(text).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+/** A date such as 2026-03-01, which is the same day in every time zone. */
+export const day = (text) =>
+  new Date(text).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const listed = (items) => new Intl.ListFormat("en-GB").format(items);
 export const labelOf = (feature) => (feature.label ? capital(feature.label) : feature.name);
 
 /** Stored advice may name a feature that a later revision dropped. */
-export const featureOf = (model, name) => model.features.find((each) => each.name === name) ?? { name };
+export const featureOf = (model, name) =>
+  worded(model, model.features.find((each) => each.name === name) ?? { name });
 export const labelsOf = (model, names) => names.map((name) => labelOf(featureOf(model, name)));
 
 /** What an object holds under a name that a user chose, which may be that of a built-in property. */
 export const own = (object, name) => (object && Object.hasOwn(object, name) ? object[name] : undefined);
 
-const CURRENCIES = new Set(Intl.supportedValuesOf("currency"));
+export const CURRENCIES = new Set(Intl.supportedValuesOf("currency"));
 
 const isPercentage = (unit) => unit === "percent" || unit === "share";
 const brief = formatter({
@@ -49,6 +56,8 @@ function withUnit(number, unit) {
   if (unit === "months" || unit === "years") return count(number, unit.slice(0, -1));
   return unit ? `${amount(number)} ${unit}` : amount(number);
 }
+
+export const money = (number, currency) => withUnit(number, currency);
 
 /** The size of a change. That of a percentage is in percentage points. */
 export const difference = (number, unit) =>
@@ -98,6 +107,7 @@ export function settingsInWords(settings) {
     months != null && `${soonest ? "soonest within " : ""}${count(months, "month")}`,
     tolerance != null && `${percent(tolerance)} room to overshoot`,
     settings.max_changes != null && `at most ${count(settings.max_changes, "change")}`,
+    settings.counteroffers > 0 && count(settings.counteroffers, "counteroffer"),
     settings.max_cost != null && `a cost of at most ${amount(settings.max_cost)}`,
     constrained > 0 && `tighter limits on ${count(constrained, "feature")}`,
   ].filter(Boolean);

@@ -1,8 +1,10 @@
 // The shell: it reads the address, loads the models, and shows one view.
-// A view is an async function of `{model, models, query, signal}` that gives its elements.
+// A view is an async function of `{model, models, query, signal, mayManage}` that gives its elements.
 
 import { addressOf, currentAddress, go, reload, takeNews } from "./address.js";
-import { forgetKey, getAll, hasKey } from "./api.js";
+import { forgetKey, getAll, hasKey, mayManage } from "./api.js";
+import { applicantView } from "./applicants/history.js";
+import { applicantsView } from "./applicants/view.js";
 import { calibrationView } from "./calibration/view.js";
 import { fill, h } from "./dom.js";
 import { addingView } from "./editor/adding.js";
@@ -10,27 +12,43 @@ import { revisingView } from "./editor/revising.js";
 import { explainView } from "./explain/view.js";
 import { capital } from "./format.js";
 import { auditView } from "./jobs/audit.js";
+import { reportView } from "./jobs/report.js";
 import { jobsView } from "./jobs/view.js";
 import { keyView } from "./key.js";
+import { letterView, noticeView } from "./letters/letter.js";
+import { mailingView } from "./letters/mailings.js";
+import { lettersView } from "./letters/view.js";
+import { wordingView } from "./letters/wording.js";
+import { loadMeanings, wordedModel } from "./meanings.js";
+import { revisionView } from "./models/revisions.js";
 import { modelsView } from "./models/view.js";
-import { letterView, reportView } from "./pages.js";
 import { promiseView } from "./promise/view.js";
+import { resultsView } from "./results/view.js";
 import { empty, failure, field, note, select } from "./widgets.js";
 
-const TABS = ["models", "explain", "promise", "calibration", "jobs"];
+const TABS = ["applicants", "explain", "letters", "results", "promise", "models", "jobs"];
 // Each view, with the tab that it is under.
 const VIEWS = new Map([
+  ["applicants", [applicantsView, "applicants"]],
+  ["applicant", [applicantView, "applicants"]],
+  ["letter", [letterView, "applicants"]],
+  ["notice", [noticeView, "applicants"]],
+  ["explain", [explainView, "explain"]],
+  ["letters", [lettersView, "letters"]],
+  ["wording", [wordingView, "letters"]],
+  ["mailing", [mailingView, "letters"]],
+  ["results", [resultsView, "results"]],
+  ["promise", [promiseView, "promise"]],
+  ["calibration", [calibrationView, "promise"]],
   ["models", [modelsView, "models"]],
+  ["revision", [revisionView, "models"]],
   ["add", [addingView, "models"]],
   ["edit", [revisingView, "models"]],
-  ["explain", [explainView, "explain"]],
-  ["letter", [letterView, "explain"]],
-  ["promise", [promiseView, "promise"]],
-  ["calibration", [calibrationView, "calibration"]],
   ["jobs", [jobsView, "jobs"]],
   ["audit", [auditView, "jobs"]],
   ["report", [reportView, "jobs"]],
 ]);
+const FOR_MANAGERS = new Set("letters wording mailing results add edit jobs audit report".split(" "));
 
 const [main, nav, session] = ["main", "nav", ".session"].map((selector) => document.querySelector(selector));
 let visit = new AbortController();
@@ -54,15 +72,23 @@ async function show() {
 }
 
 async function load(name, query, signal) {
-  const models = await getAll("models");
+  const stored = await getAll("models");
+  const [isManager] = await Promise.all([mayManage(), loadMeanings()]);
   signal.throwIfAborted();
+  const models = stored.map(wordedModel);
   const model = query.model ? models.find(({ id }) => id === query.model) : models[0];
   const [view, tab] = VIEWS.get(name);
-  showMasthead(tab, models, model);
-  if (view === addingView) return view({ models });
+  const isOpen = (each) => isManager || !FOR_MANAGERS.has(each);
+  showMasthead(TABS.filter(isOpen), tab, models, model);
+  if (!isOpen(name))
+    return empty(
+      "This view needs a manage key",
+      note("Your key can advise applicants and issue their letters."),
+    );
+  if (view === addingView) return view({ query });
   if (!models.length) return noModels();
   if (!model) return empty("No such model", note(`No model has the id “${query.model}”. Choose one above.`));
-  return view({ model, models, query, signal });
+  return view({ model, models, query, signal, mayManage: isManager });
 }
 
 function present(content) {
@@ -74,7 +100,7 @@ function present(content) {
     (main.querySelector("[data-focus]") ?? main).focus({ preventScroll: true });
 }
 
-function showMasthead(tab, models, model) {
+function showMasthead(tabs, tab, models, model) {
   const link = (name) => {
     const href = addressOf(name, model ? { model: model.id } : {});
     return h("a", { href, "aria-current": name === tab && "page" }, capital(name));
@@ -83,7 +109,7 @@ function showMasthead(tab, models, model) {
   const picker = select(options, model?.id, { onchange: () => go(tab, { model: picker.value }) });
   const wasPicking = document.activeElement.matches(".session select");
   const forget = h("button.quiet", { onclick: signOut }, "Forget key");
-  fill(nav, TABS.map(link));
+  fill(nav, tabs.map(link));
   fill(session, models.length > 0 && field("Model", picker), hasKey() && forget);
   if (wasPicking) picker.focus();
 }
@@ -103,8 +129,6 @@ function noModels() {
 }
 
 function failed(error) {
-  if (error.code === "forbidden")
-    return empty("This view needs a manage key", note("Your key can explain applicants only."));
   return empty("This view could not be loaded", failure(error, reload));
 }
 

@@ -3,18 +3,20 @@ import { fill, h } from "./dom.js";
 import { latest } from "./latest.js";
 import { choice, failure, field, note } from "./widgets.js";
 
+export const TABLE_FILES = ".csv,.tsv,.txt,.xlsx,.xlsm,.parquet,.pq,text/csv";
+
 /**
  * A table to upload or, where the model has one, its own table: `{elements, fileId()}`.
- * With `fieldsFor(columns)`, a file is uploaded once it is chosen, and those fields are shown below it.
+ * With `fieldsFor(columns, fileId)`, a file is uploaded once chosen, and those fields are shown below it.
  */
 export function tableField(label, model, { fieldsFor, required = true } = {}) {
-  const input = h("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx,.xlsm,.parquet,.pq,text/csv", required });
+  const input = h("input", { type: "file", accept: TABLE_FILES, required });
   const below = h("div.stack");
   const ownTable = ({ target }) => (input.disabled = target.checked);
   // The file whose columns are shown below, and those columns.
   let shown = {};
 
-  /** Each call uploads anew, since a browser reports no change when a file of the same name is chosen again. */
+  /** Each call uploads anew, since a browser reports no change when the same name is chosen again. */
   async function uploadedId() {
     if (input.disabled) return model.reference_file_id;
     return input.files.length ? upload(input.files[0]) : undefined;
@@ -29,7 +31,7 @@ export function tableField(label, model, { fieldsFor, required = true } = {}) {
       const columns = id && (await columnsOf(id));
       if (isStale()) return null;
       shown = { id, columns };
-      return id && fieldsFor(columns);
+      return id && fieldsFor(columns, id);
     };
     const content = await read().catch((error) => failure(error, showFields));
     if (!isStale()) fill(below, content).ariaBusy = null;

@@ -1,6 +1,6 @@
 // The service writes for programs and the command line. Here its messages get the words on the screen.
 
-import { featureOf, labelOf } from "./format.js";
+import { capital, featureOf, labelOf } from "./format.js";
 
 /** The label of the control for each field of the API. Forms and messages both take it from here. */
 export const NAMES = new Map(
@@ -11,6 +11,8 @@ export const NAMES = new Map(
     reference_file_id: "Table of past applicants",
     leave_out: "Outcome column",
     score_column: "Column with your own scores",
+    dictionary_file_id: "Data dictionary",
+    scores_file_id: "Table with your own scores",
     output: "The model gives",
     favorable_class: "Class",
     unfavorable_class: "Class",
@@ -51,16 +53,90 @@ export const NAMES = new Map(
     groups: "Compare groups by",
     sample: "Most declined applicants to try",
     since: "Only advice since",
+    per: "Amount for one",
+    follows: "Formula that it follows",
+    window_months: "Counts the last … months",
+    min_change: "Smallest step",
+    too_high: "Reason when it is too high",
+    too_low: "Reason when it is too low",
+    missing: "Reason when it is missing",
+    level: "Reason for its level",
+    value_labels: "Words for its levels",
+    monthly_budget_share: "Monthly budget, % of income",
+    missing_values: "Numbers that count as missing",
+    special_codes: "Numbers that count as Special",
+    fill_value: "Number that fills a gap",
+    offset: "Offset added to the score",
+    best_iteration: "Trees that count",
+    offers: "Counteroffers",
+    counteroffers: "Number of offers",
+    apr: "Yearly rate, %",
+    terms: "Terms, in months",
+    min_amount_share: "Least amount, % of that asked for",
+    max_payment_to_income: "Highest payment, % of income",
+    valid_days: "Days that an offer stands",
+    honor: "Commitment",
+    grace_months: "Months of grace after the plan",
+    letter: "Wording",
+    timezone: "Time zone",
+    logo_file_id: "Logo",
+    score_min: "Lowest possible score",
+    score_max: "Highest possible score",
+    score_date: "Date of the score",
+    key_factors: "Key factors",
+    ecoa: "Equal credit opportunity",
+    ecoa_heading: "Equal credit opportunity heading",
+    batch_id: "Batch",
+    retrain_on: "Your next retrain is on",
+    date_column: "Column with each loan's date",
+    made_column: "Column that says if the loan was made",
+    defaulted_column: "Column that says if it defaulted",
+    en: "English",
+    es: "Spanish",
+    de: "German",
   }),
 );
 
+/** The label of a field of the API. Most that have none of their own read well as they are. */
+export const nameOf = (field) => NAMES.get(field) ?? capital(field.replaceAll("_", " "));
+
+// Fields with fields inside them. A message about one of those names the whole path.
+const NESTED = "columns credit_report creditor honor letter offers recipient release scoring".split(" ");
+
 // Fields without a control of their own. A message about one says what it is about.
-const UNNAMED = `audit_id body constraints defaults features file_id format input inputs letter max_unscorable
+const UNNAMED =
+  `audit_id body column constraints counterfactual_id letter_id defaults features file_id format input inputs max_unscorable
   min_validity model_id policy revision rules target_validity tiers variant variants`.split(/\s+/);
+
+export const FORMATS = {
+  lightgbm: "LightGBM",
+  xgboost: "XGBoost",
+  pmml: "PMML",
+  onnx: "ONNX",
+  points: "Scorecard",
+};
 
 const PHRASES = [
   [/ \((ages_by|special_values)\)/g, ""],
   [/(^|(?<=\.) )((?!\. ).)*(`trex |\/v1\/|keep_promise|max_unscorable|unscorable_causes).*$/, ""],
+  [
+    /[Ss]et format to '(\w+)'/,
+    (_, format) => `Choose ${FORMATS[format]} under “Format”, where that is offered`,
+  ],
+  [
+    /The format is '(\w+)', but the file looks/,
+    (_, format) => `${FORMATS[format]} was expected, but the file looks`,
+  ],
+  [/ Change its weight with PATCH\./, " Choose another name."],
+  [/List should have at most (\d+) items?, not (\d+)/, "Give at most $1, and not $2"],
+  [/^Field required/, "This needs a value"],
+  [/, or with checks( that have a missing value)?/, ""],
+  [/(?<=confirm (it|that) with) a score_column/, " a column of your own scores"],
+  [/Give a credit_report with it, or a column agency_name/, "Name it under “A credit report was used”"],
+  [/this credit_report/, "this credit report"],
+  [/agency\.(address|phone)/g, "the agency's $1"],
+  [/ Words in \w+ go under `translations`\./, ""],
+  [/`(\w+)`/g, (_, field) => `“${nameOf(field)}”`],
   [/Nullable, since values may be missing/, "Values may be missing"],
   [/; make any (with an order|that are codes)[^:]*/, ""],
   [/ That is 'months' in the defaults\./, ""],
@@ -107,8 +183,20 @@ const BY_CODE = new Map(
     few_effective_samples: "The risk rests on few of its samples, and may be higher. Lower θ to steady it.",
     no_reference_data: "Reasons need a table of past applicants, and this model has none.",
     unreviewed_feature:
-      "The advice changes a feature that nobody has reviewed, so there is no letter for it. " +
-      "Edit the model, and mark its features as reviewed.",
+      "The advice changes a feature that nobody has reviewed. " +
+      "Mark the features as reviewed, and ask for advice again.",
+    creditor_missing: "A notice must give your name and address.",
+    regulator_missing: "A notice in the United States must give the name and address of your regulator.",
+    closing_missing:
+      "You have a closing of your own, but not in this language. Add it, and ask for advice again.",
+    reasons_missing: "A notice must give reasons, and finding them takes a table of past applicants.",
+    parity_missing:
+      "The file that gave this advice has not been shown to give your own scores. " +
+      "Give the model, or that candidate, a table with a column of them.",
+    model_in_use: "Stored advice cites this model, so it cannot be removed.",
+    variant_in_use: "Stored advice cites this variant, so it cannot be removed.",
+    batch_not_usable:
+      "That batch did not store its advice, which notices cite. Run it again, and store the advice.",
   }),
 );
 
@@ -137,8 +225,10 @@ function placeOf(field, definition) {
   const [head, second, third] = field.split(".");
   const feature = head === "features" && definition?.features[second];
   const entry = { policy: "Policy rule", tiers: "Tier", rules: "Rule" }[head];
-  if (feature) return [labelOf(feature), NAMES.get(third)];
+  if (feature) return [labelOf(featureOf(definition, feature.name)), third && nameOf(third)];
   if (entry && second) return [`${entry} ${Number(second) + 1}`, NAMES.get(third)];
-  if (head === "defaults" || head === "letter") return [NAMES.get(third ?? second)];
+  if (head === "defaults") return [NAMES.get(third ?? second)];
+  if (NESTED.includes(head))
+    return field.split(".").map((key) => (/^\d+$/.test(key) ? `item ${Number(key) + 1}` : nameOf(key)));
   return [NAMES.get(head) ?? (UNNAMED.includes(head) ? null : field)];
 }

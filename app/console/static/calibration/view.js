@@ -32,7 +32,8 @@ export async function calibrationView({ model, query }) {
     return [heading("Calibration", LEAD), empty("This model has no calibration", ways)];
   }
   const outdated =
-    "The model, its variants or the service's version have changed since it was measured, so it gives no promise. ";
+    "The model, its variants or the service's version have changed since it was measured, " +
+    "so it gives no promise. ";
   const waiting = `It was measured for ${shown.variant}, and takes effect when that is promoted.`;
   return [
     heading("Calibration", LEAD, all.length > 1 && picker(model, all, shown)),
@@ -117,7 +118,7 @@ function describe(model, calibration, point) {
 
 function actions(model, calibration, promise, point) {
   const errors = h("div.errors");
-  const href = addressOf("explain", { model: model.id, calibration: calibration.id, promise });
+  const href = addressOf("explain", { model: model.id, calibration: calibration.id, promise, analyst: 1 });
   const validity = model.defaults.target_validity;
   const isDefault = calibration.backs_default && pointFor(calibration.result.points, validity) === point;
   const adoption = isDefault

@@ -11,9 +11,10 @@ export function cutoffEditor(definition, { name, isAtMost }) {
   const hint = `${name}: ${isAtMost ? "at most" : "at least"} this is approved.`;
   const tier = (fields) =>
     h(
-      "div.pair",
+      "div.fields.wide",
       textField(fields, "name", { required: true }),
       numberField(fields, "cutoff", { required: true }),
+      numberField(fields, "apr", { factor: 100, min: 0, placeholder: "That of all offers" }),
     );
   return card(
     "Decision",
@@ -92,7 +93,10 @@ function conditions(definition, rule, side) {
   }
   function show() {
     const free = definition.features.filter(({ name }) => !own(rule[side], name));
-    const options = [["", "Add a condition on…"], ...free.map((feature) => [feature.name, labelOf(feature)])];
+    const options = [
+      ["", "Add a condition on…"],
+      ...free.map((feature) => [feature.name, labelOf(featureOf(definition, feature.name))]),
+    ];
     const onchange = ({ target }) => set(target.value, {});
     const adder = select(options, "", { onchange, "aria-label": `${NAMES.get(side)}: add a condition` });
     return fill(place, h("legend", NAMES.get(side)), Object.entries(rule[side] ?? {}).map(line), adder);

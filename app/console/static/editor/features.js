@@ -1,13 +1,29 @@
 // The features to review. Each is a line that opens to its limits and its words.
 
-import { checkField, checklistField, numberField, selectField, textField, write } from "../controls.js";
+import {
+  checkField,
+  checklistField,
+  numberField,
+  numbersField,
+  selectField,
+  textField,
+  write,
+} from "../controls.js";
 import { fill, h } from "../dom.js";
-import { LANGUAGES, amount, labelOf, percent, rangeOf, valueOf } from "../format.js";
-import { DIRECTIONS, formula, movement } from "../models/sentences.js";
+import { LANGUAGES, amount, capital, labelOf, percent, rangeOf, valueOf } from "../format.js";
+import { MEANINGS, meaningLabel, worded } from "../meanings.js";
+import { DIRECTIONS, howItMoves } from "../models/sentences.js";
 import { badge, card, choice, field, note } from "../widgets.js";
-import { NAMES } from "../words.js";
+import { nameOf } from "../words.js";
 
 const UNITS = "A currency such as USD, percent, share (0.4 is 40%), months, years or any word.";
+const FORMULA =
+  "Such as was(use) * balance / was(balance), where was(name) is a column's value before the plan.";
+const PERIODS = [
+  [undefined, "Month"],
+  ["year", "Year"],
+  ["week", "Week"],
+];
 const WHEN_MISSING = [
   ["keep", "Leave it"],
   ["ask", "Ask for it"],
@@ -33,7 +49,10 @@ export function featuresEditor(definition, levers) {
   recount();
   return card(
     ["Features", h("div.actions", tally, markButton)],
-    note("Open a feature to edit it. Advice that changes one gets a letter only once it is reviewed."),
+    note(
+      "Open a feature to correct its meaning or its limits. " +
+        "Advice that changes one gets a letter only once it is reviewed.",
+    ),
     list,
   );
 }
@@ -46,13 +65,15 @@ function featureLine(definition, feature, lever) {
     "Reviewed",
   );
   function describe() {
-    const moves = feature.derived ? formula(definition, feature.derived) : movement(feature);
-    mark.firstChild.ariaLabel = `Reviewed: ${labelOf(feature)}`;
+    const shown = worded(definition, feature);
+    const isUnknown = !feature.meaning && !feature.label;
+    mark.firstChild.ariaLabel = `Reviewed: ${labelOf(shown)}`;
     fill(
       words,
-      h("strong", labelOf(feature)),
+      h("strong", labelOf(shown)),
+      isUnknown ? [" ", badge("No meaning", "warn")] : [" ", h("code", feature.name)],
       lever && [" ", badge(`In ${percent(lever.share)} of plans`)],
-      note(`${moves} · ${rangeOf(feature)}`),
+      note(`${howItMoves(definition, shown)} · ${rangeOf(shown)}`),
     );
   }
   // A model may have a thousand features, so the fields are made when they are first wanted.
@@ -72,14 +93,43 @@ function fieldsOf(feature) {
     textField(feature, ["value_labels", String(level)], { label: `Words for “${level}”` });
   return h(
     "div.stack",
-    note("Column ", h("code", feature.name)),
+    meaningField(feature),
     h("div.fields", limitFields(feature)),
-    !feature.derived && specialsField(feature),
+    !feature.derived && [textField(feature, "follows", { hint: FORMULA }), specialsField(feature)],
     h("div.checklist", checkField(feature, "protected"), checkField(feature, "nullable")),
     h("div.fields.wide", textField(feature, "label"), others.map(translation)),
     hasAmounts && textField(feature, "unit", { hint: UNITS }),
     feature.values && h("div.fields.wide", feature.values.map(levelLabel)),
+    h("details", h("summary", "Your own reasons for a decline"), reasonFields(feature)),
   );
+}
+
+function meaningField(feature) {
+  const option = (meaning) =>
+    h(
+      "option",
+      { value: meaning.name, selected: meaning.name === feature.meaning },
+      capital(meaningLabel(meaning)),
+    );
+  const families = [...Map.groupBy(MEANINGS.values(), ({ family }) => family)].map(([family, meanings]) =>
+    h("optgroup", { label: capital(family.replaceAll("_", " ")) }, meanings.map(option)),
+  );
+  const oninput = ({ target }) => write(feature, "meaning", target.value || undefined);
+  const control = h("select", { oninput }, h("option", { value: "" }, "None of these"), families);
+  return field("Meaning", control, "It gives the reasons and the steps in every language.");
+}
+
+function reasonFields(feature) {
+  const directions = feature.kind === "category" ? ["level", "missing"] : ["too_high", "too_low", "missing"];
+  const inLanguage = ([code, language]) =>
+    directions.map((direction) =>
+      code === "en"
+        ? textField(feature, ["reasons", direction])
+        : textField(feature, ["translations", code, "reasons", direction], {
+            label: `${nameOf(direction)}, in ${language}`,
+          }),
+    );
+  return h("div.stack", Object.entries(LANGUAGES).map(inLanguage));
 }
 
 function specialsField(feature) {
@@ -87,16 +137,7 @@ function specialsField(feature) {
     const levels = feature.values.map((level) => [level, valueOf(feature, level)]);
     return checklistField(feature, "special_values", levels, { label: "Levels that advice leaves alone" });
   }
-  const oninput = ({ target }) =>
-    write(feature, "special_values", target.value.match(/-?[\d.]+/g)?.map(Number));
-  const value = feature.special_values?.join(", ");
-  const input = h("input", {
-    value,
-    oninput,
-    pattern: "( *-?\\d+(\\.\\d+)? *(,|$))*",
-    placeholder: "Such as -9, 98",
-  });
-  return field(NAMES.get("special_values"), input);
+  return numbersField(feature, "special_values", { placeholder: "Such as -9, 98" });
 }
 
 function limitFields(feature) {
@@ -112,6 +153,8 @@ function limitFields(feature) {
     !feature.values && [number("min", { required: true }), number("max", { required: true }), number("step")],
     hasOrder && [cap("max_change"), !feature.values && cap("max_change_share", { factor: 100 })],
     hasOrder && [cap("per_month"), !feature.values && number("ages_by")],
+    hasOrder && [number("min_change", { min: 0 }), number("window_months", { min: 1, step: 1 })],
+    !feature.values && selectField(feature, "per", PERIODS),
     number("weight", { placeholder: 1 }),
     selectField(feature, "if_missing", WHEN_MISSING),
   ];

@@ -21,16 +21,18 @@ import { scoreFigure, scoringOf } from "../scoring.js";
 import { badge, callout, figures, note, sentences, statusBadge, table, warnings } from "../widgets.js";
 import { limitsInTheWay } from "./limits.js";
 
-export function advice(model, answer) {
+/** Only an analyst is shown the risk, its limit and the cost. */
+export function advice(model, answer, isAnalyst = false) {
   const scoring = scoringOf(model, answer.cutoff);
   const hasChanges = answer.changes.length > 0;
   const isUnusual = answer.plausibility?.typical === false;
   return [
-    h("p.verdict", { role: "status" }, statusBadge(answer.status), h("span", verdict(answer))),
+    h("p.verdict", { role: "status" }, statusBadge(answer.status), h("span", verdict(answer, isAnalyst))),
     failedPolicy(model, answer.failed_policy, "Today the applicant fails"),
+    hasChanges && steps(model, answer),
     hasChanges && changesTable(model, answer),
     scoreChart(answer.input_score, hasChanges ? answer.score : null, scoring),
-    answer.counterfactual ? planFigures(model, scoring, answer) : limitsInTheWay(model, answer),
+    answer.counterfactual ? planFigures(model, answer, isAnalyst) : limitsInTheWay(model, answer),
     answer.optimality && proof(answer.optimality),
     answer.timed_out &&
       callout("warn", `The search ran out of time, so ${hasChanges ? "cheaper " : ""}advice may exist.`),
@@ -45,23 +47,23 @@ export function advice(model, answer) {
   ];
 }
 
-function verdict({ status, message, months, changes, settings }) {
+function verdict({ status, message, months, changes, settings }, isAnalyst) {
   const approved = `approved${settings.tier ? ` in the tier ${settings.tier}` : ""}`;
   const span = count(months ?? 0, "month");
-  const isWaiting = months && changes.every(({ by_itself }) => by_itself);
+  const isWaiting = months && changes.every(({ by_itself, follows }) => by_itself || follows);
   const steps = isWaiting
     ? `Waiting ${span} gets`
     : `These changes${months ? `, made over ${span},` : ""} get`;
   const plan = `${steps} the applicant ${approved}`;
   const limit = `the limit τ = ${amount(settings.tau)}`;
+  const [safe, unsafe, untested] = isAnalyst
+    ? [`a risk below ${limit}`, `the risk is not below ${limit}`, "At τ = 1 the risk is not tested."]
+    : ["a margin against retraining", "the margin is thin", "No margin against retraining was asked for."];
   const texts = {
-    robust:
-      settings.tau === 1
-        ? `${plan}. At τ = 1 the risk is not tested.`
-        : `${plan}, with a risk below ${limit}.`,
+    robust: settings.tau === 1 ? `${plan}. ${untested}` : `${plan}, with ${safe}.`,
     not_robust: changes.some(({ before }) => before === null)
       ? `${plan}, but only if the values that they have yet to supply are in the ranges below.`
-      : `${plan}, but the risk is not below ${limit}, so a retrained model may decline them.`,
+      : `${plan}, but ${unsafe}, so a retrained model may decline them.`,
     already_approved: `This applicant is ${approved} as they are.`,
     not_found: `The search found no change within the limits that gets this applicant ${approved}.`,
     impossible: `It is proved that no change within the limits gets this applicant ${approved}.`,
@@ -76,11 +78,21 @@ export function failedPolicy(model, codes, opening) {
   );
 }
 
+/** A model with meanings words its steps as things to do. For any other, the table says all. */
+function steps(model, { changes }) {
+  if (!changes.some(({ feature }) => featureOf(model, feature).meaning)) return null;
+  const own = changes.filter(({ follows }) => !follows).toSorted((a, b) => a.by_itself - b.by_itself);
+  return h(
+    "ul.steps",
+    [...new Set(own.map(({ text }) => text))].map((text) => h("li", text)),
+  );
+}
+
 function changesTable(model, { changes, ranges_proved: isProved }) {
   const hasRanges = changes.some(({ range }) => range);
-  const size = ({ feature, before, after, by_itself }) => [
+  const size = ({ feature, before, after, by_itself, follows }) => [
     before === null ? badge("To be supplied") : !feature.values && signed(after - before, feature.unit),
-    by_itself && [" ", badge("By itself")],
+    (by_itself || follows) && [" ", badge(follows ? "Follows" : "By itself")],
   ];
   const columns = [
     ["Feature", ({ feature }) => labelOf(feature)],
@@ -96,12 +108,13 @@ function changesTable(model, { changes, ranges_proved: isProved }) {
   return [table("Changes", columns.filter(Boolean), rows), hasRanges && note(ranges)];
 }
 
-function planFigures(model, scoring, { score, risk, cost, promise, settings, months, tier, input_tier }) {
+function planFigures(model, answer, isAnalyst) {
+  const { score, risk, cost, promise, settings, months, tier, input_tier } = answer;
   const judges = promise?.basis === "refits" ? "Of retrains, judged by refits" : "Of retrains approve";
   return figures(
-    scoreFigure(scoring, score),
-    ["Risk", figure(risk), `Limit τ = ${amount(settings.tau)}`],
-    ["Cost", figure(cost), `Effort, by the ${normName(settings.norm)} norm`],
+    scoreFigure(scoringOf(model, answer.cutoff), score),
+    isAnalyst && ["Risk", figure(risk), `Limit τ = ${amount(settings.tau)}`],
+    isAnalyst && ["Cost", figure(cost), `Effort, by the ${normName(settings.norm)} norm`],
     ["Promise", promise ? percent(promise.validity) : "None", promise ? judges : "For this request"],
     months !== null && ["Months", amount(months), "Until the plan is done"],
     model.tiers?.length > 0 && ["Tier", tier ?? "None", `Today: ${input_tier ?? "none"}`],
@@ -133,9 +146,10 @@ export function reasons(model, answer) {
     const isPolicy = direction === "policy";
     const size = `${isAtMost ? "+" : "−"}${impact.toFixed(isPoints ? 1 : 3)}`;
     const name = [labelsOf(model, features).join(", "), !features.includes(code) && [" ", h("code", code)]];
+    const isWorded = isPolicy || features.some((each) => featureOf(model, each).meaning);
     return h(
       "li",
-      h("span", name, note(isPolicy ? text : DIRECTIONS[direction])),
+      h("span", name, note(isWorded ? text : DIRECTIONS[direction])),
       isPolicy ? h("span", badge("Policy")) : h("strong", size),
       !isPolicy && h("progress", { max: largest, value: impact, "aria-hidden": "true" }),
     );
@@ -152,7 +166,7 @@ export function reasons(model, answer) {
 }
 
 /** The plans of a wider search, less the one that is `shown`. A cheaper plan may have taken its lead. */
-export function alternatives(model, wider, shown) {
+export function alternatives(model, wider, shown, isAnalyst) {
   const scoring = scoringOf(model, wider.cutoff);
   const featuresOf = ({ changes }) => JSON.stringify(changes.map(({ feature }) => feature));
   const plans = [wider, ...wider.alternatives].filter(
@@ -160,11 +174,11 @@ export function alternatives(model, wider, shown) {
   );
   if (!plans.length) return note("No other set of features was found that gets this applicant approved.");
   const columns = [
-    ["Changes", (plan) => sentences(plan.changes.map(({ text }) => text))],
+    ["Changes", (plan) => sentences([...new Set(plan.changes.map(({ text }) => text))])],
     ["Status", (plan) => statusBadge(plan.status)],
     [scoring.name, (plan) => scoring.write(plan.score), "number"],
-    ["Risk", (plan) => figure(plan.risk), "number"],
-    ["Cost", (plan) => figure(plan.cost), "number"],
+    isAnalyst && ["Risk", (plan) => figure(plan.risk), "number"],
+    isAnalyst && ["Cost", (plan) => figure(plan.cost), "number"],
   ];
-  return table("Alternatives", columns, plans);
+  return table("Alternatives", columns.filter(Boolean), plans);
 }

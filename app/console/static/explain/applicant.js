@@ -4,12 +4,8 @@ import { labelOf, own } from "../format.js";
 import { isFrozen } from "../models/sentences.js";
 import { remembered } from "../remembered.js";
 import { action, card, note } from "../widgets.js";
+import { keptFor } from "./kept.js";
 import { RowForm } from "./row-form.js";
-
-// What the user has typed for each model. It outlasts a visit to another view, and is never written anywhere.
-const typed = new Map();
-const typedKey = (model) =>
-  JSON.stringify([model.id, model.created_at, model.features.map(({ name }) => name)]);
 
 /** The applicant's values, and the features that they cannot change. */
 export class Applicant {
@@ -17,7 +13,7 @@ export class Applicant {
   #memory;
   #seed;
   #locked;
-  #boxes = [];
+  #boxes = new Map();
   #origin = note();
 
   /** `on` has `edit` for a changed value, `lock` for a changed lock, and `next` for another applicant. */
@@ -27,6 +23,7 @@ export class Applicant {
     const names = model.features.map(({ name }) => name);
     [this.#seed, this.#locked] = [seed, new Set(locked.filter((name) => names.includes(name)))];
     const onEdit = () => {
+      delete keptFor(model).adviceId;
       this.#keepTyped();
       on.edit();
     };
@@ -35,6 +32,7 @@ export class Applicant {
     const next = (text, load) => {
       const work = async () => {
         await load();
+        delete keptFor(model).adviceId;
         this.#unlockAll();
         on.next();
       };
@@ -50,10 +48,24 @@ export class Applicant {
   }
 
   async load() {
-    const texts = typed.get(typedKey(this.#model));
+    const { texts } = keptFor(this.#model);
     if (!texts) return this.#loadExample(this.#seed);
     this.form.texts = texts;
     this.#keepTyped();
+  }
+
+  /** Show the applicant of stored advice, with the features that were locked for it. */
+  take({ input, settings }) {
+    this.form.write(input);
+    this.#keepTyped();
+    this.#unlockAll();
+    const isLocked = (name) => own(settings.constraints, name)?.change === "none";
+    for (const [name, box] of this.#boxes) {
+      if (box.disabled || !isLocked(name)) continue;
+      box.checked = true;
+      this.#locked.add(name);
+    }
+    this.#remember();
   }
 
   /** The model's default constraints (`standing`) with the locks. A request's only narrow the defaults. */
@@ -65,7 +77,7 @@ export class Applicant {
   async #loadExample(seed) {
     const example = await get(`models/${this.#model.id}/example`, { seed });
     this.#seed = seed;
-    typed.delete(typedKey(this.#model));
+    delete keptFor(this.#model).texts;
     this.form.write(example.input);
     fill(
       this.#origin,
@@ -82,13 +94,13 @@ export class Applicant {
   }
 
   #keepTyped() {
-    typed.set(typedKey(this.#model), this.form.texts);
+    keptFor(this.#model).texts = this.form.texts;
     fill(this.#origin, "Your own values.");
   }
 
   #unlockAll() {
     this.#locked.clear();
-    for (const box of this.#boxes) box.checked = box.disabled;
+    for (const box of this.#boxes.values()) box.checked = box.disabled;
     this.#remember();
   }
 
@@ -99,7 +111,9 @@ export class Applicant {
   #lock(feature, onChange) {
     if (feature.derived) return null;
     const isFixed =
-      isFrozen(feature) || own(this.#model.defaults.constraints, feature.name)?.change === "none";
+      isFrozen(feature) ||
+      Boolean(feature.follows) ||
+      own(this.#model.defaults.constraints, feature.name)?.change === "none";
     const onchange = ({ target }) => {
       this.#locked[target.checked ? "add" : "delete"](feature.name);
       this.#remember();
@@ -112,10 +126,10 @@ export class Applicant {
       disabled: isFixed,
       onchange,
     });
-    this.#boxes.push(box);
+    this.#boxes.set(feature.name, box);
     return h(
       "label.lock",
-      { title: isFixed ? "The model never changes this" : "Keep this as it is" },
+      { title: isFixed ? "No plan has a step on this" : "Keep this as it is" },
       box,
       padlock(),
     );

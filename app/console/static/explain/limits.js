@@ -14,6 +14,7 @@ export function limitsInTheWay(model, { input, settings }) {
   const isUnknown = ({ name, special_values, if_missing }) =>
     input[name] === null ? if_missing !== "ask" : special_values?.includes(input[name]);
   const causeOf = (feature) => {
+    if (feature.follows) return "Changes only with others";
     if (isFrozen(feature)) return "The model never changes";
     if (constraintOn(feature).change === "none") return "Locked";
     return isUnknown(feature) ? "Left alone as missing or special" : null;

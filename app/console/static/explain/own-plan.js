@@ -7,19 +7,21 @@ import { badge, callout, failure, figures, note, statusBadge, warnings } from ".
 import { plain } from "../words.js";
 import { failedPolicy } from "./advice.js";
 import { assess } from "./assessing.js";
+import { keptFor } from "./kept.js";
 import { RowForm } from "./row-form.js";
 
 /** A counterfactual to edit and score. It follows the advice until the user changes it. */
 export class OwnPlan {
   #model;
+  #isAnalyst;
   #answer;
   #form;
   #isEdited = false;
   #result = h("div.stack");
   #score = latest((isStale) => this.#showScore(isStale));
 
-  constructor(model) {
-    this.#model = model;
+  constructor(model, isAnalyst) {
+    [this.#model, this.#isAnalyst] = [model, isAnalyst];
     this.#form = new RowForm(model.features, "counterfactual", () => this.#setEdited(true));
     const reset = h(
       "div.actions",
@@ -32,6 +34,8 @@ export class OwnPlan {
       note("Edit the advice, and see whether it still holds."),
     );
     this.element = h("details.card", { ontoggle: () => this.#refresh() }, summary, body);
+    const { plan } = keptFor(model);
+    if (plan) [this.#form.texts, this.#isEdited, this.element.open] = [plan, true, true];
   }
 
   follow(answer) {
@@ -42,10 +46,12 @@ export class OwnPlan {
   /** The edits were for an applicant who is gone. */
   forget() {
     [this.#answer, this.#isEdited] = [null, false];
+    delete keptFor(this.#model).plan;
   }
 
   #setEdited(isEdited) {
     this.#isEdited = isEdited;
+    keptFor(this.#model).plan = isEdited ? this.#form.texts : undefined;
     this.#refresh();
   }
 
@@ -62,7 +68,7 @@ export class OwnPlan {
       const assessment = await assess(answer, this.#form.read());
       if (isStale()) return;
       this.#form.blame();
-      fill(this.#result, verdict(this.#model, assessment, answer));
+      fill(this.#result, verdict(this.#model, assessment, answer, this.#isAnalyst));
     } catch (error) {
       if (!isStale())
         fill(
@@ -73,7 +79,7 @@ export class OwnPlan {
   }
 }
 
-function verdict(model, assessment, { cutoff, settings }) {
+function verdict(model, assessment, { cutoff, settings }, isAnalyst) {
   const { approved, robust, violations } = assessment;
   const scoring = scoringOf(model, cutoff);
   const broken = ({ feature: name, message }) => {
@@ -87,11 +93,11 @@ function verdict(model, assessment, { cutoff, settings }) {
     failedPolicy(model, assessment.failed_policy, "Fails"),
     figures(
       scoreFigure(scoring, assessment.score),
-      ["Risk", figure(assessment.risk), `τ = ${amount(settings.tau)}`],
-      ["Cost", assessment.cost === null ? "–" : figure(assessment.cost)],
-      ["Approving", percent(assessment.approved_share), "Of the scores"],
+      isAnalyst && ["Risk", figure(assessment.risk), `τ = ${amount(settings.tau)}`],
+      isAnalyst && ["Cost", assessment.cost === null ? "–" : figure(assessment.cost)],
+      isAnalyst && ["Approving", percent(assessment.approved_share), "Of the scores"],
     ),
-    histogramChart(assessment, scoring),
+    isAnalyst && histogramChart(assessment, scoring),
     warnings(assessment.warnings),
   ];
 }

@@ -2,7 +2,7 @@
 
 import { Problem } from "../api.js";
 import { fill, h, newId } from "../dom.js";
-import { amount, exact, labelOf, rangeOf, valueOf } from "../format.js";
+import { amount, exact, labelOf, own, rangeOf, valueOf } from "../format.js";
 import { select } from "../widgets.js";
 
 const GROUPED = /^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/;
@@ -67,7 +67,7 @@ export class RowForm {
   /** Derived features stay blank, so that they follow their sources. */
   write(row) {
     for (const { feature, control } of this.#fields) {
-      const value = row[feature.name];
+      const value = own(row, feature.name) ?? null;
       if (feature.values) control.value = value === null ? "" : feature.values.indexOf(value);
       else control.value = value === null || feature.derived ? "" : exact(value);
     }

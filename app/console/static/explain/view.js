@@ -1,39 +1,66 @@
-import { addressOf } from "../address.js";
-import { compute, getAll } from "../api.js";
+import { addressOf, reload } from "../address.js";
+import { compute, get, getAll } from "../api.js";
 import { fill, h } from "../dom.js";
 import { latest } from "../latest.js";
-import { card, failure, heading, note } from "../widgets.js";
+import { remembered } from "../remembered.js";
+import { card, choice, failure, heading, note } from "../widgets.js";
 import { advice, alternatives, reasons, spread } from "./advice.js";
 import { Applicant } from "./applicant.js";
 import { assess } from "./assessing.js";
 import { goalCard } from "./goal.js";
+import { keptFor } from "./kept.js";
 import { LetterCard } from "./letter.js";
+import { offersCard } from "./offers.js";
 import { OwnPlan } from "./own-plan.js";
 
 const ALTERNATIVES = 2;
 // Alternatives take several searches, so they wait until the controls have been still this long.
 const REST_MS = 200;
+// Without the analyst's controls, the model's own defaults are the goal.
+const BY_DEFAULTS = { element: null, settings: () => ({}) };
 
 export async function explainView({ model, query, signal }) {
-  const calibrations = await getAll(`models/${model.id}/calibrations`);
+  const mode = remembered(model, "analyst");
+  if (query.analyst) mode.write(true);
+  const isAnalyst = Boolean(mode.read());
+  const [calibrations, record] = await Promise.all([
+    isAnalyst && getAll(`models/${model.id}/calibrations`),
+    otherApplicant(model, query.advice),
+  ]);
   signal.throwIfAborted();
-  const explanation = new Explanation(model, calibrations, query, signal);
-  // A promise in the address has now entered the goal, and must not override later choices on a reload.
+  const explanation = new Explanation(model, isAnalyst && { calibrations, query }, signal);
+  // What the address asked for has now entered the page, and must not override later choices on a reload.
   history.replaceState(null, "", addressOf("explain", { model: model.id }));
-  await explanation.start();
+  await explanation.start(record);
+  function onchange({ target }) {
+    mode.write(target.checked);
+    reload();
+  }
   return [
     heading(
       "Explain",
       "The smallest change that gets an applicant approved and keeps them so. Only a letter stores it.",
+      choice({ checked: isAnalyst, onchange }, "Analyst's controls"),
     ),
     explanation.element,
   ];
+}
+
+/** Return the stored advice with this id, unless the page still has that very applicant. */
+async function otherApplicant(model, adviceId) {
+  const kept = keptFor(model);
+  if (!adviceId || adviceId === kept.adviceId) return null;
+  const record = await get(`counterfactuals/${encodeURIComponent(adviceId)}`);
+  const letter = { reference: record.reference ?? undefined, language: record.settings.language ?? "en" };
+  Object.assign(kept, { adviceId, letter, plan: undefined });
+  return record;
 }
 
 /** The controls, and the answer that follows them. A part is dimmed while it shows an older answer. */
 class Explanation {
   #model;
   #signal;
+  #isAnalyst;
   #applicant;
   #goal;
   #ownPlan;
@@ -42,6 +69,7 @@ class Explanation {
   #answer = null;
   #parts = {
     advice: h("div.stack"),
+    offers: h("div.stack"),
     spread: h("div.stack"),
     reasons: h("div.stack"),
     alternatives: h("div.stack"),
@@ -54,12 +82,13 @@ class Explanation {
   );
   #askForAlternatives = latest(() =>
     this.#complete("alternatives", async (answer) =>
-      alternatives(this.#model, await this.#ask(ALTERNATIVES), answer),
+      alternatives(this.#model, await this.#ask(ALTERNATIVES), answer, this.#isAnalyst),
     ),
   );
 
-  constructor(model, calibrations, query, signal) {
-    [this.#model, this.#signal] = [model, signal];
+  /** `analysis` is false, or has the `calibrations` and the `query` for the analyst's controls. */
+  constructor(model, analysis, signal) {
+    [this.#model, this.#signal, this.#isAnalyst] = [model, signal, Boolean(analysis)];
     const lock = () => this.#update();
     const edit = () => {
       this.#ownPlan.forget();
@@ -70,28 +99,29 @@ class Explanation {
       edit();
     };
     this.#applicant = new Applicant(model, { lock, edit, next });
-    this.#goal = goalCard(model, calibrations, query, () => this.#update());
-    this.#ownPlan = new OwnPlan(model);
+    this.#goal = analysis
+      ? goalCard(model, analysis.calibrations, analysis.query, () => this.#update())
+      : BY_DEFAULTS;
+    this.#ownPlan = new OwnPlan(model, this.#isAnalyst);
     this.#letter = new LetterCard(model, () => this.#request(0));
     const parts = this.#parts;
     this.#details = h(
       "div.stack",
       { hidden: true },
-      h(
-        "div.halves",
-        card("Scores behind the risk", parts.spread),
-        card("Reasons for the decline", parts.reasons),
-      ),
+      parts.offers,
+      h("div.halves", card("Reasons for the decline", parts.reasons), this.#letter.element),
       card("Alternatives", parts.alternatives),
-      this.#letter.element,
+      this.#isAnalyst && card("Scores behind the risk", parts.spread),
       this.#ownPlan.element,
     );
     const answer = h("div.stack", this.#goal.element, card("Advice", parts.advice), this.#details);
     this.element = h("div.explain", this.#applicant.element, answer);
   }
 
-  async start() {
-    await this.#applicant.load();
+  /** `record` is stored advice whose applicant to begin with, if any. */
+  async start(record) {
+    if (record) this.#applicant.take(record);
+    else await this.#applicant.load();
     fill(this.#parts.advice, note("Searching…"));
     this.#update();
   }
@@ -116,9 +146,10 @@ class Explanation {
     this.#applicant.form.blame();
     this.#applicant.form.showDerived(answer.input);
     this.#details.hidden = false;
-    this.#show("advice", advice(this.#model, answer));
+    this.#show("advice", advice(this.#model, answer, this.#isAnalyst));
+    this.#show("offers", offersCard(this.#model, answer));
     this.#show("reasons", reasons(this.#model, answer));
-    this.#askForSpread();
+    if (this.#isAnalyst) this.#askForSpread();
     this.#ownPlan.follow(answer);
     this.#letter.follow(answer);
     if (!answer.changes.length)

@@ -3,7 +3,7 @@
 import { addressOf } from "../address.js";
 import { download, firstRows, get } from "../api.js";
 import { h } from "../dom.js";
-import { amount, count, featureOf, labelOf, percent, time } from "../format.js";
+import { amount, capital, count, featureOf, labelOf, percent, time, valueOf } from "../format.js";
 import { scoringOf } from "../scoring.js";
 import {
   action,
@@ -19,11 +19,15 @@ import {
   warnings,
 } from "../widgets.js";
 import { plain } from "../words.js";
+import { exposureSentence } from "./exposure.js";
 import { isActive, unfinished, watch } from "./progress.js";
 import { isMismatched, promotionCard } from "./promotion.js";
+import { auditedNoun, filterSentence } from "./scope.js";
 import { startAudit } from "./starters.js";
 
 const ROWS_SHOWN = 50;
+// An applicant without a reference is told from the others by so many of their values.
+const VALUES_SHOWN = 3;
 
 export async function auditView({ model, query, signal }) {
   const audit = await get(`audits/${encodeURIComponent(query.id)}`);
@@ -46,7 +50,7 @@ export async function auditView({ model, query, signal }) {
 function summary(model, audit) {
   const { variant, checked, broken, unscorable, validity, unscorable_causes: causes } = audit.result;
   const isOutdated = isMismatched(audit) || audit.warnings.some(({ code }) => code === "audit_outdated");
-  const errors = h("div.errors");
+  const [errors, filter] = [h("div.errors"), filterSentence(audit.result)];
   const again = action("Audit all advice again", errors, () => startAudit(model, { variant }));
   const cause = ({ count: records, field, message }) =>
     [count(records, "record"), field && labelOf(featureOf(model, field)), plain(message)]
@@ -54,30 +58,45 @@ function summary(model, audit) {
       .join(": ");
   return card(
     ["Result", isOutdated && badge("Outdated", "warn")],
+    filter && callout("plain", filter),
     figures(
       ["Validity", validity === null ? "–" : percent(validity), "Still approved"],
-      ["Checked", amount(checked), "Pieces of stored advice"],
+      ["Checked", amount(checked), capital(auditedNoun(audit.result))],
       ["Would break", amount(broken), "Declined by this variant"],
       ["Unscorable", amount(unscorable), "Not among those checked"],
     ),
     warnings(audit.warnings),
     !checked &&
-      callout("warn", "No stored advice was checked, so this audit shows nothing. A batch can store some."),
+      callout(
+        "warn",
+        `${filter ? "No advice passes this filter" : "No advice is open"}, so this audit shows nothing.`,
+      ),
     checked > 0 &&
       !broken &&
       !isOutdated &&
       callout("good", "This variant approves all the advice that was checked."),
     causes.map((each) => callout("warn", cause(each))),
-    isOutdated && [errors, h("div.actions", again)],
+    audit.result.exposure && [h("h3", "If you honor your letters"), h("p", exposureSentence(audit.result))],
+    (isOutdated || filter) && [errors, h("div.actions", again)],
   );
+}
+
+function whoIs(model, { reference, input }) {
+  const described = ([name, value]) =>
+    `${labelOf(featureOf(model, name))} ${valueOf(featureOf(model, name), value)}`;
+  return reference ?? Object.entries(input).slice(0, VALUES_SHOWN).map(described).join(", ");
 }
 
 function brokenAdvice(model, audit, rows) {
   const [errors, scoring] = [h("div.errors"), scoringOf(model)];
   const save = () => download(`audits/${audit.id}/rows?format=csv`, `audit-${audit.id}.csv`);
   const columns = [
-    ["Reference", (row) => row.reference ?? h("code", row.id)],
-    ["Advice", (row) => sentences(row.changes.map(({ text }) => text))],
+    [
+      "Applicant",
+      (row) =>
+        h("a", { href: addressOf("applicant", { model: row.model_id, id: row.id }) }, whoIs(model, row)),
+    ],
+    ["Advice", (row) => sentences([...new Set(row.changes.map(({ text }) => text))])],
     ["Given", (row) => time(row.created_at), "number"],
     [`${scoring.name} then`, (row) => scoringOf(model, row.cutoff).write(row.score), "number"],
     [`With ${audit.result.variant}`, (row) => h("strong.declined", scoring.write(row.audit_score)), "number"],

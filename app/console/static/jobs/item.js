@@ -4,8 +4,10 @@ import { addressOf } from "../address.js";
 import { change, download, firstRows, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { amount, capital, count, percent, time } from "../format.js";
+import { mailingSummary } from "../letters/mailings.js";
 import { action, badge, confirmed, note, statusBadge, statusName } from "../widgets.js";
 import { jobErrorText } from "../words.js";
+import { auditedNoun, filterSentence } from "./scope.js";
 import { extent, isActive, progress } from "./progress.js";
 
 /** `{element, update(job)}`. Its buttons are made anew only when the status changes. */
@@ -48,8 +50,12 @@ const SUMMARIES = {
       .join(" · "),
   calibration: ({ points, applicants }) =>
     `${count(points.length, "point")}, from ${count(applicants, "declined applicant")}`,
-  audit: ({ variant, broken, checked }) =>
-    `${variant} would break ${amount(broken)} of ${amount(checked)} pieces of advice`,
+  audit: (result) => [
+    `${result.variant} would break ${amount(result.broken)} of ` +
+      `${amount(result.checked)} ${auditedNoun(result)}`,
+    note(filterSentence(result)),
+  ],
+  mailing: mailingSummary,
   refit: ({ variants, agreement }) =>
     `${count(variants.length, "refit")}, agreeing with the live model on ${percent(agreement)} of loans`,
   report: ({ overall }) =>
@@ -78,6 +84,7 @@ function actionsFor(job, errors, onChange) {
     action(text, errors, () => download(`batches/${job.id}/rows?format=${format}`, `${name}.${format}`));
   if (isActive(job)) return action("Cancel", errors, () => post(`jobs/${job.id}/cancel`).then(onChange));
   if (job.kind === "batch" && job.done) return [save("Download CSV", "csv"), save("JSON Lines", "jsonl")];
+  if (job.kind === "mailing") return link("Open the mailing", "mailing");
   if (job.status !== "succeeded") return null;
   return {
     audit: link("Review", "audit"),
@@ -90,6 +97,7 @@ function actionsFor(job, errors, onChange) {
 const LOSSES = {
   batch: "Its rows are deleted. Advice that it stored stays, and so does the uploaded file.",
   calibration: "No promise can rest on it afterwards, the model's default promise included.",
+  mailing: "The notices that it issued stay.",
   refit: "Its refits and its calibration stay.",
 };
 

@@ -9,7 +9,7 @@ import { jobErrorText } from "../words.js";
 
 const POLL_MS = 400;
 // What `done` and `total` count. Other kinds of job count work, which is shown as a share.
-const UNITS = { batch: "rows", audit: "pieces of advice", report: "applicants" };
+const UNITS = { batch: "rows", mailing: "rows", audit: "pieces of advice", report: "applicants" };
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
 

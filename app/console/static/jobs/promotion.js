@@ -8,6 +8,7 @@ import { amount, percent } from "../format.js";
 import { whileOutdated } from "../promise/defaults.js";
 import { callout, card, confirmed, form, note } from "../widgets.js";
 import { warningText } from "../words.js";
+import { auditedNoun } from "./scope.js";
 
 const USUAL_LEAST = 0.95;
 
@@ -67,7 +68,7 @@ async function promote({ id, model_id }, gate) {
   const effects = [
     `It will decide every request to ${model.id} at once.`,
     checked
-      ? `It breaks ${amount(broken)} of ${amount(checked)} pieces of advice.`
+      ? `It breaks ${amount(broken)} of ${amount(checked)} ${auditedNoun(audit.result)}.`
       : "No advice was checked against it.",
     checked > 0 && "Advice that the audit left out is checked first, and can still stop this.",
     ...audit.warnings.map((warning) => warningText(warning)),

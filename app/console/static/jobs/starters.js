@@ -2,7 +2,7 @@
 
 import { addressOf, go } from "../address.js";
 import { post } from "../api.js";
-import { checkField, checklistField, numberField, selectField, textField } from "../controls.js";
+import { checkField, columnOptions, groupsField, numberField, selectField } from "../controls.js";
 import { h } from "../dom.js";
 import { SOURCES } from "../format.js";
 import { isFrozen } from "../models/sentences.js";
@@ -10,19 +10,28 @@ import { tableField } from "../table-field.js";
 import { card, field, form, note } from "../widgets.js";
 import { NAMES } from "../words.js";
 
-const APPLICANTS = "CSV of applicants";
+const APPLICANTS = "Table of applicants";
+// The usual names of the column with a lender's own id for each applicant.
+const ID_NAME =
+  /^((app|application|applicant|customer|client|loan|case|member)\W?_?)?(id|ref|reference|no|nr|number)$/i;
 
 export function batchStarter(model, onStart) {
-  const applicants = tableField(APPLICANTS, model);
   const body = { model_id: model.id, store: model.defaults.store ?? true };
+  function fieldsFor(columns) {
+    const others = columns.filter((name) => !model.features.some((feature) => feature.name === name));
+    const usual = others.filter((name) => ID_NAME.test(name.trim()));
+    body.reference_column = usual.find((name) => /ref/i.test(name)) ?? usual[0];
+    const hint = "Applicants are found again by it, and their letters show it.";
+    return selectField(body, "reference_column", columnOptions(others), { hint });
+  }
+  const applicants = tableField(APPLICANTS, model, { fieldsFor });
   async function start() {
     await post("batches", { ...body, file_id: await applicants.fileId() });
     await onStart();
   }
   const fields = [
     applicants.elements,
-    textField(body, "reference_column", { placeholder: "None" }),
-    checkField(body, "store", { label: "Store the advice, for later audits" }),
+    checkField(body, "store", { label: "Store the advice, for letters and audits" }),
   ];
   return card(
     "Explain a file",
@@ -35,11 +44,7 @@ export function reportStarter(model) {
   const body = { model_id: model.id };
   function fieldsFor(columns) {
     body.groups = [];
-    return checklistField(
-      body,
-      "groups",
-      columns.map((name) => [name, name]),
-    );
+    return groupsField(body, columns);
   }
   const applicants = tableField(APPLICANTS, model, { fieldsFor });
   async function start() {

@@ -1,11 +1,9 @@
-// The cards that show a model's definition and its history.
+// The cards that show a model's definition.
 
 import { h } from "../dom.js";
-import { amount, labelOf, rangeOf, time } from "../format.js";
+import { amount, labelOf, rangeOf } from "../format.js";
 import { badge, card, note, sentences, table } from "../widgets.js";
-import { changesBetween, formula, movement, policySentence, ruleSentence } from "./sentences.js";
-
-const MOST_CHANGES_NAMED = 6;
+import { howItMoves, policySentence, ruleSentence } from "./sentences.js";
 
 export function featuresCard(model) {
   const name = (feature) => [
@@ -16,7 +14,7 @@ export function featuresCard(model) {
   const columns = [
     ["Feature", name],
     ["Range", (feature) => [rangeOf(feature), remarksOn(feature)]],
-    ["May change", (feature) => (feature.derived ? formula(model, feature.derived) : movement(feature))],
+    ["May change", (feature) => howItMoves(model, feature)],
     ["Step", (feature) => (feature.step ? amount(feature.step) : "–"), "number"],
     ["Difficulty", (feature) => amount(feature.weight), "number"],
   ];
@@ -41,26 +39,4 @@ export function policyCard(model) {
     ["What the applicant reads", (rule) => rule.text ?? "–"],
   ];
   return card("Policy", table("Policy", columns, model.policy));
-}
-
-/** `revisions` is the newest page of them. */
-export function revisionsCard({ items: revisions, next_cursor }) {
-  function changes(revision) {
-    const older = revisions.find((each) => each.revision === revision.revision - 1);
-    if (!older) return "The first definition";
-    const names = changesBetween(older, revision);
-    const more = names.length > MOST_CHANGES_NAMED ? ` and ${names.length - MOST_CHANGES_NAMED} more` : "";
-    return names.slice(0, MOST_CHANGES_NAMED).join(", ") + more || "Defaults or table only";
-  }
-  const columns = [
-    ["Revision", ({ revision }) => amount(revision)],
-    ["Changed", changes],
-    ["Saved", (revision) => time(revision.created_at), "number"],
-  ];
-  const shown = next_cursor ? revisions.slice(0, -1) : revisions;
-  return card(
-    "Revisions",
-    table("Revisions", columns, shown),
-    next_cursor && note("Older ones are not shown."),
-  );
 }

@@ -1,6 +1,6 @@
 // A model's limits, rules and policy in words.
 
-import { amount, difference, featureOf, labelOf, percent, rangeOf } from "../format.js";
+import { amount, count, difference, featureOf, listed, percent, rangeOf } from "../format.js";
 
 export const DIRECTIONS = { any: "Either way", increase: "Only up", decrease: "Only down", none: "Never" };
 
@@ -10,7 +10,9 @@ export const isFrozen = ({ change, protected: isProtected }) => change === "none
 export function movement(feature) {
   const size = (number) =>
     feature.values ? `${amount(number)} of its levels` : difference(number, feature.unit);
-  const { max_change, max_change_share, per_month, ages_by } = feature;
+  const { max_change, max_change_share, per_month, ages_by, window_months } = feature;
+  if (window_months && !isFrozen(feature))
+    return `Falls only by waiting, to none in ${count(window_months, "month")}`;
   const moves = [
     DIRECTIONS[feature.change ?? "any"],
     max_change != null && `by at most ${size(max_change)}`,
@@ -35,7 +37,18 @@ function sum(model, terms) {
   return Object.entries(terms).map(term).join(" ").replace(/^\+ /, "");
 }
 
-export function formula(model, { ratio, product, linear }) {
+/** How a feature moves: by its own limits, or with the features that it is computed from. */
+export function howItMoves(model, feature) {
+  if (feature.derived) return formula(model, feature.derived);
+  if (!feature.follows) return movement(feature);
+  const names = new Set(
+    feature.follows.match(/"[^"]*"|'[^']*'|[\p{L}\p{N}_]+/gu).map((name) => name.replace(/^["']|["']$/g, "")),
+  );
+  const sources = model.features.filter(({ name }) => names.has(name) && name !== feature.name);
+  return `Follows ${listed(sources.map(({ name }) => named(model, name)))}`;
+}
+
+function formula(model, { ratio, product, linear }) {
   const sources = (ratio ?? product)?.map((name) => named(model, name));
   return `Follows ${sources?.join(ratio ? " / " : " × ") ?? sum(model, linear)}`;
 }
@@ -54,14 +67,4 @@ export function ruleSentence(model, rule) {
 export function policySentence(model, { when = {}, require }) {
   const scope = Object.keys(when).length ? `When ${all(model, when)}, approval` : "Approval";
   return `${scope} requires that ${all(model, require)}.`;
-}
-
-/** What differs between two definitions, as the names of parts and features. */
-export function changesBetween(older, newer) {
-  const differs = (one, other) => JSON.stringify(one) !== JSON.stringify(other);
-  const parts = { cutoff: "Cutoff", tiers: "Tiers", policy: "Policy", rules: "Rules", letter: "Letter" };
-  return [
-    ...Object.keys(parts).flatMap((part) => (differs(older[part], newer[part]) ? parts[part] : [])),
-    ...newer.features.filter((feature) => differs(featureOf(older, feature.name), feature)).map(labelOf),
-  ];
 }

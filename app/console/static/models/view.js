@@ -1,22 +1,22 @@
-import { addressOf } from "../address.js";
-import { get, getAll, ifAllowed } from "../api.js";
+import { addressOf, go } from "../address.js";
+import { change, get, getAll } from "../api.js";
 import { calibrationBadge, usualCalibration } from "../calibration/choosing.js";
 import { h } from "../dom.js";
 import { amount, count, listed, percent, settingsInWords, time } from "../format.js";
 import { scoringOf } from "../scoring.js";
-import { callout, card, figures, heading, note, table, warnings } from "../widgets.js";
-import { featuresCard, policyCard, revisionsCard, rulesCard } from "./definition.js";
+import { action, callout, card, confirmed, figures, heading, note, table, warnings } from "../widgets.js";
+import { featuresCard, policyCard, rulesCard } from "./definition.js";
+import { revisionsCard } from "./revisions.js";
 import { variantsCard } from "./variants.js";
 
 const REVISIONS_READ = 11;
 
-export async function modelsView({ model, models }) {
+export async function modelsView({ model, models, mayManage }) {
   const [variants, calibrations, revisions] = await Promise.all([
-    ifAllowed(getAll(`models/${model.id}/variants`)),
+    mayManage && getAll(`models/${model.id}/variants`),
     getAll(`models/${model.id}/calibrations`),
     model.revision > 1 && get(`models/${model.id}/revisions`, { limit: REVISIONS_READ }),
   ]);
-  const mayManage = variants !== null;
   return [
     heading(
       "Models",
@@ -28,7 +28,7 @@ export async function modelsView({ model, models }) {
     model.policy?.length > 0 && policyCard(model),
     model.rules?.length > 0 && rulesCard(model),
     variantsCard(model, variants),
-    revisions && revisionsCard(revisions),
+    revisions && revisionsCard(model, revisions),
     models.length > 1 && listCard(models, model),
   ];
 }
@@ -54,12 +54,15 @@ function summaryCard(model, calibrations, mayManage) {
   const defaults = settingsInWords(model.defaults).map((words) => h("span", words));
   const tiers = model.tiers?.map((tier) => `${tier.name} (${scoringOf(model, tier.cutoff).rule})`) ?? [];
   const unreviewed = model.features.filter(({ reviewed }) => reviewed === false).length;
+  const errors = h("div.errors");
   const tools = [
+    mayManage && action("Remove", errors, () => remove(model), { "aria-label": `Remove ${model.id}` }),
     mayManage && link("edit", "Edit", "a.button"),
     link("explain", "Explain an applicant", "a.button"),
   ];
   return card(
     [model.id, h("div.actions", tools)],
+    errors,
     figures(
       ["Live variant", model.live_variant, `Revision ${model.revision}, file ${model.file_id.slice(0, 12)}`],
       [name, rule, meaning(model)],
@@ -84,6 +87,14 @@ function summaryCard(model, calibrations, mayManage) {
       ),
     warnings(model.warnings.filter(({ code }) => code !== "no_promise")),
   );
+}
+
+async function remove({ id }) {
+  const effect =
+    "Its revisions, variants and promise go with it. A model that has stored advice cannot be removed.";
+  if (!(await confirmed(`Remove ${id}?`, effect, "Remove the model"))) return;
+  await change("DELETE", `models/${id}`);
+  go("models", {}, callout("good", `Removed ${id}.`));
 }
 
 function meaning({ output, unfavorable_class, favorable_classes, favorable_class }) {

@@ -1,7 +1,7 @@
 // Changes to a model's default promise. Each asks first, and can be undone.
 
 import { reload } from "../address.js";
-import { change } from "../api.js";
+import { change, post } from "../api.js";
 import { h } from "../dom.js";
 import { percent, settingsLine } from "../format.js";
 import { remembered } from "../remembered.js";
@@ -40,9 +40,26 @@ export async function adopt(model, { id, settings }, validity) {
 
 /** The service keeps the promise's τ as the model's own. */
 export async function switchOff(model) {
-  const effects = [`Advice from ${model.id} will carry no promise by default.`, "Its risk limit stays as it is."];
+  const effects = [
+    `Advice from ${model.id} will carry no promise by default.`,
+    "Its risk limit stays as it is.",
+  ];
   if (!(await confirmed("Switch the promise off?", effects, "Switch it off"))) return;
   await changeDefaults(model, { target_validity: null, keep_promise: null }, "The promise is switched off.");
+}
+
+/** The way to make a promise again, if the results of returning applicants have stopped it. */
+export function resumeOffer(model) {
+  if (!model.warnings.some(({ code }) => code === "promise_stopped")) return null;
+  const errors = h("div.errors");
+  async function resume() {
+    const effect =
+      "Returns showed that it did not hold, so find the cause first. Only new letters will test it.";
+    if (!(await confirmed("Make the promise again?", effect, "Resume it"))) return;
+    await post(`models/${model.id}/promise/resume`);
+    reload(callout("good", "Advice carries the promise again."));
+  }
+  return [errors, h("div.actions", action("Resume the promise", errors, resume))];
 }
 
 /** A way back from the last of these changes, if there was one. */
