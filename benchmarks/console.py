@@ -31,7 +31,7 @@ def measure(url: str) -> np.ndarray:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         page = browser.new_page()
-        page.goto(f"{url}/console/#/explain?model=demo")
+        page.goto(f"{url}/console/#/explain?model=demo&analyst=1")
         page.get_by_role("table", name="Alternatives").wait_for()
         return np.array([page.get_by_label(name).evaluate(MOVE, step) for name in SLIDERS for step in STEPS])
 

@@ -104,9 +104,9 @@ export const nameOf = (field) => NAMES.get(field) ?? capital(field.replaceAll("_
 const NESTED = "columns credit_report creditor honor letter offers recipient release scoring".split(" ");
 
 // Fields without a control of their own. A message about one says what it is about.
-const UNNAMED =
-  `audit_id body column constraints counterfactual_id letter_id defaults features file_id format input inputs max_unscorable
-  min_validity model_id policy revision rules target_validity tiers variant variants`.split(/\s+/);
+const UNNAMED = `audit_id body column constraints counterfactual_id defaults features file_id format input
+  inputs letter_id max_unscorable min_validity model_id policy revision rules target_validity tiers variant
+  variants`.split(/\s+/);
 
 export const FORMATS = {
   lightgbm: "LightGBM",
@@ -179,7 +179,7 @@ const BY_CODE = new Map(
       "No calibration fits the default promise, so requests that rely on it are refused or get no promise. " +
       "Get a new promise, or switch it off.",
     calibration_outdated:
-      "An older version of the service measured the promise, so advice carries none until it is measured again.",
+      "An older version of the service measured the promise, so advice has none until it is measured again.",
     few_effective_samples: "The risk rests on few of its samples, and may be higher. Lower θ to steady it.",
     no_reference_data: "Reasons need a table of past applicants, and this model has none.",
     unreviewed_feature:

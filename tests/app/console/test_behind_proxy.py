@@ -1,5 +1,6 @@
 """The pages in a browser, behind a proxy that ends TLS and adds a path prefix."""
 
+import re
 import ssl
 import subprocess
 import threading
@@ -14,6 +15,19 @@ from tests.app.console.steps import framed, press, sign_in
 from tests.app.harness import ok
 
 PREFIX = "/lending/trex"
+# The words of a page that run over the end of a line. Code may break anywhere.
+BROKEN_WORDS = """(body) => {
+  const texts = document.createTreeWalker(body, NodeFilter.SHOW_TEXT), broken = [];
+  for (let text; (text = texts.nextNode()); )
+    for (const { 0: word, index } of text.data.matchAll(/\\p{L}+/gu)) {
+      if (text.parentElement.closest("code")) break;
+      const range = document.createRange();
+      range.setStart(text, index);
+      range.setEnd(text, index + word.length);
+      if (range.getClientRects().length > 1) broken.push(word);
+    }
+  return broken;
+}"""
 
 
 @contextmanager
@@ -96,5 +110,8 @@ def test_letters_and_reports_open_with_their_own_style_through_the_proxy_and_a_k
         expect(framed(page)).to_have_css("font-family", "Georgia, serif")
         page.goto(f"{proxy}/console/#/report?model=demo&id={report['id']}")
         expect(framed(page)).to_contain_text("All applicants")
+        page.set_viewport_size({"width": 340, "height": 700})
+        assert framed(page).evaluate(BROKEN_WORDS) == []
+        assert not re.search(r"[a-z]\.[A-Z]", framed(page).inner_text())
         assert framed(page).evaluate("() => document.styleSheets.length") == 1
     assert not complaints

@@ -11,6 +11,7 @@ from tests.app.console.steps import (
     MARKUP,
     card,
     figure,
+    follow,
     press,
     settle,
     type_applicant,
@@ -59,6 +60,8 @@ def test_advice_follows_the_keyboard_and_nothing_is_stored(page, embedded_servic
 
     stored = ok(embedded_service.get("/v1/counterfactuals"))
     visit(page, embedded_service, "explain?model=demo")
+    page.get_by_label("Analyst's controls").check()
+    expect(card(page, "Goal")).to_be_visible()
     expect(card(page, "Advice").get_by_role("status")).to_contain_text("Robust")
     type_applicant(page)
     usual = answer(include_reasons=True, alternatives=2)
@@ -85,7 +88,7 @@ def test_advice_follows_the_keyboard_and_nothing_is_stored(page, embedded_servic
 
 
 def test_a_dragged_slider_sends_no_queue_and_shows_no_stale_answer(page, embedded_service):
-    visit(page, embedded_service, "explain?model=demo")
+    visit(page, embedded_service, "explain?model=demo&analyst=1")
     expect(card(page, "Alternatives").get_by_role("table")).to_be_visible()
     status, held = card(page, "Advice").get_by_role("status"), []
     shown = status.text_content()
@@ -122,7 +125,8 @@ def test_a_picked_point_becomes_a_promise_on_the_typed_applicant(page, demo_serv
     promise = math.floor(point["validity_lower_bound"] * 1000) / 1000
     visit(page, demo_service, "explain?model=demo")
     type_values(page, {each["label"]: lender.APPLICANT[each["name"]] for each in registration.FEATURES})
-    page.get_by_role("link", name="Calibration").click()
+    follow(page, "Promise")
+    follow(page, "Calibration")
     page.locator(".pickable").nth(calibration["result"]["points"].index(point)).click()
     expect(page.get_by_role("radio", name=f"{point['tau']:g}", exact=True)).to_be_checked()
     page.get_by_role("link", name="Try it on an applicant").click()
@@ -138,7 +142,7 @@ def test_a_batch_an_audit_and_a_promotion(page, embedded_service):
     variant = {"name": "next", "file_id": service.upload(candidate), "weight": 0}
     ok(service.post(f"/v1/models/{model}/variants", json=variant), 201)
     visit(page, service, f"jobs?model={model}")
-    history, upload = card(page, "History"), card(page, "Explain a file").get_by_label("CSV of applicants")
+    history, upload = card(page, "History"), card(page, "Explain a file").get_by_label("Table of applicants")
     expect(history).to_contain_text("no jobs yet")
     for content, outcome in ((b"income\n1\n", "debt"), (lender.reference_csv(60), "Already approved")):
         upload.set_input_files({"name": "rows.csv", "mimeType": "text/csv", "buffer": content})
@@ -153,8 +157,16 @@ def test_a_batch_an_audit_and_a_promotion(page, embedded_service):
     advised = [list(record["counterfactual"].values()) for record in records if record["changes"]]
     broken = int((probabilities(candidate, advised) < lender.DEFINITION["cutoff"]).sum())
     assert 0 < broken < len(advised)
+    page.get_by_label("Only advice since").fill("2999-01-31")
+    page.get_by_label("Only advice that carried").check()
+    press(page, "Start audit")
+    only = "Only advice that was given since 31 Jan 2999 and carried a promise."
+    expect(card(page, "Result")).to_contain_text(re.compile(f"{only}.*No advice passes this filter"))
+    follow(page, "All jobs")
+    expect(history).to_contain_text(f"0 of 0 pieces of advice{only}")
     press(page, "Start audit")
     expect(card(page, "Advice that would break").locator("tbody tr")).to_have_count(broken)
+    expect(card(page, "Advice that would break").locator("td").first).to_contain_text("income")
     for least, outcome, live in (("100", "is below the 100%", "base"), ("0", "next is live", "next")):
         page.get_by_label("Least validity").fill(least)
         press(page, "Promote next")
@@ -206,7 +218,7 @@ def test_faults_are_named_and_the_page_recovers(page, embedded_service):
 def test_no_view_is_wider_than_a_phone(page, embedded_service, odd_model):
     page.set_viewport_size({"width": 340, "height": 700})
     for model in ("demo", odd_model):
-        for view in ("Models", "Edit", "Add", "Explain", "Promise", "Calibration", "Jobs"):
+        for view in ("Applicants", "Models", "Edit", "Add", "Explain", "Promise", "Calibration", "Jobs"):
             page.goto(f"{embedded_service.url}/console/#/{view.lower()}?model={model}")
             expect(page.get_by_role("heading", level=1)).to_contain_text(view)
             settle(page)
@@ -224,7 +236,11 @@ def test_it_asks_for_a_key_and_keeps_to_its_scope(page, deployed_service):
     expect(card(page, "Applicant")).to_contain_text("synthetic")
     page.get_by_role("link", name="Models").click()
     expect(figure(page, "Calibration")).to_have_text("Current")
-    page.get_by_role("link", name="Jobs").click()
-    expect(page.get_by_role("heading", name="needs a manage key")).to_be_visible()
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(
+        ["Applicants", "Explain", "Promise", "Models"]
+    )
+    for view in ("add", "edit", "wording", "jobs"):
+        visit(page, deployed_service, f"{view}?model=demo")
+        expect(page.get_by_role("heading", name="needs a manage key")).to_be_visible()
     press(page, "Forget key")
     expect(page.get_by_label("API key")).to_be_focused()

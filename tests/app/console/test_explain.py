@@ -49,7 +49,7 @@ def wide_card(embedded_service):
 
 
 def test_a_wide_scorecard_can_be_read_in_full_and_speaks_of_points(page, embedded_service, wide_card):
-    visit(page, embedded_service, f"explain?model={wide_card}")
+    visit(page, embedded_service, f"explain?model={wide_card}&analyst=1")
     advice = card(page, "Advice")
     expect(advice.locator("td strong")).to_have_text([LEVELS[1]])
     example = ok(embedded_service.get(f"/v1/models/{wide_card}/example"))["input"]
@@ -77,7 +77,7 @@ def test_a_probability_of_default_must_be_at_most_the_cutoff(page, embedded_serv
     booster = boosted.train()
     model = boosted.register(embedded_service, booster, defaults={"tau": 0.45, "sigma": 0.1})["id"]
     answer = embedded_service.explain(model, boosted.APPLICANT, store=False)
-    visit(page, embedded_service, f"explain?model={model}")
+    visit(page, embedded_service, f"explain?model={model}&analyst=1")
     type_values(page, boosted.APPLICANT)
     now, then = (
         math.ceil(1000 * boosted.chance_of_default(booster, row)) / 1000
@@ -93,7 +93,7 @@ def test_a_probability_of_default_must_be_at_most_the_cutoff(page, embedded_serv
 
 
 def test_a_plan_has_its_ranges_and_months(page, embedded_service):
-    visit(page, embedded_service, "explain?model=demo")
+    visit(page, embedded_service, "explain?model=demo&analyst=1")
     type_applicant(page)
     page.get_by_label("Months").fill("24")
     page.get_by_label("As soon as possible").check()
@@ -107,7 +107,7 @@ def test_a_plan_has_its_ranges_and_months(page, embedded_service):
 
 
 def test_locks_and_the_goal_outlast_back_and_a_reload(page, embedded_service):
-    visit(page, embedded_service, "explain?model=demo&promise=0.5")
+    visit(page, embedded_service, "explain?model=demo&promise=0.5&analyst=1")
     page.get_by_label("Risk limit", exact=True).check()
     page.get_by_label("Risk limit τ").press("End")
     page.get_by_label("Most changes").fill("2")
@@ -151,7 +151,7 @@ def test_the_next_applicant_has_a_clean_start(page, embedded_service, button):
 
 
 def test_a_value_outside_its_range_is_flagged_and_the_limits_are_named(page, embedded_service):
-    visit(page, embedded_service, "explain?model=demo")
+    visit(page, embedded_service, "explain?model=demo&analyst=1")
     type_applicant(page)
     page.get_by_label("Lock Savings").check()
     page.get_by_label("Most changes").fill("1")
@@ -173,7 +173,7 @@ def test_shares_that_add_up_to_one_read_as_100_percent(page, embedded_service):
         route.fulfill(json=route.fetch().json() | {"approved_share": sum([0.1] * 10)})
 
     page.route("**/v1/risk", with_share)
-    visit(page, embedded_service, "explain?model=demo")
+    visit(page, embedded_service, "explain?model=demo&analyst=1")
     expect(card(page, "Scores behind the risk").locator("strong")).to_have_text("100%")
     settle(page)
 

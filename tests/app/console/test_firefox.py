@@ -69,13 +69,16 @@ def test_every_view_and_a_letter_work_in_firefox(demo_service, tmp_path):
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("firefox is not on PATH")
     with running_firefox(program, tmp_path) as firefox:
-        firefox.open(f"{demo_service.url}/console/#/explain?model=demo")
+        firefox.open(f"{demo_service.url}/console/#/explain?model=demo&analyst=1")
         firefox.wait_for("Share of scores")
         firefox.click("Store the advice")
         # The letter's own style sheet is in force, under both content security policies.
         font = "frames[0]?.document.querySelector('h1') && getComputedStyle(frames[0].document.body).font"
         assert "Georgia" in eventually(lambda: firefox.value(font))
         for control, text in (
+            ("Their history", "A return is decided"),
+            ("Letters", "Latest notices"),
+            ("Creditor and wording", "Placeholders"),
             ("Promise", "Get the promise"),
             ("Calibration", "Validity after retraining"),
             ("Jobs", "See the curve"),

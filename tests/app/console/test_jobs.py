@@ -43,7 +43,7 @@ def model(page, service):
 
 def start_batch(page, name, content):
     """Gives the batch's line in the history."""
-    choose_file(card(page, "Explain a file").get_by_label("CSV of applicants"), name, content)
+    choose_file(card(page, "Explain a file").get_by_label("Table of applicants"), name, content)
     press(page, "Start batch")
     return card(page, "History").get_by_role("listitem").filter(has_text=f"Batch of {name}")
 
@@ -108,7 +108,7 @@ def test_a_report_is_started_by_group_and_opens(page, service, model):
     header, *rows = lender.reference_csv(120).decode().splitlines()
     table = [f"{header},region", *(f"{row},{('north', MARKUP)[n % 2]}" for n, row in enumerate(rows))]
     starter = card(page, "Report")
-    choose_file(starter.get_by_label("CSV of applicants"), "regions.csv", "\n".join(table).encode())
+    choose_file(starter.get_by_label("Table of applicants"), "regions.csv", "\n".join(table).encode())
     starter.get_by_label("region").check()
     press(page, "Start report")
     expect(framed(page)).to_contain_text(MARKUP)

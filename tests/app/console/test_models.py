@@ -1,10 +1,15 @@
 """From a model's file to a promise, a letter and a report, and the revisions after that."""
 
 import re
+from dataclasses import asdict
 
+import lightgbm
+import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from app.demo import lender
+from core.calibration.backtest import Replay
 from tests.app import boosted
 from tests.app.console.steps import (
     MARKUP,
@@ -19,41 +24,78 @@ from tests.app.console.steps import (
 )
 from tests.app.harness import ok
 
+REPLAY = asdict(Replay("2024-03-01", "2025-03-01", 900, 0.7, 0.3, 80, 0.75, 0.6999, 0.5))
+
 
 def open_feature(page, label):
-    line = card(page, "Features").locator("details", has_text=label)
-    line.locator("summary").click()
-    return card(page, "Features").locator("details[open]").last
+    line = card(page, "Features").locator(".review", has=page.locator("summary strong", has_text=label))
+    line.locator("summary").first.click()
+    return card(page, "Features").locator(".review > details[open]").last
+
+
+def past_loans(booster):
+    """200 loans with their outcomes in words, the booster's scores, and two other columns."""
+    lines = ["income,debt,late,status,pd,branch"]
+    for number, (point, is_bad) in enumerate(zip(boosted.POINTS[:200], boosted.DEFAULTED, strict=False)):
+        score = booster.predict(point[None])[0]
+        lines.append(",".join(map(str, [*point, ("good", "bad")[is_bad], score, number % 2])))
+    return "\n".join(lines).encode()
 
 
 def test_an_analyst_goes_from_a_file_to_a_letter_with_a_promise(page, embedded_service):
     service, booster = embedded_service, boosted.train()
-    loans = b"\n".join(boosted.table(defaulted=boosted.DEFAULTED).splitlines()[:201])
     visit(page, service, "models")
     follow(page, "Add a model")
     choose_file(page.get_by_label("Model file"), "spring loans.txt", booster.model_to_string().encode())
-    choose_file(page.get_by_label("Table of past"), "loans.csv", loans)
-    page.get_by_label("Outcome column").select_option(label="defaulted")
+    choose_file(page.get_by_label("Table of past"), "loans.csv", past_loans(booster))
+    choose_file(page.get_by_label("Data dictionary"), "words.csv", b"name,description\nincome,Monthly income")
+    page.get_by_label("Currency").select_option(label="EUR")
+    page.get_by_label("Outcome column").select_option(label="status")
+    expect(page.get_by_label("Value of a good loan").locator(":checked")).to_have_text("good")
     page.get_by_label("Class").fill("1")
-    page.get_by_label("Cutoff").fill("30")
-    press(page, "Draft the features")
-    expect(page.get_by_role("alert")).to_have_text("Cutoff: Must lie strictly between 0 and 1.")
-    page.get_by_label("Cutoff").fill("0.3")
+    page.get_by_label("Column with your own scores").select_option(label="branch")
+    for score, cutoff, fault in (
+        ("The probability of default", "30", "Cutoff: Must lie strictly between 0 and 1."),
+        ("Points", "30", "The model gives: "),
+        ("The probability of default", "0.3", "Column with your own scores: "),
+    ):
+        page.get_by_label("The model gives").select_option(label=score)
+        page.get_by_label("Cutoff").fill(cutoff)
+        press(page, "Draft the features")
+        expect(page.get_by_role("alert")).to_contain_text(fault)
+    page.get_by_label("Column with your own scores").select_option(label="None")
     press(page, "Draft the features")
 
-    expect(card(page, "Levers of sample advice").get_by_role("listitem").first).to_contain_text(
-        "debtLower it"
+    # A stated meaning brings its limits and its words, and the other edits outlast a new draft.
+    expect(card(page, "Features")).to_contain_text(re.compile(r"Income per month income.*€100"))
+    open_feature(page, "debt").get_by_label("Meaning").select_option(
+        label="What you owe on your credit cards"
     )
-    debt = open_feature(page, "Debt")
-    debt.get_by_label("Largest change, %").fill("")
-    debt.get_by_label("Label", exact=True).fill(f"debt {MARKUP}")
     page.get_by_label("Reviewed: Income").check()
+    press(page, "Write them with my edits")
+    expect(card(page, "Sample letters").locator("blockquote")).to_contain_text(re.compile("€.*credit card"))
+    expect(card(page, "Levers of sample advice")).to_contain_text("credit cardsLower it")
+    open_feature(page, "you owe").get_by_label("Label", exact=True).fill(f"debt {MARKUP}")
+    press(page, "Discard the draft")
+    press(page, "Cancel")
+    follow(page, "Back to the files")
+    page.get_by_label("Column with your own scores").select_option(label="pd")
+    press(page, "Draft the features")
+    page.get_by_label("Months", exact=True).fill("")
+    page.get_by_label("As soon as possible").uncheck()
+    page.get_by_label("Monthly budget").fill("")
     press(page, "Register the model")
     expect(card(page, "spring-loans")).to_contain_text("2 features not reviewed")
     model = ok(service.get("/v1/models/spring-loans"))
     assert (model["format"], model["approved_when"], model["cutoff"]) == ("lightgbm", "at_most", 0.3)
     assert [feature["reviewed"] for feature in model["features"]] == [True, False, False]
-    assert "max_change_share" not in model["features"][1]
+    debt = model["features"][1]
+    assert (debt["meaning"], debt["change"], debt["label"]) == (
+        "revolving_balance",
+        "decrease",
+        f"debt {MARKUP}",
+    )
+    assert (model["currency"], model["parity"]["rows"]) == ("EUR", 200)
 
     follow(page, "Explain")
     type_values(page, boosted.APPLICANT)
@@ -63,7 +105,7 @@ def test_an_analyst_goes_from_a_file_to_a_letter_with_a_promise(page, embedded_s
     press(page, "Save as revision 2")
     follow(page, "Get a promise")
 
-    # Fewer refits than usual keep the test short.
+    # Fewer refits than usual keep the test short. The first attempt has a column of dates that is none.
     page.route(
         "**/v1/refits",
         lambda route: route.continue_(post_data=route.request.post_data_json | {"variants": 6}),
@@ -71,17 +113,31 @@ def test_an_analyst_goes_from_a_file_to_a_letter_with_a_promise(page, embedded_s
     page.get_by_label("Use the model's own table").check()
     page.get_by_label("Promise, %").fill("70")
     good, promise = page.get_by_label("Value of a good loan"), card(page, "This model's promise")
-    expect(good).to_have_value("0")
-    good.fill("fine")
+    expect(good.locator("option")).to_have_text(["Choose…", "bad", "good"])
+    page.get_by_label("each loan's date").select_option(label="status")
+    page.get_by_text("Make it hold in every group").click()
+    page.get_by_label("branch", exact=True).check()
     press(page, "Get the promise")
-    expect(card(page, "Get a promise")).to_contain_text("failed. Value of a good loan: ")
-    page.get_by_label("Use the model's own table").check()
-    page.get_by_label("Promise, %").fill("70")
-    expect(good).to_have_value("0")
+    expect(card(page, "Get a promise")).to_contain_text("Column with each loan's date: ")
+    expect(page.get_by_label("Promise, %")).to_have_value("70")
+    expect(good.locator(":checked")).to_have_text("good")
+    page.get_by_label("each loan's date").select_option(label="None")
     press(page, "Get the promise")
-    expect(card(page, "Getting a promise")).to_contain_text(re.compile(r"\d%"))
     expect(promise).to_contain_text("On average, at least 70% of retrained models approve the advice.")
     expect(promise).to_contain_text("6 refits on your past loans")
+    expect(card(page, "By group").locator("td:first-child")).to_have_text(["branch: 0", "branch: 1"])
+
+    def with_backtest(route):
+        jobs = route.fetch().json()
+        jobs["items"][0]["result"]["backtest"] = [REPLAY]
+        route.fulfill(json=jobs)
+
+    page.route("**/v1/jobs?*kind=refit*", with_backtest, times=1)
+    follow(page, "Calibration")
+    follow(page, "Promise")
+    expect(card(page, "Backtest").locator("td")).to_have_text(
+        ["1 Mar 2024", "1 Mar 2025", "80", "75%", "70%", "69.9%", "50%"]
+    )
 
     follow(page, "Explain")
     expect(figure(card(page, "Advice"), "Promise")).to_have_text("70%")
@@ -112,9 +168,25 @@ def test_limits_labels_and_policy_are_edited_as_a_revision(page, embedded_servic
     before = service.register(features=[*lender.FEATURES, home], defaults={"tau": 1, "months": 6})
     path = f"/v1/models/{before['id']}"
     visit(page, service, f"edit?model={before['id']}")
-    press(page, "Try 20 applicants")
+    press(page, "Write them with my edits")
     expect(card(page, "Levers of sample advice")).to_contain_text("Total debtLower it")
     income = open_feature(page, "Yearly income")
+    press(page, "Save as revision 2")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing has changed")
+    income.get_by_label("Highest").fill("190000")
+    income.get_by_label("Highest").press("Enter")
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    with page.expect_event("dialog") as warning:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert warning.value.type == "beforeunload" and ok(service.get(path))["revision"] == 1
+
+    # A new tier is offered at once, and stays the aim when it is renamed.
+    press(page, "Add a tier")
+    tier = page.get_by_role("group", name="Tier 1")
+    tier.get_by_label("Name").fill("gold")
+    tier.get_by_label("Cutoff").fill("0.9")
+    card(page, "Plans").get_by_label("Tier").select_option(label="gold")
+    tier.get_by_label("Name").fill("prime")
     income.get_by_label("Highest").fill("5")
     income.get_by_label("Largest change, %").fill("7")
     income.get_by_label("Label in Spanish").fill("ingresos")
@@ -138,7 +210,14 @@ def test_limits_labels_and_policy_are_edited_as_a_revision(page, embedded_servic
     expect(card(page, "Policy")).to_contain_text(
         f"When home is {MARKUP}, approval requires that total debt is at most 9,000."
     )
-    expect(card(page, "Revisions")).to_contain_text("Policy, Yearly income")
+    follow(page, "Revision 2")
+    for row in (
+        "Yearly income, Highest 200,000 150,000",
+        "Yearly income, Largest change, % of own value – 7%",
+    ):
+        expect(card(page, "Changes").get_by_role("row", name=row)).to_be_visible()
+    follow(page, "Older")
+    expect(card(page, "Features")).to_contain_text("12,000 to 200,000")
     after = ok(service.get(path))
     edits = {"max": 150_000, "max_change_share": 0.07, "special_values": [-9, 98]}
     edits["translations"] = {"es": {"label": "ingresos"}}
@@ -146,7 +225,7 @@ def test_limits_labels_and_policy_are_edited_as_a_revision(page, embedded_servic
     assert after["policy"] == [
         {"code": "HOME", "require": {"debt": {"max": 9000}}, "when": {"__proto__": {"values": [MARKUP]}}}
     ]
-    assert after["defaults"] == {"tau": 1, "theta": 3}
+    assert after["defaults"] == {"tau": 1, "theta": 3, "tier": "prime"}
 
 
 def test_an_edit_of_an_overtaken_revision_is_not_saved(page, embedded_service):
@@ -160,10 +239,11 @@ def test_an_edit_of_an_overtaken_revision_is_not_saved(page, embedded_service):
     )
     assert ok(embedded_service.get(f"/v1/models/{model}"))["cutoff"] == 0.8
     press(page, "Discard my edits")
+    press(page, "Discard")
     expect(page.get_by_label("Cutoff")).to_have_value("0.8")
 
 
-def test_the_warnings_of_a_model_and_of_a_candidate_are_shown(page, embedded_service):
+def test_a_model_and_a_candidate_show_their_warnings_and_can_be_removed(page, embedded_service):
     service = embedded_service
     table = service.upload(boosted.table())
     model = boosted.register(
@@ -174,7 +254,43 @@ def test_the_warnings_of_a_model_and_of_a_candidate_are_shown(page, embedded_ser
     page.get_by_text("Add a candidate").click()
     choose_file(page.get_by_label("Retrained file"), "next.txt", boosted.train(1).model_to_string().encode())
     page.get_by_label("Name").fill("next")
+    page.get_by_label("Format").select_option(label="XGBoost")
+    press(page, "Add the candidate")
+    expect(page.get_by_role("alert")).to_contain_text("Choose LightGBM under “Format”")
+    page.get_by_label("Format").select_option(label="LightGBM")
     press(page, "Add the candidate")
     expect(card(page, "Variants").get_by_role("row", name="next")).to_contain_text(
         re.compile("approves no row.*Candidate")
     )
+    path = f"/v1/models/{model['id']}"
+    for name, kind, gone in (("next", "variant", f"{path}/variants/next"), (model["id"], "model", path)):
+        press(page, f"Remove {name}")
+        press(page, f"Remove the {kind}")
+        expect(page.get_by_text(f"Removed {name}.")).to_be_visible()
+        assert service.get(gone).status_code == 404
+
+
+def test_the_first_step_asks_for_what_a_file_leaves_out(page, embedded_service):
+    homes = np.arange(len(boosted.POINTS)) % 3
+    loans = lightgbm.Dataset(
+        np.column_stack([boosted.POINTS[:, 1], homes]),
+        boosted.DEFAULTED & (homes != 1),
+        feature_name=["debt", "home"],
+    )
+    booster = lightgbm.train({"objective": "binary", "num_leaves": 4, "verbose": -1}, loans, 10)
+    rows = [
+        f"{debt},{('rent', 'own', 'other')[home]}"
+        for debt, home in zip(boosted.POINTS[:90, 1], homes, strict=False)
+    ]
+    visit(page, embedded_service, "add")
+    choose_file(page.get_by_label("Model file"), "homes.txt", booster.model_to_string().encode())
+    choose_file(page.get_by_label("Table of past"), "loans.csv", "\n".join(["debt,home", *rows]).encode())
+    page.get_by_label("Class").fill("1")
+    page.get_by_label("Cutoff").fill("0.3")
+    press(page, "Draft the features")
+    page.get_by_label("Codes of home").fill("rent, own, other")
+    press(page, "Draft the features")
+    press(page, "Register the model")
+    expect(card(page, "homes")).to_be_visible()
+    answer = embedded_service.explain("homes", {"debt": 90, "home": "own"}, store=False)
+    assert answer["input_score"] == pytest.approx(booster.predict(np.array([[90, 1]]))[0], abs=1e-6)

@@ -63,7 +63,7 @@ def test_a_promotion_says_first_what_becomes_of_the_promise(page, family):
         press(page, "Cancel")
 
     follow(page, "Calibrate it first")
-    choose_file(card(page, "Calibrate").get_by_label("CSV of applicants"), "past.csv", applicants_csv(12))
+    choose_file(card(page, "Calibrate").get_by_label("Table of applicants"), "past.csv", applicants_csv(12))
     press(page, "Start calibration")
     follow(card(page, "History").get_by_role("listitem").filter(has_text="past.csv"), "See the curve")
     expect(card(page, "Cost against validity").locator(".badge")).to_have_text("For next")
