@@ -217,7 +217,7 @@ def _add_promise(result: RefitResult, findings: Findings, validity: float | None
     else:
         result.best_promise = offer
         result.notes.append(
-            f"Nothing is promised yet. The calibration {what_it_can_promise(findings, validity)}"
+            f"This level is not promised. The calibration {what_it_can_promise(findings, validity)}"
         )
     for name, points in findings.locks.items():
         if offer and not choose(points, level):

@@ -78,7 +78,9 @@ def next_pass_tau(
     slack = _quantile(nearest.validity_lower_bound) - _quantile(target)
     if (passing and slack <= MOST_SLACK) or (not passing and nearest.validity == 1):
         return None
-    margin = _margin(nearest.tau) + per_quantile * (HEADROOM - slack)
+    # A bound can rise more slowly than validity does. So each miss aims higher, before the passes run out.
+    headroom = HEADROOM if passing else HEADROOM * 3 ** (len(tried) - 1)
+    margin = _margin(nearest.tau) + per_quantile * (headroom - slack)
     low, high = _margin(laxest or 1), _margin(strictest) if strictest else np.inf
     if not low < margin < high:
         margin = (low + high) / 2 if strictest else 1.5 * low
