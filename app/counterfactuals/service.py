@@ -11,8 +11,8 @@ from app.calibrations.resolving import resolve
 from app.counterfactuals import returns, tasks
 from app.counterfactuals.schemas import CounterfactualRequest, ReturnCheck
 from app.services import Services
-from app.settings.checks import check_applicant
-from app.settings.defaults import request_fields
+from app.settings.checks import check_applicant, check_row
+from app.settings.defaults import cached_schema, request_fields
 from core.errors import InputError
 from core.features.feature import Row
 from core.returns.assessment import Assessed
@@ -86,6 +86,9 @@ async def assess(
 
     `days` are the one on which the applicant got the advice, and today.
     """
+    # A bad row is refused at once. A feature that only the adviser had is left for the worker to check.
+    dropped = advice["input"].keys() - cached_schema(model.definition).names
+    check_row(model, "input", {name: value for name, value in row.items() if name not in dropped})
     then = snapshot_of(adviser, hedged=False, variant=advice["variant"])
     then, live = then._replace(revision=advice.get("revision", 1)), snapshot_of(model, hedged=False)
     passed = relativedelta(days[1], days[0])
