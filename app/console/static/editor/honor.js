@@ -20,7 +20,7 @@ export function honorEditor(model, definition, audits) {
     write(definition, "honor", target.checked ? { grace_months: USUAL_GRACE_MONTHS } : undefined);
     show();
   }
-  const audit = audits.find(({ result }) => result?.exposure);
+  const audit = audits.find(({ result }) => result?.exposure?.open_plans);
   const link = (view, query, text) => h("a", { href: addressOf(view, { model: model.id, ...query }) }, text);
   return card(
     "Commitment",

@@ -175,6 +175,7 @@ export function alternatives(model, wider, shown, isAnalyst) {
   if (!plans.length) return note("No other set of features was found that gets this applicant approved.");
   const columns = [
     ["Changes", (plan) => sentences([...new Set(plan.changes.map(({ text }) => text))])],
+    wider.months !== null && ["Months", (plan) => amount(plan.months ?? wider.months), "number"],
     ["Status", (plan) => statusBadge(plan.status)],
     [scoring.name, (plan) => scoring.write(plan.score), "number"],
     isAnalyst && ["Risk", (plan) => figure(plan.risk), "number"],

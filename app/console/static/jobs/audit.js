@@ -69,14 +69,17 @@ function summary(model, audit) {
     !checked &&
       callout(
         "warn",
-        `${filter ? "No advice passes this filter" : "No advice is open"}, so this audit shows nothing.`,
+        `${filter ? "No advice passes this filter" : "No advice was checked"}, so this audit shows nothing.`,
       ),
     checked > 0 &&
       !broken &&
       !isOutdated &&
       callout("good", "This variant approves all the advice that was checked."),
     causes.map((each) => callout("warn", cause(each))),
-    audit.result.exposure && [h("h3", "If you honor your letters"), h("p", exposureSentence(audit.result))],
+    audit.result.exposure?.open_plans > 0 && [
+      h("h3", "If you honor your letters"),
+      h("p", exposureSentence(audit.result)),
+    ],
     (isOutdated || filter) && [errors, h("div.actions", again)],
   );
 }

@@ -9,7 +9,7 @@ import { saveRevision, startRevision, trackEdits } from "../editor/revision.js";
 import { LANGUAGES } from "../format.js";
 import { discardButton, unsaved } from "../unsaved.js";
 import { badge, callout, card, choice, failure, field, heading, note, sentences } from "../widgets.js";
-import { nameOf } from "../words.js";
+import { nameOf, plain } from "../words.js";
 import { institutionFields } from "./fields.js";
 import { previewCard } from "./preview.js";
 
@@ -137,7 +137,7 @@ function blockLine(definition, { name, description, required, texts }, language)
   return h(
     "details.block",
     { oninput: describe },
-    h("summary", h("strong", nameOf(name)), " ", state, note(description)),
+    h("summary", h("strong", nameOf(name)), " ", state, note(plain(description))),
     h("div.stack", own, !required && choice({ checked: isLeftOut(), oninput: leaveOut }, "Leave it out")),
   );
 }

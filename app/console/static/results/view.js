@@ -64,7 +64,7 @@ function promiseCard(results) {
     "The promise in practice",
     figures(
       ["Promised", share(results.promised_validity), "On average"],
-      estimate("Approved after the plan", results, "realized_validity"),
+      estimate("Kept", results, "realized_validity"),
     ),
     note(
       tested
