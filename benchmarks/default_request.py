@@ -12,6 +12,7 @@ it means something on a busy machine too, where the time on the clock does not.
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import time
@@ -51,16 +52,25 @@ class Version:
         self.seconds[name] = self.seconds.get(name, 0) + share * took
 
     def register(self, cutoff: float, apr: float | None) -> None:
+        """Draft, register and promise. Where the promise is out of reach, take the best that is offered."""
         spec = self._folder / f"{self._service.http.base_url.port}.json"
-        command = [sys.executable, "-m", "app", "register", "model.txt", "--data", "loans.csv"]
-        command += ["--label", LABEL, "--spec", str(spec), "--url", str(self._service.http.base_url)]
-        run = partial(
-            subprocess.run, cwd=self._folder, env=environment(self._source), check=True, stdout=sys.stderr
-        )
-        run([*command, "--id", "model", "--favorable-class", "0", "--cutoff", str(cutoff)])
+        command = ["register", "model.txt", "--data", "loans.csv", "--label", LABEL, "--spec", str(spec)]
+        self._trex(*command, "--id", "model", "--favorable-class", "0", "--cutoff", str(cutoff))
         if apr and (body := json.loads(spec.read_text())).get("offers"):
             spec.write_text(json.dumps(body | {"offers": body["offers"] | {"apr": apr}}))
-        run([*command, "--reviewed", "--promise", str(PROMISE)])
+        try:
+            self._trex(*command, "--reviewed", "--promise", str(PROMISE))
+        except subprocess.CalledProcessError as error:
+            if not (offered := re.search(r"trex\s+promise\s+model\s+(0\.\d+)", error.output)):
+                raise
+            self._trex("promise", "model", offered[1])
+
+    def _trex(self, *arguments: str) -> None:
+        command = [sys.executable, "-m", "app", *arguments, "--url", str(self._service.http.base_url)]
+        streams: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run(command, cwd=self._folder, env=environment(self._source), **streams)
+        print(done.stdout, file=sys.stderr, flush=True)
+        done.check_returncode()
 
     def ask(self, rows: Sequence[Any]) -> None:
         for _, content in self._service.ask([{"model_id": "model", "input": row} for row in rows]):
