@@ -120,9 +120,7 @@ class Explainer:
                     if len(part) == 1:
                         raise
                     self._batch_rows = len(part) // 2
-            return [
-                each if isinstance(each, InputError) else self._checked(each, settings) for each in answers
-            ]
+        return answers
 
     def assess(
         self,
@@ -180,10 +178,11 @@ class Explainer:
             reasons = [*reasons, *for_score] if for_score else []
         return reasons[:MAX_REASONS]
 
-    def _checked(self, answer: Answer, settings: Settings) -> Answer:
+    def _checked(self, answer: Answer, settings: Settings, is_far_out: bool) -> Answer:
         """Add the warnings that hold a letter back, and drop the reasons if they were not asked for."""
         notices = protected_notices(answer, self._model, self.reference, settings.tier)
-        notices += self.extremes.notices(self._model.schema.point(answer.input))
+        if is_far_out:
+            notices += self.extremes.notices(self._model.schema.point(answer.input))
         notices += [each for each in self._model.scores.notices if each.code == FILE_NO_LONGER_ACCEPTED]
         if not notices and (settings.include_reasons or not answer.reasons):
             return answer
@@ -233,7 +232,8 @@ class Explainer:
         if asked.counteroffers:
             offered = replace(limits.settings, counteroffers=asked.counteroffers)
             answers = [with_counteroffers(answer, source, offered) for answer in answers]
-        in_order = iter(answers)
+        far_out = self.extremes.find(usable.points).any(1).tolist()
+        in_order = (self._checked(each, asked, is_far) for each, is_far in zip(answers, far_out, strict=True))
         return [errors.get(index) or next(in_order) for index in range(len(rows))]
 
 
