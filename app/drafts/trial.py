@@ -27,18 +27,16 @@ def try_out(
     workspace: Workspace, candidate: Candidate, sample: Array | None, defaults: Mapping[str, Any]
 ) -> TrialResult:
     """This runs in the sandbox. `sample` has rows of the reference data, if there is any."""
-    from core.drafting.levers import APPLICANTS, SAMPLES, TIMEOUT_MS, levers_of
+    from core.drafting.levers import SAMPLES, advise_declined, levers_of
     from core.explainer import Explainer
     from core.explanation.reference import Reference
 
     model, fields = load_candidate(workspace, candidate), json.loads(candidate.definition)
     explainer = Explainer(model, reference=None if sample is None else Reference(model, sample))
-    rough = {"samples": SAMPLES, "timeout_ms": TIMEOUT_MS, "include_reasons": True, "prove": False}
+    rough = {"samples": SAMPLES, "timeout_ms": None, "include_reasons": True, "prove": False}
     settings = core_settings({**defaults, **rough, **({} if can_offer(fields) else {"counteroffers": 0})})
     points = synthetic_applicants(model.schema) if sample is None else sample
-    declined = points[~model.decision.approves(model.predict(points), points)][:APPLICANTS]
-    found = (explainer.explain_batch([model.schema.row(point)], settings)[0] for point in declined)
-    answers = [answer for answer in found if isinstance(answer, Answer)]
+    answers = advise_declined(explainer, model, points, settings)
     context: dict[str, Any] = {"created_at": now(), "reference": None, "promise": None, "holds": []}
     context["settings"] = settings
     records = (json.loads(encode(vars(answer) | context)) for answer in _varied(answers))

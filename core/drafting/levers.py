@@ -41,7 +41,11 @@ def sample_advice(model: Model, points: Array, defaults: Mapping[str, Any]) -> l
         # Too few are approved to derive σ and τ from, so the closest approved point has to do.
         risk = {"tau": 1}
     rough = {"samples": SAMPLES, "timeout_ms": None, "include_reasons": False}
-    settings, explainer = Settings.from_json({**defaults, **risk, **rough}), Explainer(model)
+    return advise_declined(Explainer(model), model, points, Settings.from_json({**defaults, **risk, **rough}))
+
+
+def advise_declined(explainer: Explainer, model: Model, points: Array, settings: Settings) -> list[Answer]:
+    """Return the answers for as many of the first declined `points` as there is time for."""
     declined = points[~model.decision.approves(model.predict(points), points)][:APPLICANTS]
     until = time.thread_time() + CPU_SECONDS
     in_time = takewhile(lambda _: time.thread_time() < until, declined)
