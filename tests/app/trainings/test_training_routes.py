@@ -50,7 +50,8 @@ def test_the_metrics_are_those_of_the_registered_files_on_the_held_out_rows(serv
     model = ok(service.get(f"/v1/models/{job['model_id']}"))
     assert (model["favorable_class"], model["cutoff"], model["search"]) == ("1", 0.55, "gradient")
     assert model["defaults"].keys() == {"sigma", "tau", "max_changes", "months", "soonest"}
-    answer = service.explain(model["id"], {"income": 35, "debt": 35, "housing": "own"}, include_reasons=True)
+    # The drafted budget limits how much debt a plan repays, so this applicant is not far from approval.
+    answer = service.explain(model["id"], {"income": 50, "debt": 24, "housing": "own"}, include_reasons=True)
     assert answer["score"] >= 0.55 > answer["input_score"] and answer["reasons"]
 
 
