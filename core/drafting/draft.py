@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from core.columns import Column, Table, is_placeholder
+from core.drafting.labels import is_labeled
 from core.drafting.limits import Fields
 from core.drafting.meanings import Understood, budget_share, plan_defaults, understand
 from core.drafting.numbers import draft_number
@@ -178,7 +179,7 @@ def _lone_levels(column: Column, table: Table) -> list[str]:
 
 def _unknown_notes(features: Sequence[Fields], weights: Mapping[str, float] | None) -> list[str]:
     """Ask about the columns that were not recognized, or those of them that matter to the score."""
-    unknown = [f["name"] for f in features if "meaning" not in f and not f.get("protected")]
+    unknown = [f["name"] for f in features if not ("meaning" in f or is_labeled(f) or f.get("protected"))]
     asked, others = unknown, []
     if weights is not None:
         ranked = sorted(unknown, key=lambda name: -weights[name])
@@ -186,7 +187,7 @@ def _unknown_notes(features: Sequence[Fields], weights: Mapping[str, float] | No
         asked, others = asked[:MOST_ASKED], ranked[min(len(asked), MOST_ASKED) :]
     question = (
         f"What do these columns mean: {', '.join(asked)}? They are frozen, and a reason that names one holds "
-        "the letter. Describe them in a dictionary, or give each a `meaning`, or a `label` and `reasons`."
+        "the letter. Describe them in a dictionary, or give each a `meaning` or a `label`."
     )
     rest = f"Not recognized either, and frozen, but they matter less to the score: {', '.join(others)}."
     return [question] * bool(asked) + [rest if asked else rest.replace(" either", "")] * bool(others)

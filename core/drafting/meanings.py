@@ -11,6 +11,7 @@ from core.columns import Column, fold
 from core.drafting.amounts import Counting, countings, high_monthly_income, stated_period
 from core.drafting.dates import is_date
 from core.drafting.following import FormulaDrafter
+from core.drafting.labels import is_labeled, label_fields, language_of
 from core.drafting.limits import Fields, as_step, described
 from core.drafting.one_hot import OneHotGroup
 from core.drafting.recognition import Evidence, Guess, by_meaning, is_personal, recognize, stated_guess
@@ -23,7 +24,7 @@ MOST_ROWS = 20_000
 BUDGET_SHARE = 0.1
 MOST_STEPS, MOST_MONTHS = 3, 24
 # These are often the result of an earlier assessment by the lender, and no facts about the applicant.
-OWN_JUDGMENTS = ("lender_grade", "interest_rate")
+OWN_JUDGMENTS = ("lender_grade", "internal_score", "interest_rate")
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def understand(
         if guesses[name].meaning.name == "income" and counting.size:
             high_budget = BUDGET_SHARE * high_monthly_income(own[name], counting)
 
-    drafted, numeric = {}, {}
+    drafted, numeric, language = {}, {}, language_of(descriptions.values())
     for feature in features:
         name, guess = feature["name"], guesses.get(feature["name"])
         fields = feature | {"change": "none"}
@@ -78,6 +79,8 @@ def understand(
                 numeric[name] = fields
         elif guess:
             fields["meaning"] = guess.meaning.name
+        else:
+            fields |= label_fields(evidence[name].description, name, language)
         is_protected = guess.meaning.changes == "protected" if guess else is_personal(own[name])
         if is_protected or (evidence[name].levels and is_personal(evidence[name])):
             fields["protected"] = True
@@ -153,6 +156,11 @@ def _questions(
     ]:
         questions.append(
             f"Are these meanings right, though a part of each name is unknown: {', '.join(names)}?"
+        )
+    if names := [f["name"] for f in features if "meaning" not in f and is_labeled(f)]:
+        questions.append(
+            f"Can applicants read your dictionary's words for these: {', '.join(names)}? They have no "
+            "meaning, so they are frozen, and a reason names each by its `label`, which you can change."
         )
     if names := [f["name"] for f in features if f.get("meaning") in OWN_JUDGMENTS]:
         questions.append(

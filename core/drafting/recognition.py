@@ -7,7 +7,7 @@ counts adverse events, since `telco_collections` are still collections.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,8 +26,12 @@ MIN_SERIES = 3
 MOST_CODES = 6
 # A column of numbers can be a category if it has at most so many different ones.
 MOST_LEVELS = 25
+# Few applicants have more late payments than this, or a payment that is more days late than that.
+MOST_EVENTS, MOST_DAYS = 30, 400
 # An unknown word of so few letters is taken for a tag, such as that of the column's source.
 LONGEST_TAG = 2
+# So is one of up to so many letters, if so many names begin with it.
+LONGEST_SOURCE, MIN_TAGGED = 3, 4
 # This share of a description's words may be unknown.
 UNKNOWN_SHARE = 0.25
 # What has an age, a relationship or a health without being a person.
@@ -88,7 +92,7 @@ class Guess:
 
 def recognize(columns: Sequence[Evidence]) -> dict[str, Guess]:
     """Return the guess for each column that is recognized, by the column's name."""
-    readings = _with_series({column.name: read(column.name) for column in columns})
+    readings = _with_series(_without_source_tags({column.name: read(column.name) for column in columns}))
     found: dict[str, Guess] = {}
     # A name such as `time` says enough only beside others, so every column gets a second turn.
     for _ in range(2):
@@ -103,7 +107,7 @@ def recognize(columns: Sequence[Evidence]) -> dict[str, Guess]:
 
 def stated_guess(meaning: Meaning, column: Evidence) -> Guess:
     """Return a meaning that the lender states. A column whose values do not fit it gets only its words."""
-    reading = read(f"{column.name} {_first_sentence(column.description)}")
+    reading = read(f"{column.name} {first_sentence(column.description)}")
     known = Reading(reading.concepts, (), reading.window_months)
     return Guess(meaning, known, _fit(meaning, column, known) or "coded")
 
@@ -158,12 +162,24 @@ def is_personal(column: Evidence) -> bool:
     """Return True if a name, a description or the levels so much as mention a protected attribute."""
     protected = [each for each in MEANINGS.values() if each.changes == "protected"]
     personal = {name for each in protected for name in each.names}
-    for reading in read(column.name), read(_first_sentence(column.description)):
+    for reading in read(column.name), read(first_sentence(column.description)):
         of_a_thing = {"age", "relationship", "health"} if reading.has(*THINGS) else set()
         if reading.has(*(personal - of_a_thing)):
             return True
     is_sex = {level.casefold() for level in column.levels} == {"m", "f"}
     return is_sex or any(read(level).has("sex", "marital", "race", "religion") for level in column.levels)
+
+
+def _without_source_tags(readings: dict[str, Reading]) -> dict[str, Reading]:
+    """Pass over a short unknown word with which many names begin, such as that of a bureau's product."""
+    firsts = Counter(word for name in readings for word in words(name)[:1])
+    tags = {word for word, count in firsts.items() if count >= MIN_TAGGED and len(word) <= LONGEST_SOURCE}
+    return {
+        name: replace(each, unknown=each.unknown[1:])
+        if each.unknown and each.unknown[0] in tags.intersection(words(name)[:1])
+        else each
+        for name, each in readings.items()
+    }
 
 
 def _with_series(readings: dict[str, Reading]) -> dict[str, Reading]:
@@ -179,7 +195,8 @@ def _with_series(readings: dict[str, Reading]) -> dict[str, Reading]:
     return readings
 
 
-def _first_sentence(description: str) -> str:
+def first_sentence(description: str) -> str:
+    """Return the first sentence of a description, without what it has in parentheses."""
     return re.split(r"[.;] |\n", re.sub(r"\([^()]*\)", " ", description[:1000]))[0]
 
 
@@ -192,7 +209,9 @@ def _guess(column: Evidence, name: Reading, neighbors: Collection[str]) -> Guess
     ):
         # `no_late_payments` may count them, but with only 0 and 1 it is likelier to say that there are none.
         name = Reading(())
-    sentence = _first_sentence(column.description)
+    if _counts_days_late(column, name):
+        name = replace(name, concepts=(*name.concepts, "day"))
+    sentence = first_sentence(column.description)
     described = read(sentence)
     if described.window_months and not name.window_months:
         windowed = Reading((*name.concepts, "window"), name.unknown, described.window_months)
@@ -214,6 +233,12 @@ def _guess(column: Evidence, name: Reading, neighbors: Collection[str]) -> Guess
     return by_text
 
 
+def _counts_days_late(column: Evidence, name: Reading) -> bool:
+    """Return True if a name such as `dpd` leaves open what it counts, and its values are those of days."""
+    is_open = name.has("late") and set(name.concepts) <= {"late", "max", "average", "current", "window"}
+    return is_open and len(column.numbers) > 0 and MOST_EVENTS < np.quantile(column.numbers, 0.98) < MOST_DAYS
+
+
 def _best(
     column: Evidence, reading: Reading, neighbors: Collection[str], passed_over: Collection[str] = ()
 ) -> Guess | None:
@@ -223,6 +248,9 @@ def _best(
         allowed = {*meaning.allows.split(), *passed_over, *(("month", "year", "week") * meaning.is_periodic)}
         allowed |= allowed_concepts(meaning.unit) | allowed_concepts(meaning.family)
         allowed |= allowed_concepts("events") if meaning.is_event else set()
+        if meaning.unit == "time" and not reading.has("day", "week", "month", "year"):
+            # `number_of_years_employed` is a time, and `number_of_employers` is none.
+            allowed -= {"count"}
         size = max((_matched(name, reading, allowed, neighbors) for name in meaning.names), default=0)
         if size and (fit := _fit(meaning, column, reading)):
             ranked.append(
@@ -269,7 +297,7 @@ def _fit(meaning: Meaning, column: Evidence, reading: Reading) -> Fit | None:
         case "level":
             return "measured" if is_whole and len(distinct) <= MOST_LEVELS else None
         case "money":
-            if is_signed and (meaning.changes != "frozen" or column.typical < LEAST_AMOUNT):
+            if is_signed and (column.typical < LEAST_AMOUNT or meaning.changes not in ("frozen", "saved")):
                 return None
             sizes = np.abs(numbers[numbers != 0])
             if len(sizes) and np.quantile(sizes, 0.99) >= 4 * LEAST_AMOUNT and column.typical >= LEAST_AMOUNT:
@@ -284,7 +312,8 @@ def _fit(meaning: Meaning, column: Evidence, reading: Reading) -> Fit | None:
             return "measured" if not may_be_codes else None if meaning.loan == "rate" else "coded"
         case "time":
             # A calendar year is no length of time.
-            if is_flag or (column.typical > 1000 and not reading.has("day")):
+            may_be_days = reading.has("day") or (reading.has("since", "changed") and distinct[0] < 1000)
+            if is_flag or (column.typical > 1000 and not may_be_days):
                 return None
             is_coded = may_be_codes and not reading.has("month", "year")
             return "coded" if is_coded or (is_signed and not reading.has("day")) else "measured"

@@ -11,6 +11,8 @@ from core.languages.catalog import Catalog
 
 # A smaller amount for each month is not worth saying.
 LEAST_PACE = 15
+# Nor is an effect on a ratio of less than a percentage point.
+LEAST_EFFECT = {"share": 0.01, "percent": 1}
 
 
 class Actions:
@@ -25,6 +27,8 @@ class Actions:
         price, down = (schema.column_meaning(name) for name in ("price", "down_payment"))
         # Where the price stays and no feature is the down payment, to borrow less is to put more down.
         self._puts_down = price is not None and down is None and not schema.is_follower[price]
+        has_ratio = schema.column_meaning("loan_to_value") is not None
+        self._is_secured = self._puts_down or (has_ratio and price is None and down is None)
 
     def step(self, change: Change, months: int) -> str | None:
         """Return the sentence for what the applicant does."""
@@ -36,6 +40,8 @@ class Actions:
         kinds = ["raise"] if end > start else ["clear", "lower"] if end == 0 else ["lower"]
         if self._puts_down and entry.loan == "amount" and end < start and months:
             kinds.insert(0, "put_down")
+        elif self._is_secured and entry.loan == "amount" and end < start:
+            kinds.insert(0, "lower_secured")
         sentence = next((terms.words[kind] for kind in kinds if kind in terms.words), None)
         if not sentence or (feature.has_levels and (entry.loan != "term" or not feature.level_amounts)):
             return None
@@ -50,7 +56,7 @@ class Actions:
             after=after,
             goal=terms.open_goal(change) or after,
             amount=terms.round_amount(size),
-            pace=self._pace(terms, size, months),
+            pace=self._pace(terms, terms.round_size(size) if end else size, months),
         )
         if self._says_time and months and feature.per_month and "{pace}" not in sentence:
             allow = self._catalog["change"]["time"].format(
@@ -83,7 +89,9 @@ class Actions:
     def is_visible(self, change: Change) -> bool:
         """Return True if a change that follows is large enough to show in round numbers."""
         terms, ends = self._terms(change.feature), (change.before, change.after)
-        return len({terms.rounded(terms.amount(value)) for value in ends}) > 1
+        before, after = map(terms.amount, ends)
+        least = LEAST_EFFECT.get(terms.feature.unit or "", 0)
+        return abs(after - before) >= least and terms.rounded(before) != terms.rounded(after)
 
     def passing(self, change: Change, plan: Sequence[Change], months: int) -> str | None:
         """Return the sentence for what time does. The first change that needs a habit names it too."""

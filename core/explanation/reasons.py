@@ -28,6 +28,8 @@ TRIED_PEERS = 64
 MAX_ROWS = 4096
 # A pull below this, in log-odds, is rounding.
 LEAST_PULL = 1e-3
+# In a model with meanings, a pull below this share of the strongest is no principal reason.
+PRINCIPAL_SHARE = 0.1
 # Forests score exactly 0 and 1, and float32 has no digits left beyond this.
 LEAST_PROBABILITY = 1e-7
 
@@ -58,6 +60,12 @@ class Reasons:
         self._group_of = np.empty(len(model.schema), dtype=np.intp)
         for group, columns in enumerate(self._groups):
             self._group_of[columns] = group
+        # A protected feature is listed however weak it is, so that it still holds the letter.
+        schema = model.schema
+        share = PRINCIPAL_SHARE if any(feature.meaning for feature in schema.features) else 0
+        self._least_shares = [
+            0 if schema.is_protected[schema.underlying(columns)].any() else share for columns in self._groups
+        ]
         barely = approved[: max(MIN_PEERS, round(PEER_SHARE * len(approved)))]
         self._peers = peers = barely[:: -(-len(barely) // MAX_PEERS)]
         self._peer_logits = self._logits(peers)
@@ -74,6 +82,7 @@ class Reasons:
         # Near a probability of a half, a step in probability is a quarter of one in log-odds.
         order, least = np.argsort(-pulls, kind="stable")[:MAX_REASONS], LEAST_PULL / (1 if is_logit else 4)
         strongest = [group for group in order.tolist() if pulls[group] > least]
+        strongest = [g for g in strongest if pulls[g] >= self._least_shares[g] * pulls[strongest[0]]]
         weightiest = {group: self._weightiest(point, self._groups[group]) for group in strongest}
         if any(columns[group] != column for group, column in weightiest.items()):
             columns = [weightiest.get(group, column) for group, column in enumerate(columns)]

@@ -16,6 +16,8 @@ from core.features.schema import Schema
 from core.languages.catalog import catalog_of, locale_of
 
 PACE_ROUNDING = Context(2, ROUND_CEILING)
+# A debt counts as next to none up to this share of its feature's scale.
+LITTLE_DEBT = 0.03
 
 
 class Sentences:
@@ -31,6 +33,7 @@ class Sentences:
         self._change, self._reason = self._catalog["change"], self._catalog["reason"]
         self._terms: dict[str, Terms] = {}
         self._groups = _one_hot_groups(schema)
+        self.has_meanings = any(feature.meaning for feature in schema.features)
         self._actions = Actions(schema, self._catalog, self.terms, for_letter)
 
     def terms(self, name: str) -> Terms:
@@ -153,8 +156,16 @@ class Sentences:
             return self._reason["missing"].format(labels=self._labels(named))
         if len(named) > 1:
             return self._reason["several"].format(labels=self._labels(named))
-        value = named[0].value(row[named[0].feature.name])
-        return self._reason[reason.direction or "level"].format(label=named[0].label, value=value)
+        direction, value = reason.direction or "level", named[0].value(row[named[0].feature.name])
+        key = direction if self.shows_value(named[0]) else f"{direction}_without_value"
+        return self._reason[key].format(label=named[0].label, value=value)
+
+    def shows_value(self, terms: Terms) -> bool:
+        """Return True if the reason for a feature without a sentence of its own gives the applicant's value.
+
+        Beside sentences from meanings, a label is enough: a bare number or a level's code is left out.
+        """
+        return terms.has_worded_values or not (terms.has_label and self.has_meanings)
 
     def named(self, reason: Reason, row: Row) -> list[Terms]:
         """Return the features that the sentence for a reason speaks of."""
@@ -182,8 +193,22 @@ class Sentences:
             return None
         if feature.name not in self._groups:
             direction = _plain_direction(feature, direction, row[feature.name])
+            direction = _fitting_key(named, direction, row)
+        if direction == "too_high" and len(named) == 1 and (part := self._only_part(first, row)):
+            return part.reasons.get(direction) or part.words[direction]
         fallback = self._catalog["meaning"]["missing" if direction == "missing" else "level"]
         return first.words.get(direction) or first.say(fallback)
+
+    def _only_part(self, whole: Terms, row: Row) -> Terms | None:
+        """Return the feature that accounts for all that another counts, such as its bankruptcies."""
+        entry = whole.feature.meaning_entry
+        column = self._schema.column_meaning(entry.includes) if entry and entry.includes else None
+        if column is None:
+            return None
+        part = self.terms(self._schema.names[column])
+        own, all_counted = row[part.feature.name], row[whole.feature.name]
+        is_all = not _is_unknown(part, own) and _number(part, own) >= _number(whole, all_counted) > 0
+        return part if is_all else None
 
     def _policy(self, reason: Reason, row: Row) -> str:
         """The lender's own text, or else which of the applicant's values fail the rule, and how.
@@ -237,6 +262,33 @@ def _plain_direction(feature: Feature, direction: str, value: Value) -> str:
         own = terms[int(feature.position(value))]
         return "too_high" if own == max(terms) else "too_low" if own == min(terms) else direction
     return direction
+
+
+def _fitting_key(named: Sequence[Terms], direction: str, row: Row) -> str:
+    """Return the key of the meaning's sentence for a direction that is true of the applicant's own values.
+
+    One account is not "too many", and someone who owes thousands does not have "little experience" of debt.
+    """
+    first, entry = named[0], named[0].feature.meaning_entry
+    known = [terms for terms in named if not _is_unknown(terms, row[terms.feature.name])]
+    if not entry or direction not in ("too_high", "too_low") or not known:
+        return direction
+    values = [_number(terms, row[terms.feature.name]) for terms in known]
+    if np.isnan(values).any() or (first.feature.ages_by or 0) < 0:
+        return direction
+    largest = max(0, *values)
+    if (key := f"{direction}_at_{largest:g}") in first.words:
+        return key
+    if direction == "too_high":
+        return "level" if entry.unit == "count" and largest <= 1 and not entry.better else direction
+    is_debt = entry.family == "debts" and entry.better == "lower"
+    return "level" if is_debt and largest > LITTLE_DEBT * first.feature.cost_scale else direction
+
+
+def _number(terms: Terms, value: Value) -> float:
+    """Return the number that a value stands for, with 1 for yes and 0 for no, or NaN."""
+    feature = terms.feature
+    return float(feature.position(value) == feature.yes_no[True]) if feature.yes_no else terms.amount(value)
 
 
 def _one_hot_groups(schema: Schema) -> dict[str, set[str]]:

@@ -17,7 +17,8 @@ OWN_LANGUAGE = "en"
 BARE_DIGITS, UNIT_DIGITS, EXACT_DIGITS, RANGE_DIGITS = 6, 3, 15, 4
 # Rounding may ask this much more of an applicant, as a share of the change.
 MOST_ROUNDING = 0.01
-FEW_STEPS = 20
+# The size of a step is rounded to a tenth of the feature's `step` below so many of those.
+FEW_STEPS = 100
 # Seventeen digits hold any float.
 CONTEXTS = {
     rounding: [Context(digits, rounding) for digits in range(RANGE_DIGITS, 18)]
@@ -57,6 +58,7 @@ class Terms:
         self._labels = {position: catalog["words"]["yes" if yes else "no"] for yes, position in answers}
         for labels in (feature.value_labels, translation.get("value_labels") or {}):
             self._labels |= {feature.labelled_position(level): text for level, text in labels.items()}
+        self.has_worded_values = bool(self._unit or self._labels)
 
     def value(self, value: Value, *, is_exact: bool = False) -> str:
         """A level by its label, or a number with its unit. Cents are never rounded away."""
@@ -96,19 +98,20 @@ class Terms:
             places = max(0, UNIT_DIGITS - 1 - Decimal(number).adjusted())
         return self.number(Decimal(f"{number:.{places}f}"))
 
-    def round_amount(self, size: Decimal) -> str:
-        """Return the size of a step. One that is no multiple of the feature's `step` is said roughly."""
+    def round_size(self, size: Decimal) -> Decimal:
+        """Return the size of a step as a round number. It is rounded up, so that it is enough."""
         step = Decimal(str(self.feature.step or 0))
-        if not step or size % step == 0 or size < step:
-            return self.number(size)
-        # It is rounded up, so that it is enough, and finely where it is only a few steps.
+        if not step or size < step:
+            return size
         step = step if size >= FEW_STEPS * step else step / 10
-        rounded = (size / step).to_integral(ROUND_CEILING) * step
-        return (
-            self.number(size)
-            if rounded == size
-            else self._catalog["goal"]["about"].format(self.number(rounded))
-        )
+        return (size / step).to_integral(ROUND_CEILING) * step
+
+    def round_amount(self, size: Decimal) -> str:
+        """Return the words for the `round_size` of a step, with "about" where that is not exact."""
+        rounded = self.round_size(size)
+        if rounded == size:
+            return self.number(size)
+        return self._catalog["goal"]["about"].format(self.number(rounded))
 
     def open_goal(self, change: Change) -> str | None:
         """Return "at least" or "at most" a value, if a change's range runs to the feature's own limit."""

@@ -21,7 +21,6 @@ class Unworded:
     def __init__(self, record: Record, schema: Schema, language: str) -> None:
         self._schema, self._language = schema, language
         self._sentences: Sentences = sentences_for(schema, language)
-        self._has_meanings = any(feature.meaning for feature in schema.features)
         self.features: list[str] = []
         self.levels: list[str] = []
         self.policies: list[str] = []
@@ -48,14 +47,17 @@ class Unworded:
         elif self._sentences.whole_reason(reason, row):
             return
         named = self._sentences.named(reason, row)
-        for feature in (terms.feature for terms in named):
+        for terms in named:
+            feature = terms.feature
             self._check_label(feature, is_reason=True)
-            if len(named) == 1 or reason.direction == "policy":
+            # Once it has a label, a feature beside meanings needs no words for its levels.
+            needs_levels = terms.has_worded_values or not self._sentences.has_meanings
+            if (len(named) == 1 and needs_levels) or reason.direction == "policy":
                 self._check_levels(feature, row[feature.name])
 
     def _check_label(self, feature: Feature, *, is_reason: bool) -> None:
         """In a model without meanings, a name can stand for itself, unless it makes a reason of a code."""
-        is_plain = not self._has_meanings and not (is_reason and CODE.search(feature.name))
+        is_plain = not self._sentences.has_meanings and not (is_reason and CODE.search(feature.name))
         if not (
             self._sentences.terms(feature.name).has_label or (is_plain and self._language == OWN_LANGUAGE)
         ):

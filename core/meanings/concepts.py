@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 
 from core.meanings.meaning import read_data
 
-MONTHS_IN = {"day": 1 / 30.5, "week": 12 / 52, "month": 1, "quarter": 3, "year": 12}
+MONTHS_IN = {"day": 1 / 30.5, "week": 12 / 52, "month": 1, "quarter": 3, "half_year": 6, "year": 12}
 # A number that stands alone beside an event, as in `InqCnt06`, is its window if it is one of these.
 USUAL_WINDOWS = ("3", "6", "9", "12", "18", "24")
 EVENTS = {"inquiry", "late", "opened", "open", "new"}
@@ -29,7 +29,8 @@ UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 AFTER_A_NUMBER = {"d": "days", "y": "years", "j": "years", "g": ""}
 # To look back further than so many months is to look at the whole record.
 LONGEST_WINDOW = 36
-NUMBER_WORDS = {"one": 1, "two": 2, "three": 3, "six": 6, "seven": 7, "twelve": 12, "dos": 2, "seis": 6}
+NUMBER_WORDS = {"one": 1, "two": 2, "three": 3, "six": 6, "seven": 7, "twelve": 12}
+NUMBER_WORDS |= {"dos": 2, "tres": 3, "seis": 6, "doce": 12, "zwei": 2, "drei": 3, "sechs": 6}
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def _look_up(text: str) -> tuple[str, ...] | None:
         # A short word with another ending than a plural's is another word, as "men" is not "m".
         if stem in _lexicon() and (stem == text or len(stem) >= (2 if ending == "s" else 4)):
             return _lexicon()[stem]
-    return None
+    # These are an English plural such as "bankruptcies", and a Spanish feminine such as "atrasadas".
+    return _lexicon().get(re.sub(r"(?<=[ai]d)as?$", "o", re.sub("ies$", "y", text)))
 
 
 @lru_cache(4096)
@@ -97,7 +99,10 @@ def _pieces(word: str) -> tuple[str, ...] | None:
         return whole
     for cut in range(len(word) - SHORTEST_PIECE, SHORTEST_PIECE - 1, -1):
         first = _look_up(word[:cut])
-        if first is not None and (rest := _pieces(word[cut:])) is not None:
+        if first is None or (rest := _pieces(word[cut:])) is None:
+            continue
+        # A short filler is in too many words by chance, as "der" is in "lenders".
+        if (first or cut > SHORTEST_PIECE) and (rest or len(word) - cut > SHORTEST_PIECE + 1):
             return first + rest
     return None
 

@@ -30,6 +30,7 @@ class Meaning:
     habit: str | None = None
     is_periodic: bool = False
     is_event: bool = False
+    includes: str | None = None
     limits: Mapping[str, Any] = field(default_factory=dict)
     formulas: Sequence[Mapping[str, Any]] = ()
     names: Sequence[str] = ()

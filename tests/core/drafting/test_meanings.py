@@ -10,7 +10,7 @@ import pytest
 
 from app.tables.drafts import read_dictionary
 from app.tables.table import read_table
-from core.answers import Change
+from core.answers import Change, Reason
 from core.drafting import draft_features
 from core.drafting.model_files import SavedModel
 from core.drafting.registration import draft_registration
@@ -19,6 +19,7 @@ from core.explanation.sentences import Sentences
 from core.features.formulas import payment
 from core.features.schema import Schema
 from core.languages.catalog import LANGUAGES, catalog_of
+from core.letters.unworded import Unworded
 from core.meanings import MEANINGS
 from core.meanings.meaning import read_data
 from tests.core.networks import dense
@@ -107,6 +108,25 @@ def _blanks(words):
         ("credit_history", "flag", "payment_history"),
         ("balance", "money", None),
         ("x17", "text", None),
+        ("account_balance", "money", None),
+        ("avg_bank_balance", "money", "past_checking_balance"),
+        ("saldo_vencido", "money", "amount_past_due"),
+        ("max_amount_overdue", "money", "past_amount_overdue"),
+        ("Nettodarlehensbetrag", "money", "loan_amount"),
+        ("take_home_pay", "money", "income"),
+        ("rental_income", "money", "other_income"),
+        ("childcare_costs", "money", "particular_expenses"),
+        ("num_lenders", "count", "creditors"),
+        ("num_employers", "count", "job_changes"),
+        ("cantidad_tarjetas", "count", "revolving_accounts"),
+        ("cuotas_atrasadas_6_meses", "count", "late_payments"),
+        ("major_derogatories", "count", "derogatory_marks"),
+        ("dpd", "count", "past_delinquencies"),
+        ("dpd", "months", "days_past_due"),
+        ("antiguedad_sistema_financiero", "months", "credit_history_length"),
+        ("application_score", "months", "internal_score"),
+        ("Schufa_Klasse", "text", "bureau_rating"),
+        ("casa_propia", "flag", "housing"),
     ],
 )
 def test_a_meaning_needs_the_whole_name_and_the_values(name, values, meaning):
@@ -231,6 +251,32 @@ def test_a_dictionary_tells_what_names_do_not():
     assert (first["meaning"], first["per"], second["window_months"]) == ("income", "year", 3)
     with pytest.raises(InputError, match="describes none"):
         read_dictionary(io.BytesIO(text.encode()), ["debt"])
+
+
+def test_a_tag_that_many_names_begin_with_is_passed_over():
+    names = ["caa_debt", "caa_income", "caa_savings", "caa_rent"]
+    meanings = [f.get("meaning") for f in drafted(dict.fromkeys(names, VALUES["money"])).values()]
+    assert meanings == ["total_debt", "income", "savings", "housing_cost"]
+    assert "meaning" not in drafted(dict.fromkeys(names[:2], VALUES["money"]))["caa_debt"]
+
+
+@pytest.mark.parametrize(
+    ("language", "description", "reason"),
+    [
+        ("en", "Kind of the device (A or B)", "The entry for kind of the device counted against"),
+        ("es", "Tipo de dispositivo que usa", "El dato de «tipo de dispositivo que usa» ha influido"),
+        ("en", "1 = DEVICE_A", None),
+    ],
+)
+def test_a_description_is_the_label_of_a_column_without_a_meaning(language, description, reason):
+    table = table_of({"income": VALUES["money"], "v2": np.char.add("x_", VALUES["text"])})
+    features = draft_registration(table, None, dictionary=lambda _: {"v2": description}).features
+    schema, row = Schema.from_json(features), {"income": 900, "v2": "x_aa"}
+    stored = {"code": "v2", "features": ["v2"], "impact": 1, "direction": "level"}
+    found = Unworded({"input": row, "reasons": [stored], "changes": [], "alternatives": []}, schema, language)
+    assert features[1]["change"] == "none"
+    assert (found.features, found.levels) == ([] if reason else ["v2"], [])
+    assert not reason or Sentences(schema, language).reason(Reason(**stored), row).startswith(reason)
 
 
 def test_the_draft_asks_about_what_matters_and_says_where_the_model_runs_against_a_meaning():

@@ -1,3 +1,6 @@
+import re
+from itertools import product
+
 import pytest
 
 from core.answers import Change, Reason
@@ -52,6 +55,38 @@ def test_a_plan_reads_as_actions_with_their_effects_and_one_wait():
 )
 def test_a_reason_is_the_lenders_sentence_or_the_meanings(language, feature, direction, text):
     assert Sentences(SCHEMA, language).reason(Reason(feature, [feature], 1, direction), ROW) == text
+
+
+@pytest.mark.parametrize(
+    ("meaning", "direction", "value", "text"),
+    [
+        ("inquiries", "too_high", 1, "You have recently applied for other credit."),
+        ("inquiries", "too_high", 2, "You have made too many recent applications for credit."),
+        ("revolving_balance", "too_low", 9000, "What you owe on your credit cards counted against"),
+        ("revolving_accounts", "too_high", 1, "The number of your credit cards and credit lines counted"),
+        ("payment_status", "too_high", 0, "You have not paid your recent statements in full."),
+        ("past_payments", "too_low", 0, "Your account shows no recent payments"),
+    ],
+)
+def test_a_reason_is_true_of_the_applicants_own_value(meaning, direction, value, text):
+    sentences = Sentences(Schema.from_json([{"name": "x", "meaning": meaning, **NUMBER}]), "en")
+    assert sentences.reason(Reason("x", ["x"], 1, direction), {"x": value}).startswith(text)
+
+
+@pytest.mark.parametrize(("records", "shown"), [(1, "a bankruptcy"), (2, "an adverse public record")])
+def test_a_bankruptcy_is_not_told_as_a_further_public_record(records, shown):
+    row = {"public_records": records, "bankruptcies": 1}
+    sentences = Sentences(Schema.from_json([{"name": each, "meaning": each, **NUMBER} for each in row]), "en")
+    reason = Reason("R", ["public_records"], 1, "too_high")
+    assert sentences.reason(reason, row) == f"Your credit report shows {shown}."
+
+
+def test_the_monthly_amounts_cover_the_total_that_a_step_names():
+    sentences = Sentences(SCHEMA, "en", for_letter=True)
+    for owed, months in product(range(8811, 30_000, 997), (2, 6, 9, 14)):
+        [step] = sentences.steps([Change("bal", owed, 8400, "")], months)
+        total, pace, _ = (int(each.replace(",", "")) for each in re.findall(r"\$([\d,]*\d)", step))
+        assert owed - 8400 <= total <= pace * months and total < 1.03 * (owed - 8400)
 
 
 @pytest.mark.parametrize(("language", "features"), [("en", ["x17"]), ("es", ["x17", "x18"])])

@@ -100,3 +100,11 @@ def test_a_calibration_heeds_the_reasons_that_a_request_does():
     served = Explainer(live, reference=reference).explain(row, settings)
     calibrated = CrossValidation(live, [(retrain, 1)], settings, reference=reference).plans({0: row}, 0.49)
     assert served.counterfactual["x"] == 2 and calibrated[0].counterfactual == served.counterfactual
+
+
+@pytest.mark.parametrize(("fields", "codes"), [({}, ["debt"]), ({"protected": True}, ["debt", "x"])])
+def test_a_weak_pull_is_no_principal_reason_beside_meanings_unless_it_is_protected(fields, codes):
+    features = [{"name": "debt", "meaning": "total_debt"}, {"name": "x", **fields}]
+    schema = Schema.from_json([each | {"min": 0, "max": 9} for each in features])
+    model = Model(networks.dense([([[-1.0], [-0.05]], [1])]), schema, "1")
+    assert [each.code for each in Reasons(model, np.zeros((30, 2))).of(np.array([3.0, 3]))] == codes
