@@ -193,7 +193,7 @@ def _closing_missing(own_words: OwnWords, language: str) -> Hold | None:
 
 def _words_missing(found: Unworded, language: str) -> Hold | None:
     lacks = {
-        "Give a `meaning`, or a `label` and `reasons`, to": found.features,
+        "Give a `meaning` or a `label` to": found.features,
         "Give `value_labels` to": found.levels,
         "Translate the `text` of the policy": found.policies,
     }
