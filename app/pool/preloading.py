@@ -5,6 +5,7 @@ import signal
 from importlib import import_module
 
 PRELOADED = [
+    "scipy.stats",
     "core.explainer",
     "core.drafting.model_files",
     "core.drafting.registration",

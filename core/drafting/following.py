@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.stats import spearmanr
 
 from core.arrays import Array
 from core.drafting.limits import Fields, counts_years
@@ -167,6 +166,9 @@ class FormulaDrafter:
         own, expected = own[known], expected[known]
         if len(own) < ENOUGH_ROWS or not np.ptp(own) or not np.ptp(expected):
             return None
+        # The service's own process imports this module too, and would start half a second later.
+        from scipy.stats import spearmanr
+
         if not spearmanr(own, expected).statistic >= least:
             return False
         misses = np.abs(own - np.median(own / expected) * expected)
