@@ -236,7 +236,11 @@ def _guess(column: Evidence, name: Reading, neighbors: Collection[str]) -> Guess
 def _counts_days_late(column: Evidence, name: Reading) -> bool:
     """Return True if a name such as `dpd` leaves open what it counts, and its values are those of days."""
     is_open = name.has("late") and set(name.concepts) <= {"late", "max", "average", "current", "window"}
-    return is_open and len(column.numbers) > 0 and MOST_EVENTS < np.quantile(column.numbers, 0.98) < MOST_DAYS
+    return (
+        is_open
+        and len(column.numbers) > 0
+        and bool(MOST_EVENTS < np.quantile(column.numbers, 0.98) < MOST_DAYS)
+    )
 
 
 def _best(
