@@ -12,7 +12,7 @@ from core.arrays import Mask
 from core.explanation import wording
 from core.explanation.ranges import with_ranges
 from core.explanation.reasons import MAX_REASONS, policy_reasons
-from core.explanation.reference import Reference
+from core.explanation.reference import Reference, policy_first
 from core.features.feature import Row
 from core.problem.clock import TimeLimit
 from core.problem.limits import FeatureLimits
@@ -196,7 +196,8 @@ def _principal_reasons(one: Problem, reference: Reference | None) -> list[Reason
     """
     reasons = policy_reasons(one.decision, one.schema.names, one.baseline[0])
     if reference and len(reasons) < MAX_REASONS:
-        reasons += reference.reasons(one.baseline[0], one.settings.tier, one.clock.affordable)
+        for_score = reference.reasons(one.baseline[0], one.settings.tier, one.clock.affordable)
+        return policy_first(reasons, for_score)
     return reasons[:MAX_REASONS]
 
 

@@ -19,7 +19,7 @@ from core.errors import InputError, inside
 from core.explanation import wording
 from core.explanation.protected import protected_inputs, protected_notices
 from core.explanation.reasons import MAX_REASONS, policy_reasons
-from core.explanation.reference import Reference
+from core.explanation.reference import Reference, policy_first
 from core.extremes import Extremes
 from core.features.feature import Row
 from core.features.offer_terms import require_offers
@@ -175,7 +175,7 @@ class Explainer:
         if len(reasons) < MAX_REASONS and not decision.passes(score):
             with np.errstate(all="ignore"):
                 for_score = self.reference.reasons(point, tier) if self.reference else []
-            reasons = [*reasons, *for_score] if for_score else []
+            reasons = policy_first(reasons, for_score) if for_score else []
         return reasons[:MAX_REASONS]
 
     def _checked(self, answer: Answer, settings: Settings, is_far_out: bool) -> Answer:

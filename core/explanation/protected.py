@@ -6,7 +6,7 @@ import numpy as np
 
 from core.answers import Answer, Notice
 from core.arrays import Array
-from core.explanation.reasons import LEAST_PULL, MAX_REASONS
+from core.explanation.reasons import LEAST_PULL
 from core.features.schema import Schema
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def protected_notices(
         return []
     point, inputs = schema.point(answer.input), protected_inputs(schema)
     reasons = [reason for reason in answer.reasons if reason.direction != "policy"]
-    if inputs and reference and answer.failed_policy and len(answer.reasons) == MAX_REASONS:
+    if inputs and reference and answer.failed_policy:
         reasons = reference.reasons(point, tier)
     columns = [schema.columns[name] for reason in reasons for name in reason.features]
     columns += [column for rule in model.decision.failed_policy(point) for column in rule.columns]

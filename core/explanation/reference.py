@@ -1,5 +1,6 @@
 """A model together with a sample of its past applicants."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,12 +9,18 @@ from core.answers import Plausibility, Reason
 from core.arrays import Array
 from core.errors import require
 from core.explanation.plausibility import OutlierFactor
-from core.explanation.reasons import MIN_PEERS, Affordable, Reasons
+from core.explanation.reasons import MAX_REASONS, MIN_PEERS, Affordable, Reasons
 from core.models.model import Model
 from core.risk.defaults import derive_defaults
 
 # Fewer approved applicants than this say nothing about what is usual.
 MIN_APPROVED = 10
+
+
+def policy_first(for_policy: Sequence[Reason], for_score: Sequence[Reason]) -> list[Reason]:
+    """Return the principal reasons. One for the score is left out if a failed policy has its features."""
+    named = [set(reason.features) for reason in for_policy]
+    return [*for_policy, *(reason for reason in for_score if set(reason.features) not in named)][:MAX_REASONS]
 
 
 class Reference:
