@@ -15,6 +15,8 @@ from model_store.errors import Conflict, NotFound
 from model_store.tables import advice, letter_documents, letters
 
 DocumentFormat = Literal["pdf", "html", "text"]
+# So many of an applicant's latest letters are looked through for an earlier one that still matters.
+MOST_LETTERS = 50
 
 
 class Documents(NamedTuple):

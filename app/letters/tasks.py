@@ -17,6 +17,7 @@ from app.letters.documents import documents_of
 from app.letters.schemas import Addressee
 from app.models.tasks import example, read_logo
 from app.pool.workspace import Workspace
+from core.errors import require
 from core.languages.catalog import check_language
 from core.letters.blocks import texts_of
 from core.letters.counteroffers import beside_offers
@@ -103,6 +104,9 @@ class Drafter:
             record = {**record, "promise": None}
         timezone = creditor.timezone if creditor else "UTC"
         day = made_at.astimezone(ZoneInfo(timezone)).date()
+        if order.credit_report and (scored_on := order.credit_report.score_date):
+            message = f"It is {scored_on}, which is after the letter's date, {day}."
+            require(scored_on <= day, "credit_report.score_date", message)
         shown = beside_offers(record, _schema_of(revision.definition))
         particulars = Particulars(
             creditor=creditor,

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,12 +23,21 @@ from model_store.database import Connection, Database
 from model_store.encoding import decode, encode
 from model_store.formats import BatchLayout, MailingLayout, MailingParams
 from model_store.jobs import JobRow, ReadRow, StoredJob, find_job, read_rows
-from model_store.letters import add_letter, find_earlier_letter, hold_advice
+from model_store.letters import (
+    MOST_LETTERS,
+    LetterFilter,
+    add_letter,
+    find_earlier_letter,
+    hold_advice,
+    list_letters,
+)
 
 # About a second of work.
 CHUNK_ROWS = 64
 # The hold of a row that cannot be read.
 INVALID_ROW = "invalid_row"
+# The hold of an application that already has a letter, to another address say.
+ALREADY_SENT = "already_sent"
 
 
 class Outcome(NamedTuple):
@@ -70,7 +80,7 @@ def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
     # If the batch was deleted meanwhile, the mailing fails rather than look complete.
     database.read(find_job, params.batch_id, "batch")
     drafter = Drafter(workspace, job.model_id)
-    outcomes = [_outcome(database, drafter, params, layout, row) for row in page]
+    outcomes = [_outcome(database, drafter, params, layout, row, job.created_at) for row in page]
     rows: list[JobRow] = []
     return ChunkResult(done=len(page), rows=rows, commit=partial(_store, outcomes, rows))
 
@@ -95,7 +105,12 @@ def _jurisdiction(drafter: Drafter) -> Jurisdiction:
 
 
 def _outcome(
-    database: Database, drafter: Drafter, params: MailingParams, layout: MailingLayout, row: ReadRow
+    database: Database,
+    drafter: Drafter,
+    params: MailingParams,
+    layout: MailingLayout,
+    row: ReadRow,
+    began: datetime,
 ) -> Outcome:
     record = json.loads(row.body) | json.loads(row.advice or "{}")
     outcome = partial(Outcome, row.number, record)
@@ -112,8 +127,38 @@ def _outcome(
         return outcome("held", reader.text("name"), [Hold(INVALID_ROW, f"{error} Correct the row.")])
     if letter_id := database.read(find_earlier_letter, record["id"], digest_of(record, order)):
         return outcome("already_issued", order.recipient.name, letter_id=letter_id)
-    draft = drafter.draft(record, order)
+    if hold := database.read(_sent_otherwise, record, order, began):
+        return outcome("held", order.recipient.name, [hold])
+    try:
+        draft = drafter.draft(record, order)
+    except InputError as error:
+        return outcome("held", order.recipient.name, [Hold(INVALID_ROW, f"{error} Correct the row.")])
     return outcome("issued" if draft.letter else "held", order.recipient.name, draft.holds, draft=draft)
+
+
+def _sent_otherwise(
+    connection: Connection, record: Mapping[str, Any], order: Order, before: datetime
+) -> Hold | None:
+    """Return a hold if this application has a letter from before the mailing, with other particulars.
+
+    Only a person can tell whether a second one is due. Joint applicants in one table each get their own.
+    """
+    if not record["reference"]:
+        return None
+    wanted = LetterFilter(model_id=record["model_id"], reference=record["reference"], until=before)
+    for letter in list_letters(connection, wanted, None, MOST_LETTERS):
+        earlier = decode(
+            Order, encode({name: letter.fields[name] for name in ("recipient", "credit_report")})
+        )
+        if letter.digest == digest_of(record, earlier):
+            other = "credit report" if earlier.recipient == order.recipient else "name or address"
+            message = (
+                f"This application got the letter {letter.id} on {letter.issued_on}, with another {other}. "
+                f"If a second one is due, issue it with `trex letter {letter.advice_id} --to NAME --address "
+                "LINE`, and any --credit-report, or with POST /v1/letters."
+            )
+            return Hold(ALREADY_SENT, message)
+    return None
 
 
 def _order(

@@ -5,14 +5,23 @@ import hashlib
 import io
 import json
 import zipfile
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
+from app.mailings import tasks
 from app.mailings.columns import RowReader, find_columns, is_day_first
+from app.pool.workspace import Workspace
+from app.resources import run_job_step
 from core.errors import InputError
+from model_store.chunks import LeaseLost, claim_chunk, complete_run
+from model_store.encoding import encode
+from model_store.formats import MailingParams
+from model_store.jobs import StoredJob, add_job, find_job
+from model_store.letters import LetterFilter, list_letters
+from tests.app.databases import copy_of
 from tests.app.harness import ok, refused
-from tests.app.notices import AGENCY, pages_of, register
+from tests.app.notices import AGENCY, DECLINED, issue, pages_of, register
 
 TABLE = """\
 Id,First Name,Last Name,Street,City,State,ZIP,Language,FICO,Score Date,Key Factors,debt,income,defaults
@@ -76,6 +85,38 @@ def test_one_command_mails_a_table_and_a_rerun_issues_only_what_was_corrected(
     letters = ok(embedded_service.get("/v1/letters", params={"model_id": model_id}))["items"]
     assert [letter["reference"] for letter in letters] == ["A-4", "A-2", "A-1"]
 
+    soon = date.today() + timedelta(2)
+    moved = TABLE.replace("2 Oak Lane", "2 Elm Lane").replace("3/4/2026,,", f"{soon},High balances,")
+    held = {row["reference"]: row for row in table_of(mail(moved)["held.csv"])}
+    assert held["A-2"]["holds"] == "already_sent" and letters[1]["id"] in held["A-2"]["hold_messages"]
+    assert held["A-5"]["hold_messages"].startswith("credit_report.score_date: ")
+    assert ok(embedded_service.get("/v1/letters", params={"model_id": model_id}))["items"] == letters
+    answer, future = {"id": letters[0]["counterfactual_id"]}, REPORT | {"score_date": str(soon)}
+    refused(issue(embedded_service, answer, credit_report=future), 422, "credit_report.score_date")
+
+
+def test_a_mailing_that_is_interrupted_issues_nothing_twice(embedded_service, tmp_path, monkeypatch):
+    model_id = register(embedded_service)
+    rows = "".join(f'A-{n},Kim {n},"{n} Oak Lane, Austin, TX 73301",8000,20000,0\n' for n in range(4))
+    table = f"id,name,address,debt,income,defaults\n{rows}"
+    params = encode(MailingParams(batch_of(embedded_service, model_id, table)["id"], {}, None, {})).decode()
+    monkeypatch.setattr(tasks, "CHUNK_ROWS", 2)
+    with copy_of(embedded_service, tmp_path) as workspace:
+        database, job = workspace.database, StoredJob(kind="mailing", model_id=model_id, params=params)
+        database.transact(add_job, job)
+        assert run_job_step(workspace, 60) and run_job_step(workspace, 60)
+        assert len(database.read(list_letters, LetterFilter(model_id=model_id), None, 99)) == 2
+        # A worker drafts the other two and freezes. Another takes over, and then the first wakes up.
+        lease = database.write(claim_chunk, -1)
+        drafted = tasks.run(workspace, database.read(find_job, job.id), lease.content)
+        while run_job_step(Workspace(database, "cpu"), 60):
+            pass
+        with pytest.raises(LeaseLost):
+            database.transact(complete_run, lease, drafted)
+        issued = database.read(list_letters, LetterFilter(model_id=model_id), None, 99)
+        assert sorted(each.fields["recipient"]["name"] for each in issued) == [f"Kim {n}" for n in range(4)]
+        assert json.loads(database.read(find_job, job.id).result)["issued"] == 4
+
 
 def test_two_mailings_at_once_issue_each_letter_once_and_erasure_reaches_both(service):
     model_id = register(service)
@@ -129,6 +170,8 @@ def test_a_batchs_table_opens_in_excel_with_the_tier_the_months_and_the_policy(e
         ("", "gold", "9", "CAP"),
     ]
     assert found[2][0] == "gold"
+    answer = embedded_service.explain(model_id, DECLINED | {"debt": 9000}, include_reasons=True)
+    assert [reason["code"] for reason in answer["reasons"] if "debt" in reason["features"]] == ["CAP"]
 
 
 @pytest.mark.parametrize(
