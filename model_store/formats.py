@@ -272,7 +272,7 @@ class PromiseWatch(Stored):
 
 
 class Selection(NamedTuple):
-    """The advice that an audit replays. With `open_on`, it is that of the letters still open on that day."""
+    """The advice that an audit replays. With `open_on`, it is one piece for each applicant on that day."""
 
     model_id: str
     since: datetime | None
@@ -298,15 +298,14 @@ class AuditParams(Stored):
 
 
 class AuditCounts(NamedTuple):
-    """`exposed` of the broken plans fail by their score alone, and `committed` of those have a commitment."""
+    """`exposed` has the scores of the plans that fail by that alone. `committed` of them are honored."""
 
     checked: int
     broken: int
     unscorable: int
     faults: Sequence[tuple[Fault, int]]
-    exposed: int = 0
+    exposed: Sequence[float] = ()
     committed: int = 0
-    expected_defaults: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,6 +54,13 @@ def put_outcomes(connection: sa.Connection, model_id: str, loans: Sequence[LoanO
         connection.execute(upsert, [{"id": new_advice_id(), **shared, **each._asdict()} for each in loans])
 
 
+def read_scored_loans(connection: sa.Connection, model_id: str) -> list[tuple[float, bool]]:
+    """Return the score and the default of each loan that was approved at once and has an outcome."""
+    columns = outcomes.c.score, outcomes.c.defaulted
+    query = sa.select(*columns).filter_by(model_id=model_id).where(*(each.is_not(None) for each in columns))
+    return [(score, defaulted) for score, defaulted in connection.execute(query)]
+
+
 def count_applicants(connection: sa.Connection, model_id: str | None) -> list[Alike]:
     """Count the applicants of one model, or of all, by what has happened to them."""
     is_accepted = returns.c.decision != "declined"

@@ -53,6 +53,16 @@ def add_return(connection: sa.Connection, record: StoredReturn, replay_key: str 
     return is_test
 
 
+def find_acceptance(connection: sa.Connection, letter_id: str, client: str | None) -> str | None:
+    """Return the id of a return by which the letter's applicant was approved or honored since that letter."""
+    letter = connection.execute(_APPLICANT, {"id": letter_id}).first()
+    if letter is None:
+        raise missing_letter("letter_id")
+    theirs = matching(returns, model_id=letter.model_id, applicant=letter.applicant, client=client)
+    query = sa.select(returns.c.id).where(*theirs, returns.c.id > letter_id, returns.c.decision != "declined")
+    return connection.scalar(query.limit(1))
+
+
 def count_tests(connection: sa.Connection, model_id: str, after_letter_id: str) -> list[PromiseCount]:
     """Count the returns that tested a promise, for each validity that letters after this one promised."""
     promise, kept = returns.c.tested_promise, sa.func.count().filter(returns.c.decision == "approved")

@@ -30,7 +30,8 @@ class Exposure:
     Of the `open_plans`, the variant's score has `declined` so many that meet the policy, and which a
     commitment would therefore approve. The letters of `committed` of those make one. `default_chance` is the
     variant's mean chance of a bad outcome for them, and `default_chance_at_cutoff` the highest that it
-    approves. Points give no chances.
+    approves. Points are turned into chances by the stored outcomes of loans that were approved at once, so
+    the variant must keep the live scorecard's scale. Without 30 good and 30 bad such loans, they are null.
     """
 
     open_plans: int
@@ -46,9 +47,10 @@ class AuditResult:
     """The variant scored `checked` counterfactuals, and declined `broken` of them.
 
     `validity` is `1 − broken / checked`, or null if nothing was checked. `unscorable` counts further ones,
-    which the variant could not score. If the model has issued letters, the audit `counts` applicants, by
-    their latest letter that is still open. Otherwise it counts every piece of stored advice. `since` and
-    `promised_only` are the request's filters, and null in an audit by an earlier release.
+    which the variant could not score. If the model has issued letters, the audit `counts` applicants: by
+    their latest letter that is still open, or else by their latest advice that has a reference or came from a
+    batch. Otherwise it counts every piece of stored advice. `since` and `promised_only` are the request's
+    filters, and null in an audit by an earlier release.
     """
 
     variant: str

@@ -6,17 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic_core import from_json
+from scipy.special import expit
 
 from app.audits.schemas import AuditResult, Cause, Exposure
 from app.jobs.steps import JobPlan, JobResult
 from app.pool.workspace import Workspace
 from core.arrays import Array, Mask
+from core.decision import Decision
 from core.errors import Fault, InputError
 from core.features.feature import Row
+from core.refits.logistic import fit_logistic
+from core.reports.challenger import FEWEST_LOANS
 from model_store.chunks import ChunkResult
 from model_store.encoding import decode, encode
-from model_store.formats import AuditCounts, AuditParams, IdRange
+from model_store.formats import AuditCounts, AuditParams, IdRange, ModelSnapshot
 from model_store.jobs import JobRow, StoredJob
+from model_store.results import read_scored_loans
 from model_store.selection import id_ranges, read_id_range
 
 if TYPE_CHECKING:
@@ -77,9 +82,8 @@ def _replay(workspace: Workspace, params: AuditParams, ids: IdRange) -> tuple[Au
         broken=len(broken),
         unscorable=unscorable,
         faults=list(faults.items()),
-        exposed=len(exposed),
+        exposed=scores[exposed].tolist(),
         committed=sum(records[index].is_committed for index in exposed),
-        expected_defaults=float((1 - model.decision.probability(scores[exposed])).sum()),
     )
     return counts, broken
 
@@ -98,26 +102,46 @@ def finish(workspace: Workspace, job: StoredJob, outputs: Iterator[bytes]) -> Jo
         validity=(checked - broken) / checked if checked else None,
         unscorable_causes=[Cause(*fault, records) for fault, records in faults.most_common()],
         counts="applicants" if params.selection.open_on else "advice",
-        exposure=_exposure(workspace.model(snapshot), parts),
+        exposure=_exposure(workspace, snapshot, parts),
         since=params.selection.since,
         promised_only=params.selection.promised_only,
     )
     return JobResult(result)
 
 
-def _exposure(model: "Model", parts: Sequence[AuditCounts]) -> Exposure:
-    declined, defaults = sum(part.exposed for part in parts), sum(part.expected_defaults for part in parts)
-    # The odds of points are known only relative to the cutoff's.
-    has_chances = not model.decision.points
-    at_cutoff = 1 - float(model.decision.probability(np.array(model.decision.cutoff)))
+def _exposure(workspace: Workspace, snapshot: ModelSnapshot, parts: Sequence[AuditCounts]) -> Exposure:
+    decision = workspace.model(snapshot).decision
+    exposed = [score for part in parts for score in part.exposed]
+    scores = np.array([decision.cutoff, *exposed])
+    chances: Array | None = 1 - decision.probability(scores)
+    if decision.points:
+        loans = workspace.database.read(read_scored_loans, snapshot.model_id)
+        chances = _chances_of_points(decision, scores, loans)
     return Exposure(
         open_plans=sum(part.checked + part.unscorable for part in parts),
-        declined=declined,
+        declined=len(exposed),
         committed=sum(part.committed for part in parts),
-        default_chance=defaults / declined if declined and has_chances else None,
-        default_chance_at_cutoff=round(at_cutoff, 12) if has_chances else None,
-        expected_defaults=defaults if has_chances else None,
+        default_chance=float(chances[1:].mean()) if chances is not None and exposed else None,
+        default_chance_at_cutoff=None if chances is None else round(float(chances[0]), 12),
+        expected_defaults=None if chances is None else float(chances[1:].sum()),
     )
+
+
+def _chances_of_points(
+    decision: Decision, scores: Array, loans: Sequence[tuple[float, bool]]
+) -> Array | None:
+    """Return the chances of default at these points, by a logistic regression on loans' points and defaults.
+
+    It is None if there are too few good or bad loans, or if they do not show that more points are safer.
+    """
+    points, is_bad = (
+        np.array([points for points, _ in loans]),
+        np.array([bad for _, bad in loans], dtype=bool),
+    )
+    if min(is_bad.sum(), (~is_bad).sum()) < FEWEST_LOANS or not np.ptp(points):
+        return None
+    slope, shift = fit_logistic(decision.logit(points)[:, None], is_bad, np.ones(len(loans)), 1e-3)
+    return expit(slope * decision.logit(scores) + shift) if slope < 0 else None
 
 
 def _points(model: "Model", answers: Sequence[Any], fill: Row) -> tuple[dict[int, Array], Counter[Fault]]:

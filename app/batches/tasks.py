@@ -4,12 +4,14 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic_core import from_json
 
+from app.calibrations.watch import unless_stopped
 from app.counterfactuals.records import make_record
 from app.counterfactuals.tasks import explain_rows
 from app.jobs.steps import JobPlan, JobResult, compute_for_one_step
@@ -24,7 +26,7 @@ from model_store.encoding import decode, encode, merged
 from model_store.files import open_file
 from model_store.formats import BatchLayout, BatchParams, BatchRow, SearchParams
 from model_store.jobs import JobRow, StoredJob
-from model_store.models import schema_of
+from model_store.models import find_model, schema_of
 from model_store.revisions import read_definition
 
 if TYPE_CHECKING:
@@ -61,6 +63,10 @@ def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
 
 def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
     params = decode(BatchParams, job.params).search
+    if params.target:
+        # The promise may have been stopped since the batch began.
+        model = workspace.database.read(find_model, params.snapshot.model_id)
+        params = replace(params, target=unless_stopped(params.target, model))
     # Load the model first, so that loading does not count against the time of the step.
     workspace.explainer(params.snapshot)
     entries = [BatchRow(*fields) for fields in from_json(chunk)]

@@ -10,7 +10,7 @@ from typing import Any
 from app.calibrations.defaults import default_settings, why_no_promise
 from app.calibrations.promises import find_target
 from app.calibrations.terms import MATCHED_SETTINGS, limits_of, terms_of
-from app.calibrations.watch import stop_notice
+from app.calibrations.watch import unless_stopped
 from app.settings.defaults import check_tier, core_settings
 from core.answers import ENGINE_VERSION, Notice
 from core.settings import Settings
@@ -38,9 +38,7 @@ def resolve(
     else:
         usual = _usual_target(model, settings, fields, variant) if target.caveat else None
         target = usual if usual and not usual.caveat else target
-    if stop := stop_notice(model):
-        target = replace(target, caveat=stop, plan_settings=None)
-    return replace(settings, tau=target.tau), target
+    return replace(settings, tau=target.tau), unless_stopped(target, model)
 
 
 def _own_target(

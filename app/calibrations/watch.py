@@ -5,13 +5,14 @@ A new calibration would be made in the same way as the one that failed, so only 
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from core.answers import Notice
 from core.returns.monitor import PromiseCount, is_broken
 from model_store.advice import new_advice_id
 from model_store.database import Connection
 from model_store.errors import Conflict
-from model_store.formats import PromiseWatch
+from model_store.formats import PromiseWatch, Target
 from model_store.models import StoredModel, change_model
 from model_store.returns import count_tests
 
@@ -28,6 +29,12 @@ def stop_notice(model: StoredModel) -> Notice | None:
         f"`trex results {model.id} --resume-promise`."
     )
     return Notice("promise_stopped", message)
+
+
+def unless_stopped(target: Target, model: StoredModel) -> Target:
+    """Return the target, which keeps its τ and loses its promise while the model's promise is stopped."""
+    stop = stop_notice(model)
+    return replace(target, caveat=stop, plan_settings=None) if stop else target
 
 
 def tests_of(connection: Connection, model: StoredModel) -> list[PromiseCount]:

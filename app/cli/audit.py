@@ -65,11 +65,24 @@ def audit(
     say(f"Passed. Next: {shlex.join(['trex', 'variants', 'promote', model_id, variant, *gate])}")
 
 
-def show_exposure(result: Mapping[str, Any]) -> None:
+def measure_exposure(client: Client, model: Mapping[str, Any], variant: str | None = None) -> None:
+    """Audit a variant, by default the newest, and say what honoring the open plans would cost with it."""
+    variants = client.request("GET", f"/v1/models/{model['id']}/variants?limit=500")["items"]
+    variant = variant or max(variants, key=lambda each: each["created_at"])["name"]
+    body = {"model_id": model["id"], "variant": variant}
+    result = follow_job(client, client.request("POST", "/v1/audits", body))["result"]
+    _show_exposure(result)
+    if not result["exposure"]["open_plans"]:
+        say("No plan is open yet, so there is no exposure to show. Run a batch, or issue letters.")
+    elif variant == model["live_variant"]:
+        warn(f"{variant} is live, so this says nothing of your next retrain. Add that as a variant.")
+
+
+def _show_exposure(result: Mapping[str, Any]) -> None:
     """Say what honoring the open plans would cost with the audited variant."""
     if not (exposure := result["exposure"]) or not exposure["open_plans"]:
         return
-    whose = "applicants with an open letter" if result["counts"] == "applicants" else "stored plans"
+    whose = "applicants with an open plan" if result["counts"] == "applicants" else "stored plans"
     say(
         f"Exposure: {result['variant']} would decline {exposure['declined']:,} of {exposure['open_plans']:,} "
         f"{whose}, whom a commitment would approve. {exposure['committed']:,} of them have one."
@@ -80,6 +93,8 @@ def show_exposure(result: Mapping[str, Any]) -> None:
             f"{exposure['default_chance_at_cutoff']:.1%} at the cutoff: "
             f"{exposure['expected_defaults']:,.1f} defaults, if all came back."
         )
+    elif exposure["declined"]:
+        say("For their chance of default, give `trex outcomes` the points and outcomes of past loans.")
 
 
 def _show(audit_id: str, result: Mapping[str, Any]) -> None:
@@ -87,6 +102,6 @@ def _show(audit_id: str, result: Mapping[str, Any]) -> None:
     say(f"Audit {audit_id} of {result['variant']}: {counts}.")
     if result["validity"] is not None:
         say(f"Validity: {percent(result['validity'])}", "bold")
-    show_exposure(result)
+    _show_exposure(result)
     for cause in result["unscorable_causes"]:
         warn(f"{cause['field']}: {cause['message']}".removeprefix(": "), f"Unscorable ({cause['count']:,})")

@@ -10,9 +10,8 @@ from rich.table import Table
 from typer import Argument, Option
 
 from app.cli.arguments import ModelId, parse_object
-from app.cli.audit import show_exposure
+from app.cli.audit import measure_exposure
 from app.cli.client import DEFAULT_URL, Client, Url
-from app.cli.jobs import follow_job
 from app.cli.output import console, say, warn
 from app.cli.spec import given_options
 
@@ -41,14 +40,7 @@ def honor(
     client, path = Client(url), _path(model_id)
     model = client.request("GET", path)
     if not off:
-        variants = client.request("GET", f"{path}/variants?limit=500")["items"]
-        variant = variant or max(variants, key=lambda each: each["created_at"])["name"]
-        job = follow_job(
-            client, client.request("POST", "/v1/audits", {"model_id": model_id, "variant": variant})
-        )
-        show_exposure(job["result"])
-        if not job["result"]["exposure"]["open_plans"]:
-            say("No plan is open yet, so there is no exposure to show. Run a batch, or issue letters.")
+        measure_exposure(client, model, variant)
     if off or grace_months is not None:
         from app.models.schemas import Definition
 

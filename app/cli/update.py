@@ -9,6 +9,7 @@ from urllib.parse import quote
 from typer import Option
 
 from app.cli.arguments import ModelId
+from app.cli.audit import measure_exposure
 from app.cli.client import DEFAULT_URL, Client, Url
 from app.cli.converting.result import SCORE_COLUMN
 from app.cli.output import CommandFailed, say, warn
@@ -80,6 +81,8 @@ def update(
             + "".join(f"- {change}\n" for change in lost)
             + "Nothing was sent. Copy these values into the spec, or give --overwrite to undo them."
         )
+    if body.get("honor") is not None and not before.get("honor"):
+        measure_exposure(client, before)
     after = client.request("PUT", path, body | ({"reference_file_id": client.upload(data)} if data else {}))
     try:
         write_spec(spec, {**fields, "revision": after["revision"]})

@@ -4,6 +4,7 @@ import asyncio
 import json
 from typing import Literal
 
+from app.calibrations.watch import stop_notice
 from app.http.printable import PrintablePage
 from app.http.problems import LetterHeld
 from app.services import Services
@@ -26,12 +27,14 @@ PAGE = PrintablePage("app.counterfactuals", "letter")
 async def find_letter(services: Services, advice_id: str, language: str | None, client: str | None) -> Letter:
     """Return the letter, in the words of the revision that gave the advice.
 
-    `language` defaults to the request's.
+    `language` defaults to the request's. While the model's promise is stopped, the letter does not make it.
     """
     if language is not None:
         check_language(language, "language")
     stored = await services.storage.read(find_advice, advice_id, client)
     record = json.loads(stored.body)
+    if stop_notice(await services.catalog.get(stored.model_id)):
+        record["promise"] = None
     revision = await services.storage.read(find_revision, stored.model_id, record.get("revision", 1))
     language = language or record["settings"].get("language", "en")
     return await asyncio.to_thread(_write, record, revision, language)

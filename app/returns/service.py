@@ -17,21 +17,25 @@ from core.returns.assessment import Assessed
 from model_store.advice import Advice, find_advice, new_advice_id
 from model_store.database import Connection
 from model_store.errors import NotFound
-from model_store.letters import LetterFilter, StoredLetter, find_letter, list_letters, missing_letter
+from model_store.letters import (
+    MOST_LETTERS,
+    LetterFilter,
+    StoredLetter,
+    find_letter,
+    list_letters,
+    missing_letter,
+)
 from model_store.models import find_model
-from model_store.returns import StoredReturn, add_return
+from model_store.returns import StoredReturn, add_return, find_acceptance
 from model_store.revisions import find_revision
 from model_store.tables import now
-
-# So many of an applicant's latest letters are looked through for an earlier commitment.
-MOST_LETTERS = 50
 
 
 async def decide(
     services: Services, request: NewReturn, client: str | None, replay_key: str | None
 ) -> ReturnRecord:
     """`replay_key` is that of the request's stored response, which is erased with the return."""
-    (letter, *earlier), record = await services.storage.read(_find_letters, request, client)
+    (letter, *others), record = await services.storage.read(_find_letters, request, client)
     adviser = model = await services.catalog.get(letter.model_id)
     if request.live_model_id:
         model = await services.storage.read(find_model, request.live_model_id, "live_model_id")
@@ -54,7 +58,10 @@ async def decide(
         file_id=model.live.file_id,
         cutoff=model.revision.cutoff(advice["settings"].get("tier")),
     )
-    warnings = [*found.warnings, *(_earlier_commitments(letter, earlier, today) * (decision == "declined"))]
+    warnings = [*found.warnings, *(_other_commitments(letter, others, today) * (decision == "declined"))]
+    if decision == "honored" and (used := await services.storage.read(find_acceptance, letter.id, client)):
+        message = f"This applicant was already accepted after this letter, by the return {used}."
+        warnings.append(Notice("already_accepted", f"{message} Check that this is not a second loan."))
     fields: dict[str, Any] = vars(found) | {"warnings": warnings}
     result = ReturnRecord(
         **fields,
@@ -95,11 +102,14 @@ async def decide(
 def _find_letters(
     connection: Connection, request: NewReturn, client: str | None
 ) -> tuple[list[StoredLetter], Advice]:
-    """Return the letter that the request means, then the applicant's earlier ones, and the first's advice."""
+    """Return the letter that the request means, then the applicant's others, and the first's advice."""
     if request.letter_id:
-        letters = [find_letter(connection, request.letter_id, client, "letter_id")]
-        if request.model_id not in (None, letters[0].model_id):
+        letters = [letter := find_letter(connection, request.letter_id, client, "letter_id")]
+        if request.model_id not in (None, letter.model_id):
             raise missing_letter("letter_id")
+        if letter.reference:
+            wanted = LetterFilter(client, letter.model_id, letter.reference)
+            letters += list_letters(connection, wanted, None, MOST_LETTERS)
     else:
         wanted = LetterFilter(client, request.model_id, request.reference)
         if not (letters := list_letters(connection, wanted, None, MOST_LETTERS)):
@@ -121,11 +131,11 @@ def _tests_promise(result: ReturnRecord) -> bool:
     return is_updated and is_as_advised and not result.failed_policy
 
 
-def _earlier_commitments(letter: StoredLetter, earlier: list[StoredLetter], today: date) -> list[Notice]:
-    """A later letter does not take back the commitment of an earlier one with other advice."""
+def _other_commitments(letter: StoredLetter, others: list[StoredLetter], today: date) -> list[Notice]:
+    """No letter takes back the commitment of another one with other advice."""
     return [
-        Notice("earlier_commitment", f"The letter {each.id} is still honored too. Try it as the letter_id.")
-        for each in earlier
+        Notice("other_commitment", f"The letter {each.id} is still honored too. Try it as the letter_id.")
+        for each in others
         if each.advice_id != letter.advice_id and each.honored_until and today <= each.honored_until
     ]
 

@@ -1,4 +1,4 @@
-"""Make a variant live, behind a gate that judges it on all open letters, or else on all stored advice.
+"""Make a variant live, behind a gate that judges it on all the advice that an audit would select.
 
 An audit may be old or filtered. So the gate replays whatever the audit did not, and judges the sum.
 """

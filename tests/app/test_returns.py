@@ -2,7 +2,6 @@
 
 import json
 import secrets
-from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -11,28 +10,25 @@ from dateutil.relativedelta import relativedelta
 from prometheus_client.parser import text_string_to_metric_families
 from scipy.special import expit
 
-from model_store.backup import back_up
-from model_store.database import Database, sqlite_url
+from app.resources import run_job_step
 from model_store.formats import PromiseWatch
+from model_store.jobs import StoredJob, add_job, find_job, read_rows
 from model_store.models import change_model
 from model_store.results import count_applicants
 from model_store.retention import expire_some
 from model_store.returns import find_return
-from model_store.tables import letters
+from model_store.selection import id_ranges, read_id_range, select_advice
+from model_store.tables import advice, letters
 from tests.app import notices
+from tests.app.databases import copy_of, database_of
 from tests.app.harness import ok, refused
 from tests.app.notices import CARD, DECLINED, definition, document, issue
-from tests.app.retraining.family import LOSS, Family, logit_of
+from tests.app.retraining.family import LOSS, Family, applicants_csv, logit_of
 
 PAID = DECLINED | {"debt": 3900}
 # It gives 40 points for a low debt in place of 60, so that the income must be high too.
 HARSH = CARD.replace(b'4000)",60', b'4000)",40')
 HONOR = {"honor": {"grace_months": 3}}
-
-
-def database_of(service):
-    url = service.variables.get("database_url") or sqlite_url(service.variables["data_dir"] / "trex.db")
-    return closing(Database(url))
 
 
 class Lender:
@@ -111,6 +107,8 @@ def test_a_return_is_decided_and_kept(service):
     assert (honored["score_then"], honored["score_now"]) == (560, 540)
     assert (honored["decided_by"]["variant"], honored["model_now"]["variant"]) == ("base", "harsh")
     assert lender.back(letter, headers=key) == honored == ok(service.get(f"/v1/returns/{honored['id']}"))
+    (repeated,) = lender.back(letter)["warnings"]
+    assert repeated["code"] == "already_accepted"
     assert lender.back(letter, PAID | {"income": 30_000})["decision"] == "approved"
     worse = lender.back(letter, PAID | {"defaults": 1})
     assert (worse["decision"], worse["followed"], worse["approved_then"]) == ("declined", True, False)
@@ -121,7 +119,7 @@ def test_a_return_is_decided_and_kept(service):
     assert lender.back(letter)["decided_by"] == honored["model_then"] | {"cutoff": 550, "revision": 1}
     barred = lender.back(letter, PAID | {"income": 10_000})
     assert (barred["decision"], barred["failed_policy"]) == ("declined", ["INCOME"])
-    assert len(ok(service.get("/v1/returns", params={"letter_id": letter["id"]}))["items"]) == 7
+    assert len(ok(service.get("/v1/returns", params={"letter_id": letter["id"]}))["items"]) == 8
 
 
 @pytest.mark.parametrize("timezone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
@@ -144,6 +142,19 @@ def test_the_exposure_has_the_variants_chance_of_default(embedded_service):
     assert exposure["default_chance"] == pytest.approx(sum(chances) / 2, abs=1e-5)
 
 
+def test_a_scorecards_chance_of_default_comes_from_the_outcomes_of_its_loans(embedded_service):
+    lender = Lender(embedded_service)
+    lender.letter("A-1")
+    assert lender.audit()["result"]["exposure"]["default_chance"] is None
+    # The odds of default are 1 to 4 at 560 points and 1 to 8 at 580, and so 1 to 2 at the plan's 540.
+    loans = [(560, 1)] * 20 + [(560, 0)] * 80 + [(580, 1)] * 10 + [(580, 0)] * 80
+    rows = "".join(f"L-{number},{points},{bad}\n" for number, (points, bad) in enumerate(loans))
+    ok(lender.outcomes(f"reference,points,defaulted\n{rows}", score_column="points"), 201)
+    exposure = lender.audit()["result"]["exposure"]
+    chances = [exposure[name] for name in ("default_chance", "expected_defaults", "default_chance_at_cutoff")]
+    assert chances == pytest.approx([1 / 3, 1 / 3, 1 / (1 + 8**0.5)], abs=1e-3)
+
+
 def test_a_reference_means_the_latest_letter_and_an_earlier_one_still_binds(embedded_service):
     service, lender = embedded_service, Lender(embedded_service, **HONOR)
     first, second = lender.letter("A-1"), lender.letter("A-1", DECLINED | {"defaults": 1})
@@ -152,6 +163,7 @@ def test_a_reference_means_the_latest_letter_and_an_earlier_one_still_binds(embe
     found = ok(service.post("/v1/returns", json=body), 201)
     assert (found["letter_id"], found["decision"]) == (second["id"], "declined")
     assert first["id"] in found["warnings"][0]["message"] and lender.back(first)["decision"] == "honored"
+    assert lender.back(second)["warnings"] == found["warnings"]
     refused(service.post("/v1/returns", json=body | {"reference": "A-2"}), 404, "reference")
     refused(service.post("/v1/returns", json=body | {"letter_id": first["id"]}), 422)
     refused(service.post("/v1/returns", json=body | {"input": {"debt": 1}}), 422, "input.income")
@@ -191,6 +203,35 @@ def test_audits_and_the_gate_count_people_by_their_latest_open_letter(service):
     assert "2 of 4" in refused(lender.promote(audit_id=audit["id"], min_validity=0.7), 409)["detail"]
     lender.letter("before", rich)
     ok(lender.promote(audit_id=audit["id"], min_validity=0.7))
+
+
+def test_one_letter_does_not_hide_the_applicants_who_were_advised_without_one(service):
+    lender, rich = Lender(service), DECLINED | {"income": 40_000}
+
+    def batch(rows, **fields):
+        table = "id,name,address,debt,income,defaults\n" + "".join(f"{row},8000,20000,0\n" for row in rows)
+        body = {"model_id": lender.id, "file_id": service.upload(table.encode()), **fields}
+        return service.ended(ok(service.post("/v1/batches", json=body), 202))
+
+    def advise(reference, row=DECLINED):
+        service.explain(lender.id, row, reference=reference)
+
+    # The harsh variant breaks the plans of all but the rich. These five count, and three of them break.
+    batch(["a,,", "b,,"], reference_column="id"), batch(["c,,"])
+    advise("a"), advise("b", rich), advise("d"), advise("lettered"), lender.letter("lettered", rich)
+    # These do not: trials, one who was approved since, and a mailing's row that was held.
+    advise(None), advise("lettered"), advise("approved"), advise("approved", PAID)
+    mailing = service.post("/v1/mailings", json={"batch_id": batch(["e,Ann,"], reference_column="id")["id"]})
+    assert service.ended(ok(mailing, 202))["result"]["held"] == 1
+    audit = lender.audit()
+    assert [audit["result"][name] for name in ("counts", "checked", "broken")] == ["applicants", 5, 3]
+    assert "3 of 5" in refused(lender.promote(audit_id=audit["id"], min_validity=0.9), 409)["detail"]
+    with database_of(service) as database:
+        selection = database.read(select_advice, lender.id)
+        sizes = [
+            len(database.read(read_id_range, selection, ids)) for ids in id_ranges(database, selection, 2)
+        ]
+    assert sizes == [2, 2, 1]
 
 
 def test_results_count_applicants_and_erasure_reaches_them(service):
@@ -264,9 +305,8 @@ def test_a_backup_has_the_returns_and_outcomes(embedded_service, tmp_path):
     lender = Lender(embedded_service)
     back = lender.back(lender.letter("A-1"))
     ok(lender.outcomes("reference,made,defaulted\nA-1,1,1\n"), 201)
-    with database_of(embedded_service) as database:
-        back_up(database, tmp_path / "copy.db")
-    with closing(Database(sqlite_url(tmp_path / "copy.db"))) as copy:
+    with copy_of(embedded_service, tmp_path) as workspace:
+        copy = workspace.database
         assert json.loads(copy.read(find_return, back["id"], None).body) == back
         assert [each.defaulted for each in copy.read(count_applicants, lender.id)] == [True]
 
@@ -316,6 +356,43 @@ def test_advice_has_its_tau_and_no_promise_while_that_is_stopped(embedded_servic
     assert "Too few were approved." in after["warnings"][-1]["message"]
 
 
+def test_a_running_batch_and_new_letters_stop_making_a_stopped_promise(embedded_service, tmp_path):
+    service, family = embedded_service, Family(embedded_service, **{f"r{n}": -n / 100 for n in range(1, 7)})
+    family.calibrate(40, **LOSS)
+    done = family.run("batches", file_id=service.upload(applicants_csv(32)), target_validity=0.6, **LOSS)
+    stop = {"promise_watch": PromiseWatch("", "Too few were approved.")}
+    with copy_of(service, tmp_path) as workspace:
+        database = workspace.database
+        job = StoredJob(kind="batch", model_id=family.id, params=database.read(find_job, done["id"]).params)
+        database.transact(add_job, job)
+        while not (early := len(database.read(read_rows, job.id, -1, 99))):
+            assert run_job_step(workspace, 60)
+        database.transact(change_model, family.id, **stop)
+        while run_job_step(workspace, 60):
+            pass
+        promised = [
+            bool(json.loads(row.advice)["promise"]) for row in database.read(read_rows, job.id, -1, 99)
+        ]
+    assert early < 32 and promised == [True] * early + [False] * (32 - early)
+
+    lender = Lender(service)
+    answer = service.explain(lender.id, DECLINED)
+    body = json.dumps(answer | {"status": "robust", "promise": {"validity": 0.873}})
+
+    def promises():
+        plain, letter = (
+            service.get(f"/v1/counterfactuals/{answer['id']}/letter"),
+            ok(issue(service, answer), 201),
+        )
+        return ["87.3" in text for text in (plain.text, document(service, letter, "text").decode())]
+
+    with database_of(service) as database:
+        database.write(lambda c: c.execute(advice.update().filter_by(id=answer["id"]).values(body=body)))
+        assert promises() == [True, True]
+        database.transact(change_model, lender.id, **stop)
+    assert promises() == [False, False]
+
+
 def test_the_commands(embedded_service, trex, tmp_path):
     lender, url = Lender(embedded_service), ("--url", embedded_service.url)
     lender.letter("A-1")
@@ -333,3 +410,6 @@ def test_the_commands(embedded_service, trex, tmp_path):
     )
     assert "Defaults of honored loans: 0.0% (0.0% to 97.5%)" in trex("results", lender.id, *url)[1]
     assert "no commitment" in trex("honor", lender.id, "--off", *url)[1]
+    (spec := tmp_path / "spec.json").write_text(json.dumps(definition(**HONOR)))
+    status, said = trex("update", lender.id, "--spec", spec, "--overwrite", *url)
+    assert status == 0 and said.index("Exposure") < said.index("is at revision") and "harsh is live" in said
