@@ -39,6 +39,7 @@ def test_a_form_sends_the_file_as_it_is_now(page, embedded_service, tmp_path):
     expect(card(page, "Report").get_by_label("region")).to_be_visible()
 
     # An empty file is named at once, and no more columns can be ticked than a report takes.
+    page.reload()
     choose_file(field, "empty.csv", b"")
     expect(card(page, "Report").get_by_role("alert").first).to_have_text(
         "empty.csv is empty. Choose another file."

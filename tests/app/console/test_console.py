@@ -235,7 +235,7 @@ def test_it_asks_for_a_key_and_keeps_to_its_scope(page, deployed_service):
     expect(card(page, "Advice").get_by_role("status")).to_be_visible()
     expect(card(page, "Applicant")).to_contain_text("synthetic")
     page.get_by_role("link", name="Models").click()
-    expect(figure(page, "Calibration")).to_have_text("Current")
+    expect(card(page, "Variants")).to_contain_text("shown to a manage key only")
     expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(
         ["Applicants", "Explain", "Promise", "Models"]
     )

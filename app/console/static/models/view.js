@@ -79,7 +79,7 @@ function summaryCard(model, calibrations, mayManage) {
     ),
     tiers.length > 0 && note(`Tiers: ${listed(tiers)}.`),
     model.parity && note(paritySentence(model.parity)),
-    defaults.length > 0 && h("p.chips", h("span.note", "Defaults"), defaults),
+    mayManage && defaults.length > 0 && h("p.chips", h("span.note", "Defaults"), defaults),
     unreviewed > 0 &&
       callout(
         "warn",
