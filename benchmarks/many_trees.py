@@ -18,7 +18,7 @@ from benchmarks.boosters import Boosting
 from benchmarks.datasets import Dataset
 from benchmarks.trees import CLOSEST, measure, ours, peer
 from core import Explainer, Model, Schema
-from core.solvers.trees.solver import warm_up
+from core.warming import warm_up
 
 BOOSTING = Boosting(trees=1000, depth=6, rate=0.03)
 FEATURES, ROWS, HELD_OUT = 100, 8000, 500

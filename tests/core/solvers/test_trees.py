@@ -29,6 +29,7 @@ class Idle(Solver):
 @pytest.fixture(autouse=True)
 def no_other_solver(monkeypatch):
     """Also holds each test to the code that the warm-up has loaded, so that no request would compile."""
+    solver.warm_up_scores()
     solver.warm_up()
     monkeypatch.setattr("core.search.TREES", solver.TreeSolver(Idle()))
     yield
