@@ -232,7 +232,7 @@ class Explainer:
         if asked.counteroffers:
             offered = replace(limits.settings, counteroffers=asked.counteroffers)
             answers = [with_counteroffers(answer, source, offered) for answer in answers]
-        far_out = self.extremes.find(usable.points).any(1).tolist()
+        far_out = np.any(self.extremes.find(usable.points), axis=1).tolist()
         in_order = (self._checked(each, asked, is_far) for each, is_far in zip(answers, far_out, strict=True))
         return [errors.get(index) or next(in_order) for index in range(len(rows))]
 
