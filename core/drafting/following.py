@@ -99,7 +99,7 @@ class FormulaDrafter:
         if amount:
             frozen += [each for each in RATIOS_OF_THE_LOAN if "follows" not in first(each)]
         if "max_change_share" in amount and first("loan_to_value") and not first("price"):
-            # What is not borrowed for a purchase has to be put down, and no budget limits that here.
+            # What is not borrowed for a purchase has to be put down, and there may be no budget for it.
             amount["max_change_share"] = MEANINGS["loan_to_value"].limits["max_change_share"]
         if ratio and "follows" not in ratio:
             frozen += ["income", *(["debt_to_income"] if self._paid_off(ratio["name"]) else [])]

@@ -27,8 +27,7 @@ class Actions:
         price, down = (schema.column_meaning(name) for name in ("price", "down_payment"))
         # Where the price stays and no feature is the down payment, to borrow less is to put more down.
         self._puts_down = price is not None and down is None and not schema.is_follower[price]
-        has_ratio = schema.column_meaning("loan_to_value") is not None
-        self._is_secured = self._puts_down or (has_ratio and price is None and down is None)
+        self._is_secured = self._puts_down or schema.money.has_implied_price
 
     def step(self, change: Change, months: int) -> str | None:
         """Return the sentence for what the applicant does."""
@@ -48,11 +47,9 @@ class Actions:
         before, after = terms.bare(change.before), terms.bare(change.after)
         if entry.unit == "ratio" and terms.rounded(start) != after:
             before = terms.rounded(start)
-        if feature.per:
-            before = self._words[f"per_{feature.per}"].format(before)
         size = Decimal(f"{abs(end - start):.12g}")
         text = sentence.format(
-            before=before,
+            before=self._with_period(terms, before),
             after=after,
             goal=terms.open_goal(change) or after,
             amount=terms.round_amount(size),
@@ -83,8 +80,14 @@ class Actions:
         """
         terms = self._terms(change.feature)
         before, after = self._ends(change)
-        sentence = terms.words.get("follows") or self._words[kind]
-        return terms.say(sentence, before=before, after=after)
+        if sentence := terms.words.get("follows"):
+            return terms.say(sentence, before=before, after=after)
+        return terms.say(self._words[kind], before=self._with_period(terms, before), after=after)
+
+    def _with_period(self, terms: Terms, amount: str) -> str:
+        """Return an amount with the period that it is for, if it has one, as in "$500 a month"."""
+        per = terms.feature.per
+        return self._words[f"per_{per}"].format(amount) if per else amount
 
     def is_visible(self, change: Change) -> bool:
         """Return True if a change that follows is large enough to show in round numbers."""

@@ -196,8 +196,19 @@ class Sentences:
             direction = _fitting_key(named, direction, row)
         if direction == "too_high" and len(named) == 1 and (part := self._only_part(first, row)):
             return part.reasons.get(direction) or part.words[direction]
+        if direction != "missing" and self._lacks_base(first, row):
+            direction = "level"
         fallback = self._catalog["meaning"]["missing" if direction == "missing" else "level"]
         return first.words.get(direction) or first.say(fallback)
+
+    def _lacks_base(self, ratio: Terms, row: Row) -> bool:
+        """Return True if the applicant has no value for what a ratio is taken of, such as their income."""
+        entry = ratio.feature.meaning_entry
+        column = self._schema.column_meaning(entry.share_of) if entry and entry.share_of else None
+        if column is None:
+            return False
+        name = self._schema.names[column]
+        return _is_unknown(self.terms(name), row.get(name))
 
     def _only_part(self, whole: Terms, row: Row) -> Terms | None:
         """Return the feature that accounts for all that another counts, such as its bankruptcies."""

@@ -16,6 +16,8 @@ MAX_PAYMENT_TO_INCOME = 0.2
 MAX_PAYMENT_RISE = 0.25
 # The meanings that measure the payment.
 PAYMENTS = ("loan_payment", "payment_to_income")
+# The parts of a loan that pays for a purchase.
+PURCHASE = {"amount", "price", "down_payment"}
 
 
 class Money:
@@ -47,6 +49,9 @@ class Money:
         # With a price and no down payment, what is not borrowed is put down.
         has_price = {"amount", "price"} <= self.loan.keys() and "down_payment" not in self.loan
         self._has_implied_down_payment = has_price and not features[self.loan["price"]].follows
+        # So it is with a loan to value and no price, since the value that is financed stays.
+        has_ratio = any(entry.name == "loan_to_value" for entry in entries.values())
+        self.has_implied_price = has_ratio and self.loan.keys() & PURCHASE == {"amount"}
 
     def monthly_income(self, points: Array) -> Array:
         """Return the monthly income at each point, or NaN where it is not known."""
@@ -62,12 +67,14 @@ class Money:
         """Return the money that it takes to go from the origin to each point."""
         moves = (points[..., self._spent] - origin[..., self._spent]) * self.spending_signs[self._spent]
         spending = np.fmax(moves, 0) @ self.sizes[self._spent]
-        if self._has_implied_down_payment:
+        if self._has_implied_down_payment or self.has_implied_price:
             spending = spending + np.fmax(self._down_payment(points) - self._down_payment(origin), 0)
         return spending
 
     def _down_payment(self, points: Array) -> Array:
-        return self._amounts(points, self.loan["price"]) - self._amounts(points, self.loan["amount"])
+        """Return the down payment. Where the price is only implied, just its differences mean anything."""
+        price = 0 if self.has_implied_price else self._amounts(points, self.loan["price"])
+        return price - self._amounts(points, self.loan["amount"])
 
     @property
     def payment_columns(self) -> list[int]:

@@ -31,6 +31,7 @@ class Meaning:
     is_periodic: bool = False
     is_event: bool = False
     includes: str | None = None
+    share_of: str | None = None
     limits: Mapping[str, Any] = field(default_factory=dict)
     formulas: Sequence[Mapping[str, Any]] = ()
     names: Sequence[str] = ()

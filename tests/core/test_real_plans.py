@@ -304,3 +304,19 @@ def test_trees_that_approve_only_after_some_waits_are_not_called_impossible(own,
     model = Model(content, Schema.from_json(features), "1", format="lightgbm")
     problem = request(model, np.array([float(own)]), tau=1, months=24, soonest=True)
     assert (ExactSolver(solve, solve_robustly).solve(problem).lower_bounds[0] < np.inf) == is_possible
+
+
+@pytest.mark.parametrize(("income", "months"), [(120_000, 6), (36_000, 20), (24_000, None)])
+def test_beside_a_loan_to_value_what_is_not_borrowed_comes_out_of_the_budget(income, months):
+    features = [
+        feature("amount", "loan_amount", 100_000, step=100),
+        feature("ltv", "loan_to_value", 2, follows="was(ltv) * amount / was(amount)"),
+        feature("income", "income", 200_000, per="year", change="none"),
+    ]
+    # The model approves 44,000, so 6,000 more has to be put down, out of a tenth of the income.
+    model = linear({"amount": -1e-3}, 44.05, features, currency="USD")
+    answer = explain(model, {"amount": 50_000, "ltv": 0.9, "income": income})
+    assert (answer.months, steps(answer)) == (months, {"amount": 44_000} if months else {})
+    if months:
+        pace = f"$6,000 more down, about ${6000 // months:,} a month for {months} months."
+        assert answer.changes[0].text.endswith(pace)

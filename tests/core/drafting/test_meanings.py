@@ -126,6 +126,11 @@ def _blanks(words):
         ("antiguedad_sistema_financiero", "months", "credit_history_length"),
         ("application_score", "months", "internal_score"),
         ("Schufa_Klasse", "text", "bureau_rating"),
+        ("ShareSavingsBalance", "money", "savings"),
+        ("regular_shares", "money", "savings"),
+        ("share_draft_balance", "money", "checking_balance"),
+        ("share_accounts_with_balance", "share", "share_with_balance"),
+        ("Harte_Negativmerkmale", "flag", "derogatory_marks"),
         ("casa_propia", "flag", "housing"),
     ],
 )

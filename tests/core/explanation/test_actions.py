@@ -65,6 +65,8 @@ def test_a_reason_is_the_lenders_sentence_or_the_meanings(language, feature, dir
         ("revolving_balance", "too_low", 9000, "What you owe on your credit cards counted against"),
         ("revolving_accounts", "too_high", 1, "The number of your credit cards and credit lines counted"),
         ("payment_status", "too_high", 0, "You have not paid your recent statements in full."),
+        ("loan_payment", "too_low", 150, "Your monthly payment on the loan counted against"),
+        ("time_since_inquiry", "missing", 0, "Your credit report has too little information about your"),
         ("past_payments", "too_low", 0, "Your account shows no recent payments"),
     ],
 )
@@ -79,6 +81,27 @@ def test_a_bankruptcy_is_not_told_as_a_further_public_record(records, shown):
     sentences = Sentences(Schema.from_json([{"name": each, "meaning": each, **NUMBER} for each in row]), "en")
     reason = Reason("R", ["public_records"], 1, "too_high")
     assert sentences.reason(reason, row) == f"Your credit report shows {shown}."
+
+
+@pytest.mark.parametrize(
+    ("income", "text"),
+    [
+        (3000, "Your debts are too high for your income."),
+        (None, "Your debt-to-income ratio counted against your application."),
+    ],
+)
+def test_debts_are_not_called_too_high_for_an_income_that_nobody_knows(income, text):
+    row = {"debt_to_income": 46, "income": income}
+    schema = Schema.from_json([{"name": each, "meaning": each, "nullable": True, **NUMBER} for each in row])
+    assert Sentences(schema, "en").reason(Reason("R", ["debt_to_income"], 1, "too_high"), row) == text
+
+
+def test_an_effect_on_payments_names_their_period():
+    schema = Schema.from_json(
+        [{"name": "x", "meaning": "debt_payments", "per": "month", **NUMBER}], currency="USD"
+    )
+    said = Sentences(schema, "en").change(Change("x", 565, 536, "", follows=True))
+    assert said.endswith("from $565 a month to $536.")
 
 
 def test_the_monthly_amounts_cover_the_total_that_a_step_names():
