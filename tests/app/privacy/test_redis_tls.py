@@ -109,11 +109,12 @@ def test_a_job_goes_through_tls_to_a_worker_that_leaves_no_trace(server, machine
             model_id = service.register()["id"]
             batch = {"model_id": model_id, "file_id": service.upload(lender.reference_csv(3))}
             assert service.ended(ok(service.post("/v1/batches", json=batch), 202))["status"] == "succeeded"
+            family = {child.pid for child in worker.children(recursive=True)}
             risk = {"model_id": model_id, "counterfactual": lender.APPLICANT}
             eventually(lambda: ok(service.post("/v1/risk", json=risk))["cached"])
             assert server.client.keys("trex:*")
         finally:
             worker.terminate()
             worker.wait(60)
-    assert worker.pid in {note["parent"] for note in machine.processes()}
+    assert family & {note["pid"] for note in machine.processes()}
     assert machine.dumping_processes() == [] and machine.files_outside() == []
