@@ -12,6 +12,7 @@ from core.arrays import Array
 from core.models.trees.flat_trees import Bins, FlatTrees
 from core.models.trees.packing import pack
 from core.models.trees.shapley import TreeShapley
+from core.models.trees.walk import find_leaves
 from core.models.worst_case.trees import count_above, lowest_totals
 from core.problem.problem import Problem
 from core.risk.entropic import risk_margin
@@ -169,6 +170,8 @@ def _one_leaf() -> FlatTrees:
 def warm_up_scores() -> None:
     """Compile the scores, bounds and reasons of trees, or load them from disk, by running them on a leaf."""
     trees, points = pack(_one_leaf()), np.zeros((1, 1))
+    node = np.zeros(1, np.intp)
+    find_leaves(node[None], node, node, *[node] * 6)
     trees.logits(points)
     lowest_totals(trees, points, points)
     count_above(trees, points, points, 0.0)
