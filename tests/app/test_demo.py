@@ -37,7 +37,9 @@ def test_the_command_prints_a_notice_and_a_curl_line_that_gets_the_same_advice(t
 
 def test_retrains_that_the_demo_never_saw_keep_its_promise(answers):
     plans = [list(answer["counterfactual"].values()) for answer in answers if answer["promise"]]
-    assert len(plans) >= 0.9 * len(answers)
+    # A plan for the full loan comes before a robust one for a smaller loan, so some have no promise.
+    assert {answer["status"] for answer in answers if not answer["promise"]} <= {"not_robust"}
+    assert len(plans) >= 0.8 * len(answers)
     kept = [probabilities(lender.train(seed), plans) >= CUTOFF for seed in range(100, 110)]
     assert np.mean(kept) >= registration.PROMISE
 

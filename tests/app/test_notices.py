@@ -167,7 +167,9 @@ def test_a_letter_is_dated_where_the_creditor_is_and_never_changes(service):
 def test_without_a_plan_there_are_still_reasons_and_the_approved_get_no_notice(embedded_service, models):
     hopeless = embedded_service.explain(models["us"], DECLINED | {"defaults": 2})
     text = document(embedded_service, ok(issue(embedded_service, hopeless), 201), "text").decode()
-    assert not hopeless["changes"] and text.count("\n- ") == 3 and "apply again when" in text
+    # Those who only just pass have a low income too, so that is no principal reason.
+    assert "paid late" in text and "credit cards" in text and "Your income" not in text
+    assert not hopeless["changes"] and text.count("\n- ") == 2 and "apply again when" in text
     assert "would pass" not in text and "credit report" not in text and "Equal Credit" in text
     approved = embedded_service.explain(models["us"], DECLINED | {"debt": 0})
     assert holds_of(issue(embedded_service, approved, release={"note": "Send it."})) == ["not_declined"]

@@ -27,7 +27,7 @@ print(price(10.0), "loaded" if price.stats.cache_hits else "compiled")
 
 
 def start(folder):
-    program = f"import sys; sys.path.append({str(Path(compiled_cache.__file__).parents[1])!r}){PROGRAM}"
+    program = f"import sys; sys.path += ['.', {str(Path(compiled_cache.__file__).parents[1])!r}]{PROGRAM}"
     return subprocess.check_output([sys.executable, "-B", "-c", program], cwd=folder, text=True).strip()
 
 

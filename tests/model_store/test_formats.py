@@ -32,7 +32,8 @@ KEYS = {
     ReportResult: """overall groups promise findings unconfirmed comparisons warnings applicants declined
         searched advised too_small declined_share declined_share_interval robust_share robust_share_interval
         cost cost_interval validity validity_interval statuses levers reasons reasons_without_advice column
-        value min max feature share direction code message""",
+        value min max feature share direction code message ratio interval reference label kind loans auc
+        plans model_fall challenger_fall challenger_fall_interval steps confirmed""",
     formats.TrainingStep: "part numbers epoch twin",
 }
 OLD_ROW = '{"snapshot":["m","f","base","x",[["x",1.0]]],"settings":{"tau":0.3},"file_id":"y","applicants":5}'

@@ -283,7 +283,7 @@ def test_the_first_step_asks_for_what_a_file_leaves_out(page, embedded_service):
         for debt, home in zip(boosted.POINTS[:90, 1], homes, strict=False)
     ]
     visit(page, embedded_service, "add")
-    choose_file(page.get_by_label("Model file"), "homes.txt", booster.model_to_string().encode())
+    choose_file(page.get_by_label("Model file"), "housing.txt", booster.model_to_string().encode())
     choose_file(page.get_by_label("Table of past"), "loans.csv", "\n".join(["debt,home", *rows]).encode())
     page.get_by_label("Class").fill("1")
     page.get_by_label("Cutoff").fill("0.3")
@@ -291,6 +291,6 @@ def test_the_first_step_asks_for_what_a_file_leaves_out(page, embedded_service):
     page.get_by_label("Codes of home").fill("rent, own, other")
     press(page, "Draft the features")
     press(page, "Register the model")
-    expect(card(page, "homes")).to_be_visible()
-    answer = embedded_service.explain("homes", {"debt": 90, "home": "own"}, store=False)
+    expect(card(page, "housing")).to_be_visible()
+    answer = embedded_service.explain("housing", {"debt": 90, "home": "own"}, store=False)
     assert answer["input_score"] == pytest.approx(booster.predict(np.array([[90, 1]]))[0], abs=1e-6)
