@@ -117,7 +117,7 @@ class Truth:
 
     def _score(self, row: Mapping[str, float]) -> float:
         point = np.array([[row[name] for name in NAMES]], np.float32)
-        return self._session.run(None, {"applicant": point})[0].item()
+        return self._session.run(None, {self._session.get_inputs()[0].name: point})[0].item()
 
     def accepts(self, row: Mapping[str, float], reference: str, answer: Mapping[str, Any]) -> bool:
         """The answer is this applicant's, and its advice is approved and within every feature's limits."""
