@@ -25,7 +25,7 @@ OPERATIONS = (
 NOW, WAS, NUMBER, NEGATE, KEEP, PAYMENT, APR, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, MIN, MAX = range(14)
 
 
-class Formulas(NamedTuple):
+class FollowerSteps(NamedTuple):
     """The followers in the order in which they are set. The steps of follower `i` begin at `starts[i]`."""
 
     columns: Indices
@@ -41,7 +41,7 @@ class Formulas(NamedTuple):
     table_starts: Indices
 
 
-_formulas: WeakKeyDictionary[Schema, Formulas] = WeakKeyDictionary()
+_formulas: WeakKeyDictionary[Schema, FollowerSteps] = WeakKeyDictionary()
 
 
 def follow(schema: Schema, points: Array, own: Array) -> Array:
@@ -61,14 +61,14 @@ def warm_up() -> None:
     follow(Schema.from_json(features), np.zeros((1, 2)), np.zeros(2))
 
 
-def _formulas_of(schema: Schema) -> Formulas:
+def _formulas_of(schema: Schema) -> FollowerSteps:
     formulas = [formula.steps for column in schema.followers if (formula := schema.features[column].formula)]
     steps = [step for own in formulas for step in own]
     tables = [
         f.amounts(np.arange(len(f.values), dtype=float)) if f.has_levels else f.special_positions
         for f in schema.features
     ]
-    return Formulas(
+    return FollowerSteps(
         np.array(schema.followers),
         np.cumsum([0, *map(len, formulas)]),
         np.array([OPERATIONS.index(name) for name, _ in steps]),
@@ -81,7 +81,7 @@ def _formulas_of(schema: Schema) -> Formulas:
 
 
 @compiled
-def _follow(formulas: Formulas, points: Array, own: Array) -> None:
+def _follow(formulas: FollowerSteps, points: Array, own: Array) -> None:
     """Set the followers of `[n · B, F]` points, which take turns among the `[B, F]` applicants."""
     stack = np.empty(len(formulas.operations))
     for row in range(len(points)):
@@ -103,7 +103,9 @@ def _follow(formulas: Formulas, points: Array, own: Array) -> None:
 
 
 @internal
-def _value(formulas: Formulas, first: int, stop: int, point: Array, before: Array, stack: Array) -> float:
+def _value(
+    formulas: FollowerSteps, first: int, stop: int, point: Array, before: Array, stack: Array
+) -> float:
     top = -1
     for step in range(first, stop):
         operation, operand = formulas.operations[step], formulas.operands[step]
@@ -146,7 +148,7 @@ def _of_two(operation: int, left: float, right: float) -> float:
 
 
 @internal
-def _amount(formulas: Formulas, column: int, position: float) -> float:
+def _amount(formulas: FollowerSteps, column: int, position: float) -> float:
     """The compiled form of `Feature.amounts`, for one position."""
     first, stop = formulas.table_starts[column], formulas.table_starts[column + 1]
     if formulas.has_levels[column] and position == position:
