@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import lightgbm
@@ -86,6 +87,15 @@ def test_the_tutorial_mails_a_counteroffer_and_a_promised_plan(tutorial, folder)
     assert "Promised: on average, at least 90%" in tutorial and "2 issued" in tutorial
     first_page = pages_of((folder / "today" / "letters.pdf").read_bytes())[0]
     assert all(words in first_page for words in ("Jane Doe", "We can lend you", "a month for"))
+
+
+def test_the_tutorial_imports_only_what_a_plain_install_has():
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    installed = {re.match(r"[\w-]+", line)[0] for line in required} | sys.stdlib_module_names
+    tutorial = "".join(code for _, code in blocks("docs/tutorial.md"))
+    lists = re.findall(r"(?:^|')(?:import|from) ([\w, ]+)", tutorial, re.M)
+    imported = {name.split()[0] for names in lists for name in names.split(",")}
+    assert "lightgbm" in imported and imported <= installed
 
 
 def test_the_readme_quotes_the_demos_notice(demo_service):
