@@ -26,7 +26,7 @@ def etags_with_other_engine(connection: sa.Connection, engine_version: str) -> d
     """Return, by id, the etag of each model that has a calibration by another version of the engine."""
     model_ids = sa.select(calibrations.c.model_id).where(calibrations.c.engine_version != engine_version)
     query = sa.select(models.c.id, models.c.etag).where(models.c.id.in_(model_ids))
-    return dict(connection.execute(query).tuples().all())
+    return dict(connection.execute(query).all())
 
 
 def was_started(connection: sa.Connection, model_id: str, params: str) -> bool:

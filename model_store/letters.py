@@ -72,7 +72,7 @@ _LETTERS = sa.select(*(letters.c[column.name] for column in fields(StoredLetter)
 def hold_advice(connection: sa.Connection, advice_ids: Collection[str]) -> dict[str, str | None]:
     """Return the client of each of these records that exists. None can be deleted until the commit."""
     query = sa.select(advice.c.id, advice.c.client).where(advice.c.id.in_(advice_ids))
-    return dict(connection.execute(query.with_for_update(read=True, key_share=True)).tuples().all())
+    return dict(connection.execute(query.with_for_update(read=True, key_share=True)).all())
 
 
 def add_letter(
@@ -125,7 +125,7 @@ def read_documents(
 ) -> dict[str, bytes]:
     """Return the documents by the ids of their letters. Those that were erased are left out."""
     columns = letter_documents.c.letter_id, letter_documents.c[format]
-    return dict(connection.execute(sa.select(*columns).where(columns[0].in_(letter_ids))).tuples().all())
+    return dict(connection.execute(sa.select(*columns).where(columns[0].in_(letter_ids))).all())
 
 
 def read_document(

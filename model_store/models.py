@@ -147,7 +147,7 @@ def list_models(connection: sa.Connection, after: str | None, limit: int) -> Seq
 def etags_with_kept_promise(connection: sa.Connection) -> dict[str, str]:
     """Return the etag of each model that keeps its promise, by the model's id."""
     query = sa.select(models.c.id, models.c.etag).where(models.c.kept_promise.is_not(None))
-    return dict(connection.execute(query).tuples().all())
+    return dict(connection.execute(query).all())
 
 
 def change_model(connection: sa.Connection, model_id: str, **changes: Any) -> StoredModel:
