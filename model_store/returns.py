@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -31,10 +32,11 @@ class StoredReturn:
 
 
 _RETURNS = sa.select(*(returns.c[column.name] for column in fields(StoredReturn)))
-_APPLICANT = sa.select(*letters.c["model_id", "reference", "applicant", "client"]).filter_by(
-    id=sa.bindparam("id")
+_APPLICANT = (
+    sa.select(*letters.c["model_id", "reference", "applicant", "client"])
+    .filter_by(id=sa.bindparam("id"))
+    .with_for_update(read=True, key_share=True)
 )
-_HELD_APPLICANT = _APPLICANT.with_for_update(read=True, key_share=True)
 _INSERT = returns.insert()
 
 
@@ -43,8 +45,7 @@ def add_return(connection: sa.Connection, record: StoredReturn, replay_key: str 
 
     Only an applicant's first test counts, so that nobody weighs more by coming back often.
     """
-    if (letter := connection.execute(_HELD_APPLICANT, {"id": record.letter_id}).first()) is None:
-        raise missing_letter("letter_id")
+    letter = _hold_applicant(connection, record.letter_id)
     tests = sa.select(returns.c.id).filter_by(model_id=letter.model_id, applicant=letter.applicant)
     tests = tests.where(returns.c.tested_promise.is_not(None)).limit(1)
     is_test = record.tested_promise is not None and connection.scalar(tests) is None
@@ -54,13 +55,28 @@ def add_return(connection: sa.Connection, record: StoredReturn, replay_key: str 
 
 
 def find_acceptance(connection: sa.Connection, letter_id: str, client: str | None) -> str | None:
-    """Return the id of a return by which the letter's applicant was approved or honored since that letter."""
-    letter = connection.execute(_APPLICANT, {"id": letter_id}).first()
-    if letter is None:
-        raise missing_letter("letter_id")
+    """Return the id of a return by which the letter's applicant was approved or honored since that letter.
+
+    Run it in the transaction that stores their next return, so that none can come in between.
+    """
+    letter = _hold_applicant(connection, letter_id)
     theirs = matching(returns, model_id=letter.model_id, applicant=letter.applicant, client=client)
     query = sa.select(returns.c.id).where(*theirs, returns.c.id > letter_id, returns.c.decision != "declined")
     return connection.scalar(query.limit(1))
+
+
+def _hold_applicant(connection: sa.Connection, letter_id: str) -> sa.Row[Any]:
+    """Return whose letter this is. Until the commit it cannot be deleted, and their other returns wait.
+
+    An applicant may have several letters and has no row of their own, so Postgres locks a hash of their
+    reference. SQLite has one writer at a time.
+    """
+    if (letter := connection.execute(_APPLICANT, {"id": letter_id}).first()) is None:
+        raise missing_letter("letter_id")
+    if connection.dialect.name == "postgresql":
+        hashes = sa.func.hashtext(letter.model_id), sa.func.hashtext(letter.applicant)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(*hashes)))
+    return letter
 
 
 def count_tests(connection: sa.Connection, model_id: str, after_letter_id: str) -> list[PromiseCount]:

@@ -59,9 +59,6 @@ async def decide(
         cutoff=model.revision.cutoff(advice["settings"].get("tier")),
     )
     warnings = [*found.warnings, *(_other_commitments(letter, others, today) * (decision == "declined"))]
-    if decision == "honored" and (used := await services.storage.read(find_acceptance, letter.id, client)):
-        message = f"This applicant was already accepted after this letter, by the return {used}."
-        warnings.append(Notice("already_accepted", f"{message} Check that this is not a second loan."))
     fields: dict[str, Any] = vars(found) | {"warnings": warnings}
     result = ReturnRecord(
         **fields,
@@ -79,22 +76,25 @@ async def decide(
         model_then=model_then,
         input=request.input,
     )
-    stored = StoredReturn(
-        id=result.id,
-        letter_id=letter.id,
-        created_at=made_at,
-        decision=decision,
-        followed=found.followed,
-        score=found.score_now,
-        tested_promise=letter.promised_validity if _tests_promise(result) else None,
-        body=result.model_dump_json(),
-    )
+    tested_promise = letter.promised_validity if _tests_promise(result) else None
 
     def store(connection: Connection) -> ReturnRecord:
+        used = decision == "honored" and find_acceptance(connection, letter.id, client)
+        final = result.model_copy(update={"warnings": [*warnings, _accepted_by(used)]}) if used else result
+        stored = StoredReturn(
+            id=result.id,
+            letter_id=letter.id,
+            created_at=made_at,
+            decision=decision,
+            followed=found.followed,
+            score=found.score_now,
+            tested_promise=tested_promise,
+            body=final.model_dump_json(),
+        )
         # Only a failure can tip the balance against the promise.
         if add_return(connection, stored, replay_key) and not found.approved_now:
             stop_if_broken(connection, adviser)
-        return result
+        return final
 
     return await commit(services.storage, store)
 
@@ -138,6 +138,11 @@ def _other_commitments(letter: StoredLetter, others: list[StoredLetter], today: 
         for each in others
         if each.advice_id != letter.advice_id and each.honored_until and today <= each.honored_until
     ]
+
+
+def _accepted_by(return_id: str) -> Notice:
+    message = f"This applicant was already accepted after this letter, by the return {return_id}."
+    return Notice("already_accepted", f"{message} Check that this is not a second loan.")
 
 
 def _message(decision: str, found: Assessed, letter: StoredLetter, expired: bool) -> str:

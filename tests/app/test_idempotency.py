@@ -12,8 +12,9 @@ from app.demo import lender
 from model_store import advice, files, models, replays
 from model_store.database import Database, sqlite_url
 from model_store.storage import Storage
-from model_store.tables import metadata, now
+from model_store.tables import APPLICANT_RECORDS, metadata, now
 from tests.app.harness import ok, refused
+from tests.app.notices import DECLINED, RECIPIENT, register
 from tests.app.retraining.family import Family, applicants_csv, shifted
 from tests.model_store.examples import stored_model
 
@@ -140,6 +141,8 @@ def test_no_change_is_committed_without_its_key(service):
     ok(family.ask(reference=reference))
     registration, unused = service.registration(), service.upload(secrets.token_bytes(9))
     variant = {"name": "next", "file_id": service.upload(shifted(-1))}
+    card, outcomes = register(service), service.upload(b"reference,made,defaulted\nA-1,yes,no\n")
+    declined = service.explain(card, DECLINED, reference="A-1")
     requests = [
         ("POST", "/v1/files", {"content": secrets.token_bytes(9)}),
         ("DELETE", f"/v1/files/{unused}", {}),
@@ -156,9 +159,12 @@ def test_no_change_is_committed_without_its_key(service):
         ("DELETE", f"/v1/jobs/{job['id']}", {}),
         ("POST", "/v1/audits", {"json": {"model_id": family.id, "variant": "next"}}),
         ("POST", "/v1/batches", {"json": {"model_id": family.id, "file_id": table, "store": False}}),
+        ("POST", "/v1/letters", {"json": {"counterfactual_id": declined["id"], "recipient": RECIPIENT}}),
+        ("POST", "/v1/returns", {"json": {"model_id": card, "reference": "A-1", "input": DECLINED}}),
+        ("POST", "/v1/outcomes", {"json": {"model_id": card, "file_id": outcomes}}),
     ]
     url = service.variables.get("database_url") or sqlite_url(service.variables["data_dir"] / "trex.db")
-    tables = [metadata.tables[name] for name in ("files", "models", "advice", "jobs", "changes")]
+    tables = [*APPLICANT_RECORDS, *(metadata.tables[name] for name in ("files", "models", "jobs", "changes"))]
     columns = [*(table.c.id for table in tables), metadata.tables["models"].c.etag]
 
     def state(connection):

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -120,6 +121,19 @@ def test_a_return_is_decided_and_kept(service):
     barred = lender.back(letter, PAID | {"income": 10_000})
     assert (barred["decision"], barred["failed_policy"]) == ("declined", ["INCOME"])
     assert len(ok(service.get("/v1/returns", params={"letter_id": letter["id"]}))["items"]) == 8
+
+
+def test_of_returns_at_once_only_one_is_the_first_and_tests_the_promise(service):
+    lender = Lender(service, **HONOR)
+    sent = [lender.letter(f"A-{number // 2}") for number in range(8)]
+    for letter in sent:
+        lender.change(letter, promised_validity=0.5)
+    ok(lender.promote())
+    with ThreadPoolExecutor(8) as threads:
+        back = list(threads.map(lender.back, [letter for letter in sent for _ in range(2)]))
+    assert {each["decision"] for each in back} == {"honored"}
+    assert [each["reference"] for each in back if not each["warnings"]] == ["A-0", "A-1", "A-2", "A-3"]
+    assert lender.results()["promise"]["tested"] == 4
 
 
 @pytest.mark.parametrize("timezone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
