@@ -6,7 +6,6 @@ import io
 import json
 import random
 import secrets
-import threading
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,6 +19,7 @@ import numpy as np
 import onnxruntime
 
 from app.demo import lender
+from benchmarks.ledger import Ledger
 from benchmarks.servers import Server
 
 APPLICANTS = 100
@@ -32,6 +32,8 @@ NAMES = [feature["name"] for feature in lender.FEATURES]
 # The search is not what is under test, so it is a cheap one: real numbers and few samples.
 FEATURES = [{k: v for k, v in feature.items() if k not in ("step", "kind")} for feature in lender.FEATURES]
 SETTINGS = {"model_id": lender.MODEL_ID, "sigma": 0.02, "tau": 0.38, "samples": 100}
+
+Body = bytes | Mapping[str, Any] | None
 
 
 def _unexpected(path: str, cause: str) -> str:
@@ -47,9 +49,9 @@ class Caller:
         self.outcomes, self.slowest = Counter[str](), 0.0
         self._answered_at: dict[str, float] = {}
 
-    def call(self, path: str, body: bytes | Mapping[str, Any] | None = None) -> bytes | None:
+    def call(self, path: str, body: Body = None, key: str | None = None) -> bytes | None:
         """POST the body, or GET without one. A failure is counted, and gives None."""
-        headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(8)}
+        headers = {"Content-Type": "application/json", "Idempotency-Key": key or secrets.token_hex(8)}
         content = json.dumps(body).encode() if isinstance(body, Mapping) else body
         deadline = time.monotonic() + 2 * HANG_SECONDS
         for replica, connection in cycle(self._replicas):
@@ -92,11 +94,30 @@ class Caller:
             else _unexpected(path, f"{response.status} {body!r}")
         )
 
-    def fetch(self, path: str, body: bytes | Mapping[str, Any] | None = None) -> Any:
-        """The JSON of a call that the run cannot do without."""
-        if (answer := self.call(path, body)) is None:
+    def need(self, path: str, body: Body = None, key: str | None = None) -> bytes:
+        """A call that the run cannot do without."""
+        if (answer := self.call(path, body, key)) is None:
             raise RuntimeError(f"{path} failed: {dict(self.outcomes)}")
-        return json.loads(answer)
+        return answer
+
+    def fetch(self, path: str, body: Body = None) -> Any:
+        return json.loads(self.need(path, body))
+
+    def judge(self, is_right: bool) -> None:
+        """Count an answer."""
+        self.outcomes["right" if is_right else "wrong"] += 1
+
+
+def await_end(caller: Caller, path: str) -> Any:
+    """Return a job once it has ended, or None once it has stopped making progress."""
+    done, moved_at = -1, time.monotonic()
+    while not (job := caller.fetch(path))["ended_at"]:
+        if job["done"] != done:
+            done, moved_at = job["done"], time.monotonic()
+        if time.monotonic() > moved_at + HANG_SECONDS:
+            return None
+        time.sleep(RETRY_SECONDS)
+    return job
 
 
 class Truth:
@@ -137,22 +158,19 @@ def _may_move(feature: Mapping[str, Any], before: float, after: float) -> bool:
 
 @dataclass
 class Client:
-    """Sends requests back to back: of every four, one for advice, two for a risk, and one for a record.
-
-    `records` has the id and the SHA-256 of each piece of advice that it received.
-    """
+    """Asks about the network's applicants. `records` has the ids of the advice that it received."""
 
     caller: Caller
     truth: Truth
+    ledger: Ledger
     chance: random.Random
-    records: list[tuple[str, bytes]] = field(default_factory=list)
+    records: list[str] = field(default_factory=list)
 
-    def keep_asking(self, stop: threading.Event) -> None:
-        for ask in cycle((self._ask_for_advice, self._ask_for_risk, self._read_a_record, self._ask_for_risk)):
-            if stop.is_set():
-                return
+    def ask(self) -> None:
+        """Send four requests: one for advice, two for a risk, and one for a record."""
+        for ask in (self._ask_for_advice, self._ask_for_risk, self._read_a_record, self._ask_for_risk):
             if (is_right := ask()) is not None:
-                self.caller.outcomes["right" if is_right else "wrong"] += 1
+                self.caller.judge(is_right)
 
     def _ask_for_advice(self) -> bool | None:
         row, reference = self.chance.choice(self.truth.rows), secrets.token_hex(8)
@@ -161,7 +179,8 @@ class Client:
         ):
             return None
         answer = json.loads(body)
-        self.records.append((answer["id"], hashlib.sha256(body).digest()))
+        self.records.append(answer["id"])
+        self.ledger.advice[answer["id"]] = hashlib.sha256(body).digest()
         return self.truth.accepts(row, reference, answer)
 
     def _ask_for_risk(self) -> bool | None:
@@ -172,16 +191,16 @@ class Client:
     def _read_a_record(self) -> bool | None:
         if not self.records:
             return None
-        advice_id, digest = self.chance.choice(self.records)
+        advice_id = self.chance.choice(self.records)
         body = self.caller.call(f"/v1/counterfactuals/{advice_id}")
-        return hashlib.sha256(body).digest() == digest if body else None
+        return hashlib.sha256(body).digest() == self.ledger.advice[advice_id] if body else None
 
 
 class Batch:
     """A job that starts when it is made. Its file repeats the applicants, each under a new reference."""
 
-    def __init__(self, caller: Caller, truth: Truth, size: int) -> None:
-        self._caller, self._truth = caller, truth
+    def __init__(self, caller: Caller, truth: Truth, ledger: Ledger, size: int) -> None:
+        self._caller, self._truth, self._ledger = caller, truth, ledger
         self._rows = {secrets.token_hex(8): row for row in islice(cycle(truth.rows), size)}
         text = io.StringIO()
         csv.writer(text).writerows(
@@ -195,20 +214,15 @@ class Batch:
     def look(self) -> dict[str, Any]:
         return self._caller.fetch(f"/v1/batches/{self._id}")
 
-    def check(self) -> tuple[Counter[str], set[str]]:
-        """Wait for the end. Gives the outcomes of the rows, and the ids of their advice."""
-        done, moved_at = -1, time.monotonic()
-        while not (job := self.look())["ended_at"]:
-            if job["done"] != done:
-                done, moved_at = job["done"], time.monotonic()
-            if time.monotonic() > moved_at + HANG_SECONDS:
-                return Counter(hung=1), set()
-            time.sleep(RETRY_SECONDS)
+    def check(self) -> Counter[str]:
+        """Wait for the end, and count the outcomes of the rows."""
+        if not (job := await_end(self._caller, f"/v1/batches/{self._id}")):
+            return Counter(hung=1)
         lines = (self._caller.call(f"/v1/batches/{self._id}/rows") or b"").splitlines()
         if (job["status"], len(lines)) != ("succeeded", len(self._rows)):
-            return Counter(lost=len(self._rows) - len(lines), unexpected=1), set()
-        outcomes, ids = Counter({"jobs succeeded": 1}), set()
+            return Counter(lost=len(self._rows) - len(lines), unexpected=1)
+        outcomes = Counter({"batches succeeded": 1})
         for (reference, row), answer in zip(self._rows.items(), map(json.loads, lines), strict=True):
-            outcomes["right rows of jobs" if self._truth.accepts(row, reference, answer) else "wrong"] += 1
-            ids.add(answer.get("id"))
-        return outcomes, ids
+            outcomes["right rows of batches" if self._truth.accepts(row, reference, answer) else "wrong"] += 1
+            self._ledger.advice[answer.get("id")] = None
+        return outcomes

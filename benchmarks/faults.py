@@ -1,13 +1,16 @@
-"""Full load and three jobs on loopback, while every part of a deployment fails in turn.
+"""Full load, batches and mailings on loopback, while every part of a deployment fails in turn.
 
     python -m benchmarks.faults --requests 250000
 
-It starts its own Postgres, PgBouncer and Redis, two replicas of the service, and a `trex worker`. Each round
-starts a batch and goes through all the faults. It exits with 1 on a wrong answer, a lost or doubled record, a
+It starts its own Postgres, PgBouncer and Redis, two replicas of the service, and a `trex worker`. Clients ask
+for advice and risks, issue and read letters, and enter returns and outcomes. Each round starts a batch and
+goes through all the faults, and each fault meets a mailing. At the end, the tables and the model's results
+are compared with the clients' own ledger. It exits with 1 on a wrong answer, a lost or doubled record, a
 hang, a false readiness, an unexpected status, or memory that grew by more than a tenth.
 """
 
 import argparse
+import itertools
 import os
 import random
 import sys
@@ -22,14 +25,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
+import psutil
 import psycopg
 
+from benchmarks.checked_letters import MODEL_ID, Desk, Mailing, register_cards
 from benchmarks.checked_load import HANG_SECONDS, Batch, Caller, Client, Truth
+from benchmarks.ledger import Ledger
 from benchmarks.servers import Server, failed_over, free_port, own_pgbouncer, own_postgres, own_redis
+from core.warming import warm_up
 
 DOWN_SECONDS, FROZEN_SECONDS, CALM_SECONDS = 1, 7, 1
 MAX_GROWTH = 0.1
-REQUESTS_PER_ROW = 25
+# The run has so many requests for each row of a batch, and for each row of a mailing.
+REQUESTS_PER_ROW, REQUESTS_PER_MAILED_ROW = 50, 3000
+# A client takes an applicant from letter to return after so many turns of four other requests.
+TURNS_PER_APPLICANT = 12
 FAILURES = ("wrong", "lost", "doubled", "hung", "falsely ready", "unexpected")
 
 
@@ -70,8 +80,7 @@ class Deployment:
 
     @contextmanager
     def _worker_killed(self) -> Iterator[None]:
-        [worker] = [worker for child in self.pooled.process.children() for worker in child.children()]
-        worker.kill()
+        worker_of(self.pooled).kill()
         yield
 
     @contextmanager
@@ -89,8 +98,14 @@ class Deployment:
             time.sleep(0.2)
 
     def resident_bytes(self) -> int:
-        family = [self.direct.process, *self.direct.process.children(recursive=True)]
+        family = [self.direct.process, *self.direct.process.children(), worker_of(self.direct)]
         return sum(each.memory_info().rss for each in family)
+
+
+def worker_of(replica: Server) -> psutil.Process:
+    """The fork server's other children are sandboxes, which last for one request."""
+    children = [each for child in replica.process.children() for each in child.children()]
+    return min(children, key=psutil.Process.create_time)
 
 
 def is_ready(url: str) -> bool:
@@ -128,63 +143,81 @@ def _trex(command: str, database: Server, redis: Server, folder: Path) -> Server
     return Server(url, [*program, "--port", str(port)], lambda: is_ready(url), variables=variables, log=log)
 
 
-def wreak(site: Deployment, batch: Batch, pause: Callable[[], None]) -> None:
-    """Each fault once. Both replicas must be ready again after it."""
+class Load:
+    """Clients that each send requests back to back, half of them to each replica first."""
+
+    def __init__(self, replicas: Sequence[Server], client_count: int) -> None:
+        self.ledger, self.operator, self.stop = Ledger(), Caller(replicas), threading.Event()
+        self.truth = Truth(self.operator)
+        register_cards(self.operator)
+        self.pairs = [[Caller(replicas[:: (-1) ** (n + k)]) for k in (0, 1)] for n in range(client_count)]
+
+    @property
+    def callers(self) -> list[Caller]:
+        return [self.operator, *(caller for pair in self.pairs for caller in pair)]
+
+    def keep_asking(self, number: int) -> None:
+        pair, chance = self.pairs[number], random.Random(number)
+        client, desk = Client(pair[0], self.truth, self.ledger, chance), Desk(pair, self.ledger, chance)
+        for turn in itertools.count(number):
+            if self.stop.is_set():
+                break
+            client.ask()
+            if turn % TURNS_PER_APPLICANT == 0:
+                desk.serve()
+        desk.upload_outcomes()
+
+    def await_answers(self, count: float) -> None:
+        """Wait until the clients have had that many right answers, or have stopped getting any."""
+        time.sleep(CALM_SECONDS)
+        answered, moved_at = 0, time.monotonic()
+        while answered < count and time.monotonic() < moved_at + HANG_SECONDS:
+            if (now := sum(caller.outcomes["right"] for caller in self.callers)) > answered:
+                answered, moved_at = now, time.monotonic()
+            time.sleep(0.1)
+
+    def compare_ledger(self, postgres: Server) -> Counter[str]:
+        with psycopg.connect(postgres.url) as connection:
+            tables = self.ledger.compare_tables(lambda query: connection.execute(query).fetchall())
+        return tables + self.ledger.compare_results(self.operator.fetch(f"/v1/models/{MODEL_ID}/results"))
+
+
+def wreak(site: Deployment, load: Load, requests: int, marks: Iterator[float]) -> list[Batch | Mailing]:
+    """Each fault once, at the next mark. Both replicas must be ready again after it. Returns the jobs."""
+    batch, mailings = Batch(load.operator, load.truth, load.ledger, max(1, requests // REQUESTS_PER_ROW)), []
     for name, (fault, seconds) in site.faults().items():
-        site.outcomes.update({name: 1, "faults during a job": int(not batch.look()["ended_at"])})
+        size = max(1, requests // REQUESTS_PER_MAILED_ROW)
+        mailings.append(mailing := Mailing(load.operator, load.ledger, random.Random(name), size))
+        load.await_answers(next(marks))
+        site.outcomes.update({name: 1, "faults during a batch": int(not batch.look()["ended_at"])})
+        mailing.start()
+        site.outcomes["faults during a mailing"] += not mailing.has_ended()
         with fault():
             time.sleep(seconds)
         site.await_readiness()
-        pause()
-
-
-def await_answers(clients: Sequence[Client], count: float) -> None:
-    """Wait until the clients have had that many right answers, or have stopped getting any."""
-    time.sleep(CALM_SECONDS)
-    answered, moved_at = 0, time.monotonic()
-    while answered < count and time.monotonic() < moved_at + HANG_SECONDS:
-        if (now := sum(client.caller.outcomes["right"] for client in clients)) > answered:
-            answered, moved_at = now, time.monotonic()
-        time.sleep(0.1)
-
-
-def compare_records(postgres: Server, clients: Sequence[Client], ids_of_jobs: set[str]) -> Counter[str]:
-    with psycopg.connect(postgres.url) as connection:
-        query = "SELECT id, reference, sha256(convert_to(body, 'UTF8')) FROM advice"
-        rows = connection.execute(query).fetchall()
-    stored = {advice_id: digest for advice_id, _, digest in rows}
-    lost = sum(stored.get(name) != digest for client in clients for name, digest in client.records)
-    doubled = len(rows) - len({reference for _, reference, _ in rows})
-    return Counter(stored=len(rows), lost=lost + len(ids_of_jobs - stored.keys()), doubled=doubled)
+    return [batch, *mailings]
 
 
 def run(requests: int, rounds: int, client_count: int) -> bool:
     with deployed() as site, ThreadPoolExecutor(client_count) as threads:
-        replicas, stop, batches = [site.direct, site.pooled], threading.Event(), []
-        truth = Truth(operator := Caller(replicas))
-        callers = [Caller(replicas[:: (-1) ** number]) for number in range(client_count)]
-        clients = [Client(caller, truth, random.Random(number)) for number, caller in enumerate(callers)]
+        load = Load([site.direct, site.pooled], client_count)
         # The faults are spread evenly over the requests.
-        stretches = 1 + rounds * len(site.faults())
+        stretches = 2 + rounds * len(site.faults())
         marks = (requests * number / stretches for number in range(1, stretches + 1))
-        asking = [threads.submit(client.keep_asking, stop) for client in clients]
+        asking = [threads.submit(load.keep_asking, number) for number in range(client_count)]
         try:
-            await_answers(clients, next(marks))
+            load.await_answers(next(marks))
             before = site.resident_bytes()
-            for _ in range(rounds):
-                batches.append(Batch(operator, truth, max(1, requests // REQUESTS_PER_ROW)))
-                wreak(site, batches[-1], lambda: await_answers(clients, next(marks)))
+            jobs = [job for _ in range(rounds) for job in wreak(site, load, requests, marks)]
+            load.await_answers(next(marks))
             after = site.resident_bytes()
         finally:
-            stop.set()
+            load.stop.set()
         for future in asking:
             future.result()
-        counts, ids = zip(*(batch.check() for batch in batches), strict=True)
-        records = compare_records(site.postgres, clients, set().union(*ids))
-    outcomes = sum(
-        (*(each.outcomes for each in (site, operator, *callers)), *counts, records), Counter[str]()
-    )
-    report(outcomes, max(caller.slowest for caller in callers), before, after)
+        counts = [*(job.check() for job in jobs), load.compare_ledger(site.postgres)]
+    outcomes = sum((*(each.outcomes for each in (site, *load.callers)), *counts), Counter[str]())
+    report(outcomes, max(caller.slowest for caller in load.callers), before, after)
     is_flat = after <= before * (1 + MAX_GROWTH)
     return is_flat and outcomes["right"] >= requests and not any(outcomes[name] for name in FAILURES)
 
@@ -199,9 +232,11 @@ def report(outcomes: Counter[str], slowest: float, before: int, after: int) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--requests", type=int, default=250_000, help="the least to answer, retries apart")
-    parser.add_argument("--rounds", type=int, default=3, help="each has one job, and every fault once")
+    parser.add_argument("--rounds", type=int, default=3, help="each has one batch, and every fault once")
     parser.add_argument("--clients", type=int, default=32)
     options = parser.parse_args()
+    # On a first run, compiling the searches would otherwise look like a request that hangs.
+    warm_up()
     sys.exit(0 if run(options.requests, options.rounds, options.clients) else 1)
 
 
