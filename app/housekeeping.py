@@ -1,4 +1,4 @@
-"""What the service does in the background: remove expired data, watch over jobs, and renew promises."""
+"""What the service does in the background: tidy data, watch over jobs, renew promises and load models."""
 
 import asyncio
 import logging
@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from app.config import Config
+from app.pool.preparing import Preparer
 from app.refits.renewal import Renewals
 from model_store.chunks import break_stalled_commits, has_free_chunk
 from model_store.compaction import compact
@@ -49,7 +50,11 @@ async def tidy(storage: Storage, retention_days: float | None, letter_days: floa
 
 @asynccontextmanager
 async def housekeeping(
-    config: Config, storage: Storage, job_waiting: asyncio.Event, dispatch: Coroutine[Any, Any, None]
+    config: Config,
+    storage: Storage,
+    job_waiting: asyncio.Event,
+    dispatch: Coroutine[Any, Any, None],
+    preparer: Preparer,
 ) -> AsyncIterator[None]:
     """Run the background loops until the block ends. `dispatch` is the one that hands jobs to workers."""
     if (config.letter_retention_days or config.retention_days or FOR_EVER_DAYS) < LETTER_DAYS_BY_LAW:
@@ -62,6 +67,7 @@ async def housekeeping(
         dispatch,
         _repeat(partial(_watch_leases, storage, job_waiting, config.lease_seconds), seconds=1),
         _repeat(Renewals(storage, job_waiting).check, seconds=1),
+        _repeat(preparer.prepare_changed, seconds=1),
         *(_repeat(partial(storage.call, sweep, storage.database), SWEEP_SECONDS) for sweep in SWEEPS),
         _repeat(partial(tidy, storage, config.retention_days, config.letter_retention_days), seconds=600),
         _repeat(partial(storage.call, compact, storage.database), seconds=600),

@@ -22,6 +22,7 @@ from app.metrics import Metrics
 from app.pool.devices import gpu_workers, job_devices, usable_gpus
 from app.pool.errors import StartFailed
 from app.pool.pool import Pool
+from app.pool.preparing import Preparer
 from app.pool.process import Setup
 from app.pool.sandbox import Sandbox
 from app.resources import run_job_step
@@ -124,13 +125,19 @@ async def open_services(config: Config) -> AsyncIterator[Services]:
         stack.push_async_callback(cache.close)
         sandbox = Sandbox(url)
         gpus = usable_gpus(config)
-        pool = await stack.enter_async_context(
-            Pool([Setup(url, "cpu", warm_up_for_stored_models, config.cache_bytes)] * config.workers)
-        )
+        setup = Setup(url, "cpu", warm_up_for_stored_models, config.cache_bytes)
+        # The spare worker is wanted at once, so it does not warm up.
+        spare = setup._replace(warm_up=None)
+        pool = await stack.enter_async_context(Pool([setup] * config.workers, standby=spare))
         on_gpus = [Setup(url, device, warm_up, config.cache_bytes) for device in gpu_workers(config, gpus)]
         gpu_pool = await stack.enter_async_context(Pool(on_gpus)) if on_gpus else None
+        preparer = Preparer(storage, pool, gpu_pool, config.cache_bytes)
+        await preparer.prepare_changed()
         devices = job_devices(config, gpus)
         workers = broker or JobProcesses(config, devices, run_job_step)
         waiting = asyncio.Event()
-        await stack.enter_async_context(housekeeping(config, storage, waiting, workers.dispatch(waiting)))
-        yield Services(storage, Catalog(storage), cache, pool, gpu_pool, sandbox, Metrics(), waiting)
+        dispatch = workers.dispatch(waiting)
+        await stack.enter_async_context(housekeeping(config, storage, waiting, dispatch, preparer))
+        yield Services(
+            storage, Catalog(storage), cache, pool, gpu_pool, preparer, sandbox, Metrics(), waiting
+        )

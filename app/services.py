@@ -7,6 +7,7 @@ from cachetools import LRUCache
 
 from app.metrics import Metrics
 from app.pool.pool import Pool
+from app.pool.preparing import Preparer
 from app.pool.sandbox import Sandbox
 from model_store.cache import Cache
 from model_store.models import StoredModel, find_model, is_current
@@ -38,6 +39,7 @@ class Services:
     pool: Pool
     # The workers for networks, where there are GPUs.
     gpu_pool: Pool | None
+    preparer: Preparer
     sandbox: Sandbox
     metrics: Metrics
     # Setting this event tells the job workers that a chunk is free.
@@ -46,7 +48,3 @@ class Services:
     @property
     def pools(self) -> list[Pool]:
         return [self.pool, self.gpu_pool] if self.gpu_pool else [self.pool]
-
-    def pool_for(self, model: StoredModel) -> Pool:
-        """Return the pool for a model's requests. Only a model that runs in torch gains from a GPU."""
-        return self.gpu_pool if self.gpu_pool and model.live.search == "gradient" else self.pool

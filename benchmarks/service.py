@@ -37,6 +37,13 @@ class Service:
     def upload(self, content: bytes) -> str:
         return self.post("/v1/files", content=content)["id"]
 
+    def finish(self, job: Mapping[str, Any]) -> None:
+        """Wait for a job, which must succeed."""
+        while not job["ended_at"]:
+            time.sleep(0.25)
+            job = self.http.get(f"/v1/jobs/{job['id']}").raise_for_status().json()
+        assert job["status"] == "succeeded", job["error"]
+
     def register(self, case: Case) -> str:
         return self.post("/v1/models", json={**case.body, "file_id": self.upload(case.content)})["id"]
 

@@ -90,6 +90,22 @@ def renew_lease(connection: sa.Connection, lease: Lease, seconds: float) -> None
     connection.execute(renewal.values(free_at=_clock(connection) + seconds))
 
 
+def is_wanted(connection: sa.Connection, lease: Lease) -> bool:
+    """Return whether the lease still holds its chunk, and its job has not ended."""
+    own = sa.select(job_chunks.c.id).filter_by(id=lease.id, token=lease.token)
+    is_active = (jobs.c.id == job_chunks.c.job_id) & jobs.c.status.in_(ACTIVE)
+    return connection.scalar(own.where(is_active)) is not None
+
+
+def add_progress(connection: sa.Connection, job_id: str, done: int) -> None:
+    """Count work of a job's `plan` while that runs, or raise `LeaseLost` if the job has ended.
+
+    The job's total will include this work.
+    """
+    if not change_active_job(connection, job_id, done=jobs.c.done + done):
+        raise LeaseLost
+
+
 def release_chunk(connection: sa.Connection, lease: Lease, *, counted: bool) -> None:
     """Free the chunk at once, unless its lease is lost.
 
@@ -137,7 +153,7 @@ def forget_planned_chunks(connection: sa.Connection, lease: Lease) -> None:
 
 def complete_plan(connection: sa.Connection, lease: Lease, total: int, facts: str) -> None:
     hold_chunk(connection, lease)
-    _retire(connection, lease, step="run", total=total, facts=facts)
+    _retire(connection, lease, step="run", total=jobs.c.done + total, facts=facts)
     _finish_if_all_ran(connection, lease)
 
 

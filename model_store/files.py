@@ -94,8 +94,8 @@ class Upload:
 class _PartReader(io.RawIOBase):
     """A stream over a stored file. It holds one part at a time, and no connection between reads."""
 
-    def __init__(self, database: Database, file: StoredFile) -> None:
-        self._database, self._file = database, file
+    def __init__(self, database: Database, file: StoredFile, on_part: Callable[[], object]) -> None:
+        self._database, self._file, self._on_part = database, file, on_part
         self._position = 0
         self._number, self._part = -1, b""
 
@@ -114,6 +114,7 @@ class _PartReader(io.RawIOBase):
             return 0
         number, start = divmod(self._position, PART_BYTES)
         if number != self._number:
+            self._on_part()
             self._number, self._part = number, self._database.read(_read_part, self._file, number)
         piece = memoryview(self._part)[start : start + len(buffer)]
         buffer[: len(piece)] = piece
@@ -126,9 +127,11 @@ def store_file(database: Database, content: bytes) -> StoredFile:
     return database.read(find_file, file_id_of(content))
 
 
-def open_file(database: Database, file_id: str) -> io.BufferedReader:
-    """Return a seekable binary stream over a stored file."""
-    return io.BufferedReader(_PartReader(database, database.read(find_file, file_id)), PART_BYTES)
+def open_file(
+    database: Database, file_id: str, on_part: Callable[[], object] = lambda: None
+) -> io.BufferedReader:
+    """Return a seekable binary stream over a stored file. It calls `on_part` before it fetches a part."""
+    return io.BufferedReader(_PartReader(database, database.read(find_file, file_id), on_part), PART_BYTES)
 
 
 def read_file(database: Database, file_id: str) -> bytes:
@@ -142,6 +145,12 @@ def find_file(connection: sa.Connection, file_id: str, field: str = "") -> Store
     if (row := connection.execute(query).first()) is None:
         raise missing_file(field)
     return StoredFile(*row)
+
+
+def bytes_of(connection: sa.Connection, snapshot: ModelSnapshot) -> int:
+    """Return the size of a snapshot's files together."""
+    sizes = connection.scalars(sa.select(files.c.size).where(files.c.id.in_(file_ids_in(snapshot))))
+    return sum(sizes)
 
 
 def hold_files(connection: sa.Connection, file_ids: Collection[str]) -> bool:

@@ -144,6 +144,12 @@ def list_models(connection: sa.Connection, after: str | None, limit: int) -> Seq
     return _load(connection, models.c.id.in_(page))
 
 
+def all_etags(connection: sa.Connection) -> dict[str, str]:
+    """Return the etag of each model by its id, the newest model first."""
+    query = sa.select(models.c.id, models.c.etag).order_by(models.c.created_at.desc())
+    return {row.id: row.etag for row in connection.execute(query)}
+
+
 def etags_with_kept_promise(connection: sa.Connection) -> dict[str, str]:
     """Return the etag of each model that keeps its promise, by the model's id."""
     query = sa.select(models.c.id, models.c.etag).where(models.c.kept_promise.is_not(None))

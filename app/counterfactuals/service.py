@@ -39,7 +39,8 @@ async def advise(services: Services, request: CounterfactualRequest, origin: Ori
     model = await services.catalog.get(request.model_id)
     params, applicant = search_params(model, request.given()), (request.input, request.reference)
     check_applicant(model, request.input, params.settings)
-    pool, seconds = services.pool_for(model), (params.settings.timeout_ms or 0) / 1000 + GRACE_SECONDS
+    pool = await services.preparer.ready_pool(model, params.snapshot)
+    seconds = (params.settings.timeout_ms or 0) / 1000 + GRACE_SECONDS
     # Waiting requests are merged only for the gradient search, which is faster on several applicants at once.
     # A request with `prove` needs all of its time for itself.
     if model.live.search == "gradient" and not params.settings.prove:

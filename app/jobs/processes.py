@@ -23,7 +23,10 @@ SILENT_SECONDS = 60
 
 
 class JobProcesses:
-    """A pool of job processes, one for each entry of `devices`. They call `task` to run each step."""
+    """A pool of job processes, one for each entry of `devices`. They call `task` to run each step.
+
+    While all of them are on slow steps, one more takes the steps of other jobs.
+    """
 
     def __init__(self, config: Config, devices: Sequence[str], task: Callable[..., bool]) -> None:
         url = config.prepare_database_url()
@@ -49,7 +52,7 @@ class JobProcesses:
 
         Leaving the block waits for running steps, unless it raised.
         """
-        async with Pool(self._setups) as pool, asyncio.TaskGroup() as group:
+        async with Pool(self._setups, standby=self._setups[-1]) as pool, asyncio.TaskGroup() as group:
             self._stopping, self._worked_at = False, time.monotonic()
             waking = group.create_task(self._wake(pool, group, waiting))
             yield
@@ -59,9 +62,12 @@ class JobProcesses:
     async def _wake(self, pool: Pool, group: asyncio.TaskGroup, waiting: asyncio.Event) -> None:
         while await waiting.wait():
             waiting.clear()
-            for _ in range(len(self._setups) - len(self._busy)):
+            for _ in range(self._places(pool) - len(self._busy)):
                 self._busy.add(steps := group.create_task(self._run_steps(pool, waiting)))
                 steps.add_done_callback(self._busy.discard)
+
+    def _places(self, pool: Pool) -> int:
+        return len(self._setups) + pool.is_held_up
 
     async def _run_steps(self, pool: Pool, waiting: asyncio.Event) -> None:
         """Run steps while there are any. One that fails is run again when its lease has run out."""
@@ -70,6 +76,8 @@ class JobProcesses:
             while not self._stopping and await pool.run(self._task, self._lease_seconds, seconds=seconds):
                 self._worked_at = time.monotonic()
                 waiting.set()
+                if len(self._busy) > self._places(pool):
+                    break
         except (PoolError, StoreError, TaskFailed) as error:
             logger.warning("A step of a job has to wait (%s).", getattr(error, "code", "internal_error"))
 

@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
 RENEWALS_PER_LEASE = 4
+# Other jobs do not wait for a step that takes longer, and it is ended as soon as its job is cancelled.
+SLOW_SECONDS, WATCH_SECONDS = 2, 0.5
 # A step that takes longer is taken for hung, and its process exits.
 MAX_STEP_SECONDS = 3600
 # How long a step that lost the database waits to give its chunk back, and how often it tries.
@@ -43,7 +45,7 @@ def run_next_step(workspace: Workspace, steps_of: Callable[[str], JobSteps], lea
         try:
             if lease.attempts > MAX_ATTEMPTS:
                 raise StoreError("worker_lost", GAVE_UP)
-            with _renewed(workspace, lease, lease_seconds):
+            with _watched(workspace, lease, lease_seconds):
                 _perform(workspace, steps_of(job.kind), job, lease)
         except (LeaseLost, Unavailable):
             raise
@@ -97,20 +99,32 @@ def _released_after_outage(database: Database, lease: Lease) -> Iterator[None]:
 
 
 @contextmanager
-def _renewed(workspace: Workspace, lease: Lease, seconds: float) -> Iterator[None]:
-    """Renew the lease from a thread, so that it runs out only if this process dies or freezes."""
-    ended, deadline = threading.Event(), time.monotonic() + MAX_STEP_SECONDS
+def _watched(workspace: Workspace, lease: Lease, seconds: float) -> Iterator[None]:
+    """Watch over a step from a thread.
 
-    def renew() -> None:
-        while not ended.wait(seconds / RENEWALS_PER_LEASE):
-            if time.monotonic() > deadline:
+    It renews the lease, so that this runs out only if the process dies or freezes. It also ends a slow step
+    that could no longer be committed.
+    """
+    ended, database, began = threading.Event(), workspace.database, time.monotonic()
+
+    def watch() -> None:
+        renewed_at, interval = began, seconds / RENEWALS_PER_LEASE
+        while not ended.wait(min(interval, WATCH_SECONDS)):
+            if (now := time.monotonic()) > began + MAX_STEP_SECONDS:
                 logger.error("The step %s of the job %s hangs.", lease.step, lease.job_id)
                 os._exit(1)
-            workspace.show_life()
             with suppress(Unavailable):
-                workspace.database.write(chunks.renew_lease, lease, seconds)
+                if now >= renewed_at + interval:
+                    workspace.show_life()
+                    database.write(chunks.renew_lease, lease, seconds)
+                    renewed_at = now
+                if now >= began + SLOW_SECONDS:
+                    workspace.show_slowness()
+                    if not (database.read(chunks.is_wanted, lease) or ended.wait(WATCH_SECONDS)):
+                        workspace.abandon(True)
+                        return
 
-    thread = threading.Thread(target=renew, daemon=True)
+    thread = threading.Thread(target=watch, daemon=True)
     thread.start()
     try:
         yield

@@ -10,16 +10,17 @@ from typing import Any
 from app.calibrations.keeping import remember_promise, with_last_tau
 from app.http.commits import commit
 from app.models.schemas import OTHER_CLASS, Model, NewRevision, Scoring
-from app.models.service import check_defaults, inspect, require_renewable
+from app.models.service import RISK_SETTINGS, check_body, check_defaults, inspect, require_renewable
 from app.models.tasks import Inspection
+from app.pool.workspace import WORDS
 from app.services import Services
 from core.errors import require
 from core.features.feature import Feature, level_key
 from model_store.database import Connection
 from model_store.errors import Conflict
 from model_store.models import StoredModel, change_model, revise_model, schema_of
-from model_store.revisions import Revision, list_revisions, score_changes
-from model_store.variants import set_warnings
+from model_store.revisions import Revision, list_revisions, read_definition, score_changes
+from model_store.variants import set_warnings, snapshot_of
 
 MAX_REVISIONS = 10_000
 # These fields of a feature change an answer's words, but not its advice.
@@ -41,15 +42,57 @@ async def revise(services: Services, model: StoredModel, body: NewRevision) -> M
     keeps_reference = "reference_file_id" not in body.model_fields_set
     reference_file_id = model.revision.reference_file_id if keeps_reference else body.reference_file_id
     live, parity = model.live, earlier_parity(model, body.score_column, reference_file_id)
-    found, defaults = await inspect(
-        services, body, live.file_id, live.format, reference_file_id, parity, live.warnings, is_new=False
-    )
+    if reference_file_id == model.revision.reference_file_id and _only_rewords(before, body):
+        found, defaults = await _reworded(services, model, body)
+    else:
+        found, defaults = await inspect(
+            services, body, live.file_id, live.format, reference_file_id, parity, live.warnings, is_new=False
+        )
     given = None if body.defaults is None else defaults
 
     def add_revision(connection: Connection) -> Model:
         return Model.of(_commit(connection, model, body.revision, found, reference_file_id, given), model)
 
     return await commit(services.storage, add_revision)
+
+
+def _only_rewords(before: Mapping[str, Any], body: NewRevision) -> bool:
+    """Return whether the body changes words, and has nothing for which the file would have to be loaded."""
+    after = _completed_as(before, body.stored())
+    derives_defaults = body.defaults is not None and body.defaults.given().keys().isdisjoint(RISK_SETTINGS)
+    needs_file = body.checks or derives_defaults
+    return not needs_file and after != before and _for_the_file(after) == _for_the_file(before)
+
+
+def _completed_as(before: Mapping[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+    """Return a definition with what loading the file would add: the usual cutoff, and the other class."""
+    fields = {"cutoff": 0.5} | fields
+    return fields | ({OTHER_CLASS: before[OTHER_CLASS]} if OTHER_CLASS in before else {})
+
+
+def _for_the_file(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parts of a definition that the sandbox tries.
+
+    It counts which features have a reason code, since the file may give one to the others.
+    """
+    features = [
+        {name: each[name] for name in each if name not in WORDS} | {"has_code": "reason_code" in each}
+        for each in fields["features"]
+    ]
+    policy = [(rule["code"], rule.get("when"), rule["require"]) for rule in fields.get("policy", ())]
+    logo = fields.get("creditor", {}).get("logo_file_id")
+    return {**fields, "features": features, "policy": policy, "creditor": logo, "letter": None}
+
+
+async def _reworded(
+    services: Services, model: StoredModel, body: NewRevision
+) -> tuple[Inspection, dict[str, Any]]:
+    """Like `inspect`, for a body that changes only words. The last revision's findings still hold."""
+    revision, live = model.revision, model.live
+    _, given = await check_body(body, revision.reference_file_id)
+    _, sample = await services.storage.read(read_definition, snapshot_of(model, hedged=False))
+    definition = json.dumps(_completed_as(revision.fields, body.stored()))
+    return Inspection(definition, live.search, live.warnings, sample, parity=revision.parity), given
 
 
 def _with_kept_fields(before: Mapping[str, Any], body: NewRevision) -> NewRevision:

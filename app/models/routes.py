@@ -9,7 +9,6 @@ from app.http.fields import Text
 from app.http.pages import PAGE_SIZE, Cursor, Limit, next_cursor
 from app.http.problems import problems
 from app.http.routing import ServicesDep, resource_router
-from app.models.preparing import prepare
 from app.models.revising import revise
 from app.models.schemas import (
     Example,
@@ -32,7 +31,7 @@ router = resource_router("models")
 async def register_model(body: Registration, services: ServicesDep) -> Model:
     """Check an uploaded file against its features, and make it the live variant `base` of a new model."""
     model = await register(services, body)
-    await prepare(services, model.id)
+    await services.preparer.prepare(model.id)
     return model
 
 
@@ -60,7 +59,7 @@ async def revise_model(model_id: Text, body: NewRevision, services: ServicesDep)
     Anything may change that leaves the file's inputs, and the direction and unit of its score, as they are.
     """
     model = await revise(services, await services.storage.read(models.find_model, model_id), body)
-    await prepare(services, model_id)
+    await services.preparer.prepare(model_id)
     return model
 
 

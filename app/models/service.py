@@ -82,11 +82,7 @@ async def inspect(
 
     `accepted` are the warnings that the file already has as a variant.
     """
-    message = "The lender's scores are read from the reference data. Give reference_file_id too."
-    require(reference_file_id or not body.score_column, "score_column", message)
-    check_wording(body.letter, has_creditor=body.creditor is not None)
-    definition, given = json.dumps(body.stored()), overlay({}, body.defaults.given() if body.defaults else {})
-    await asyncio.to_thread(check_defaults, given, definition)
+    definition, given = await check_body(body, reference_file_id)
     checks = [check.model_dump() for check in body.checks]
     candidate = tasks.Candidate(
         definition, file_id, format, checks, reference_file_id, is_stored=not is_new, parity=parity
@@ -96,6 +92,16 @@ async def inspect(
     if not (found.parity and found.parity["file_id"] == file_id):
         require_confirmed(found.warnings, accepted, (check.input for check in body.checks))
     return found, overlay(found.defaults, given)
+
+
+async def check_body(body: Submission, reference_file_id: str | None) -> tuple[str, dict[str, Any]]:
+    """Make the checks that need no file, and return the body's definition and the defaults that it gives."""
+    message = "The lender's scores are read from the reference data. Give reference_file_id too."
+    require(reference_file_id or not body.score_column, "score_column", message)
+    check_wording(body.letter, has_creditor=body.creditor is not None)
+    definition, given = json.dumps(body.stored()), overlay({}, body.defaults.given() if body.defaults else {})
+    await asyncio.to_thread(check_defaults, given, definition)
+    return definition, given
 
 
 def _fingerprint(body: Registration) -> str:

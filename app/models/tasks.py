@@ -170,11 +170,6 @@ def reference_sample(stream: IO[bytes], schema: Schema) -> tuple[Records, Sample
         raise InputError("reference_file_id", str(error)) from None
 
 
-def load(workspace: Workspace, snapshot: ModelSnapshot) -> None:
-    """Load a model into a worker ahead of its requests."""
-    workspace.explainer(snapshot)
-
-
 def example(workspace: Workspace, snapshot: ModelSnapshot, synthetic: bool, seed: int) -> Row:
     """Return an example applicant: a row of the model's reference data, unless it is to be synthetic."""
     model = workspace.model(snapshot)

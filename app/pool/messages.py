@@ -18,10 +18,11 @@ class Report(NamedTuple):
     """A message from a worker.
 
     `ready` says that it has warmed up, and `result` or `error` that its task has ended. `loading` says that
-    it is loading a model, and `alive` restarts the task's clock.
+    it is loading a model, and `alive` restarts the task's clock. `slow` says that the task takes too long for
+    others to wait behind it. `abandoned` is like `result`, but the task still runs, so its worker is killed.
     """
 
-    kind: Literal["ready", "result", "error", "loading", "alive"]
+    kind: Literal["ready", "result", "error", "loading", "alive", "slow", "abandoned"]
     value: Any = None
 
 

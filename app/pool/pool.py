@@ -14,6 +14,7 @@ from app.pool.errors import Overloaded, StartFailed, WorkerLost
 from app.pool.fork_server import start_fork_server
 from app.pool.messages import GROUP_SIZES, GroupMember, Report, frame
 from app.pool.process import Setup
+from app.pool.standby import Standby
 from app.pool.worker import Call, Worker
 
 logger = logging.getLogger(__name__)
@@ -29,10 +30,16 @@ until_abandoned: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("
 
 
 class Pool:
-    """A pool with one worker for each setup. A worker that dies is replaced, and only its own call fails."""
+    """A pool with one worker for each setup. A worker that dies is replaced, and only its own call fails.
 
-    def __init__(self, setups: Sequence[Setup], queue_per_worker: int = QUEUE_PER_WORKER) -> None:
+    With a `standby`, one more worker of that setup takes calls while all the others are on slow tasks.
+    """
+
+    def __init__(
+        self, setups: Sequence[Setup], queue_per_worker: int = QUEUE_PER_WORKER, standby: Setup | None = None
+    ) -> None:
         self._setups = setups
+        self._standby = standby and Standby(standby, self._dispatch, self._put_back)
         self._queue_limit = queue_per_worker * len(setups)
         self._group_size = GROUP_SIZES[setups[0].device.partition(":")[0]]
         self._queue: deque[Call] = deque()
@@ -58,6 +65,8 @@ class Pool:
         for keeper in self._keepers:
             keeper.cancel()
         await asyncio.wait(self._keepers)
+        if self._standby:
+            await self._standby.close()
         while self._queue:
             self._queue.pop().settle(Report("error", WorkerLost()))
 
@@ -69,6 +78,11 @@ class Pool:
     def queue_length(self) -> int:
         return len(self._queue)
 
+    @property
+    def is_held_up(self) -> bool:
+        """Whether every worker is on a task that has reported itself as slow."""
+        return bool(self._warm) and all(worker.is_slow for worker in self._warm)
+
     async def run(self, task: Callable[..., T], *args: object, seconds: float) -> T:
         """Run `task(workspace, *args)`.
 
@@ -77,15 +91,21 @@ class Pool:
         return await self._wait_in_queue(frame((task, args)), seconds)
 
     async def run_on_each(self, task: Callable[..., object], *args: object, seconds: float) -> None:
-        """Run a task in every worker, in one at a time so that the others stay free."""
+        """Run a task in every worker, in half of them at a time so that the others stay free."""
         async with self._taking_turns:
-            for worker in (each for each in list(self._warm) if each in self._warm):
-                call = Call(frame((task, args)), seconds, asyncio.get_running_loop().create_future())
-                self._reserved[worker] = call
-                if worker in self._idle and worker.is_alive:
-                    self._idle.remove(worker)
-                    self._on_free(worker)
-                await call.outcome
+            workers, payload = list(self._warm), frame((task, args))
+            for half in (workers[::2], workers[1::2]):
+                turns = [self._reserve(worker, payload, seconds) for worker in half if worker in self._warm]
+                for outcome in await asyncio.gather(*turns, return_exceptions=True):
+                    if isinstance(outcome, Exception):
+                        raise outcome
+
+    def _reserve(self, worker: Worker, payload: bytes, seconds: float) -> asyncio.Future[Any]:
+        call = self._reserved[worker] = Call(payload, seconds, asyncio.get_running_loop().create_future())
+        if worker in self._idle and worker.is_alive:
+            self._idle.remove(worker)
+            self._on_free(worker)
+        return call.outcome
 
     async def run_merged(
         self,
@@ -143,6 +163,8 @@ class Pool:
                 self._queue.popleft().settle(Report("result"))
             elif (worker := self._idle.pop()).is_alive:
                 worker.begin(self._take_next())
+        if self._queue and self._standby and self.is_held_up and (spare := self._standby.take()):
+            spare.begin(self._take_next())
 
     def _take_next(self) -> Call:
         """Take the first call, merged with like ones up to this worker's fair share of the queue."""
@@ -210,7 +232,7 @@ class Pool:
 
     async def _keep_worker(self, setup: Setup) -> None:
         while True:
-            worker = Worker(self._on_free, self._on_gone)
+            worker = Worker(self._on_free, self._on_gone, self._dispatch)
             try:
                 cause = f"exit code {await worker.live(setup)}"
             except (OSError, EOFError) as error:
@@ -218,6 +240,7 @@ class Pool:
             if not self._started.done():
                 self._started.set_exception(StartFailed(f"A worker could not start ({cause})."))
                 return
-            logger.warning("A worker ended (%s). Starting another.", cause)
+            if not worker.was_dismissed:
+                logger.warning("A worker ended (%s). Starting another.", cause)
             if not worker.was_ready:
                 await asyncio.sleep(RESTART_PAUSE_SECONDS)

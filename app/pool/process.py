@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 class Setup(NamedTuple):
     database_url: str
     device: str
-    warm_up: Callable[[Workspace], None]
+    warm_up: Callable[[Workspace], None] | None
     cache_bytes: int = CACHE_BYTES
 
 
@@ -78,7 +78,8 @@ def work(channel: socket.socket, setup: Setup) -> None:
         channel.sendall(frame(report))
 
     workspace = Workspace(Database(setup.database_url), setup.device, send, setup.cache_bytes)
-    setup.warm_up(workspace)
+    if setup.warm_up:
+        setup.warm_up(workspace)
     limit_worker(setup.device, setup.cache_bytes)
     # Freeze what exists now. A full collection over all that torch imports would stall a request for a tenth
     # of a second.

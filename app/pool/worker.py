@@ -57,18 +57,22 @@ class Worker(asyncio.Protocol):
     """One worker process. `on_free` is called when it can take a call, and `on_gone` when it has died.
 
     `on_gone` gets the call that the worker never began, if there is one, so that another can take it.
+    `on_slow` is called when a task has reported that it is slow, and `is_slow` then holds until it ends.
     """
 
     def __init__(
-        self, on_free: Callable[["Worker"], None], on_gone: Callable[["Worker", Call | None], None]
+        self,
+        on_free: Callable[["Worker"], None],
+        on_gone: Callable[["Worker", Call | None], None],
+        on_slow: Callable[[], None],
     ) -> None:
-        self._on_free, self._on_gone = on_free, on_gone
+        self._on_free, self._on_gone, self._on_slow = on_free, on_gone, on_slow
         self._received = bytearray()
         self._call: Call | None = None
         self._process: psutil.Process | None = None
         self._start_clock: asyncio.TimerHandle | None = None
         self._gone = asyncio.Event()
-        self.was_ready = False
+        self.was_ready = self.is_slow = self.was_dismissed = False
 
     async def live(self, setup: Setup) -> int | None:
         """Start the process, and return its exit code once it has ended. Cancelling this kills it."""
@@ -103,6 +107,11 @@ class Worker(asyncio.Protocol):
         if self._process:
             with suppress(psutil.NoSuchProcess):
                 self._process.kill()
+
+    def dismiss(self) -> None:
+        """End a worker that is no longer needed."""
+        self.was_dismissed = True
+        self._kill()
 
     def begin(self, call: Call) -> None:
         self._call = call
@@ -143,10 +152,16 @@ class Worker(asyncio.Protocol):
         elif self._call and report.kind in ("loading", "alive"):
             seconds = LOAD_SECONDS if report.kind == "loading" else self._call.seconds
             self._call.expire_in(seconds, self._time_out)
+        elif self._call and report.kind == "slow":
+            self.is_slow = True
+            self._on_slow()
         elif self._call:
-            call, self._call = self._call, None
+            call, self._call, self.is_slow = self._call, None, False
             call.settle(report)
-            self._on_free(self)
+            if report.kind == "abandoned":
+                self.dismiss()
+            else:
+                self._on_free(self)
 
     def _time_out(self) -> None:
         if self._call:

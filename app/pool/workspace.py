@@ -1,5 +1,6 @@
 """What a worker keeps between tasks: its database, its device, and the models that it used last."""
 
+import hashlib
 import json
 from collections import OrderedDict
 from collections.abc import Callable
@@ -11,11 +12,12 @@ import core
 from app.config import CACHE_BYTES
 from app.pool.memory import MemoryBudget, release_memory
 from app.pool.messages import Report
+from core.arrays import Array
 from core.features.schema import Schema
 from core.letters.holds import Hold, OwnWords, find_holds
 from core.letters.wording import Record
 from model_store.database import Database
-from model_store.files import read_file
+from model_store.files import bytes_of, read_file
 from model_store.formats import ModelSnapshot
 from model_store.models import schema_of
 from model_store.revisions import read_definition
@@ -34,9 +36,12 @@ DECISION_FIELDS = (
 )
 # The fields of a feature that play no part in loading a file.
 WORDS = ("label", "reason_code", "reviewed", "value_labels", "translations", "reasons")
+# Files of less than this size together load within a request's usual timeout.
+LARGE_BYTES = 2**19
 
 if TYPE_CHECKING:
     from core import Explainer, Model
+    from core.explanation.reference import Reference
 
 
 def build_model(
@@ -88,6 +93,7 @@ class Workspace:
         self._models: WeakValueDictionary[tuple[str, int, str], Model] = WeakValueDictionary()
         # The same models with `_loading_key` in place of the revision, so that new words reload nothing.
         self._loaded: WeakValueDictionary[tuple[str, str, str], Model] = WeakValueDictionary()
+        self._references: WeakValueDictionary[tuple[object, ...], Reference] = WeakValueDictionary()
 
     def explainer(self, snapshot: ModelSnapshot) -> "Explainer":
         if snapshot not in self._explainers:
@@ -100,9 +106,21 @@ class Workspace:
         self._make_room(snapshot)
         return self._explainers[snapshot]
 
+    def prepare(self, snapshot: ModelSnapshot) -> None:
+        """The task that loads a model ahead of its requests."""
+        self.explainer(snapshot)
+
     def show_life(self) -> None:
         """Restart the task's clock. A task that may take long calls this now and then."""
         self._report(Report("alive"))
+
+    def show_slowness(self) -> None:
+        """Say that the task will take long, so that other tasks need not wait for it."""
+        self._report(Report("slow"))
+
+    def abandon(self, result: object) -> None:
+        """Give the task this result, and have the process killed. Call it from another thread."""
+        self._report(Report("abandoned", result))
 
     def model(self, snapshot: ModelSnapshot) -> "Model":
         """Return the snapshot's live model."""
@@ -123,14 +141,25 @@ class Workspace:
         ]
 
     def _load(self, snapshot: ModelSnapshot) -> "Explainer":
-        from core.explanation.reference import Reference
-
+        if self.database.read(bytes_of, snapshot) >= LARGE_BYTES:
+            self.show_slowness()
         definition, sample = self.database.read(read_definition, snapshot)
         live = self._model(snapshot, snapshot.file_id, definition, None)
         self._letter_words[live] = json.loads(definition).get("letter", {})
         variants = [(self._model(snapshot, file, definition, live.schema), w) for file, w in snapshot.hedged]
-        reference = None if sample is None else Reference(live, sample)
+        reference = None if sample is None else self._reference(live, definition, sample)
         return core.Explainer(live, variants, reference, self.device)
+
+    def _reference(self, model: "Model", definition: str, sample: Array) -> "Reference":
+        """Return the model's past applicants, without scoring them again if only words have changed."""
+        from core.explanation.reference import Reference
+
+        policy = [(rule.get("when"), rule["require"]) for rule in json.loads(definition).get("policy", ())]
+        # Only reworded models share a session, and a reference keeps its model's alive.
+        key = id(model.session), json.dumps(policy), hashlib.sha256(sample.tobytes()).digest()
+        earlier = self._references.get(key)
+        reference = self._references[key] = earlier.reworded(model) if earlier else Reference(model, sample)
+        return reference
 
     def _model(
         self, snapshot: ModelSnapshot, file_id: str, definition: str, schema: Schema | None

@@ -12,8 +12,11 @@ from app.tables.dates import read_days
 from app.tables.examples import refuse_label
 from app.tables.groups import read_members
 from app.tables.records import Records
-from app.tables.table import read_table
+from app.tables.sheet import Sheet
+from app.tables.survey import Survey
+from app.tables.table import read_columns
 from core.arrays import Array, Mask
+from core.columns import find_name, fold
 from core.errors import inside
 from core.features.schema import Schema
 from core.refits.loans import MAX_CELLS, MAX_ROWS, most_rows
@@ -49,18 +52,25 @@ def read_loans(
 ) -> tuple[LoanTable, list[str]]:
     """Return a file's loans, or a sample of a large file, and notes on what was passed over."""
     with inside("file_id"):
-        table = read_table(stream)
+        survey = Survey(Sheet(stream, [*schema.names, recipe.label]))
+    names = list(survey.names().values())
+    wanted = {fold(name) for name in (recipe.label, recipe.date_column) if name}
+    with inside("file_id"):
+        table = read_columns(survey, [name for name in names if fold(name) in wanted])
+    find_name(recipe.label, names, "label")
     outcome = outcome_feature(table, recipe.label, recipe.favorable_value, "favorable_value")
     refuse_label(schema.features, outcome)
     with inside("file_id"):
-        records = Records(stream, Schema([*schema.features, outcome]))
+        records = Records(survey, Schema([*schema.features, outcome]))
         rows, numbers, notices = records.sample(
             max(min(MAX_ROWS, MAX_CELLS // len(schema)), most_rows(schema))
         )
     points, days, notes = rows[:, :-1].copy(), np.empty(0), [each.message for each in notices]
     if recipe.date_column:
-        column = records.extra_column(records.extra_name(recipe.date_column, "date_column"))
-        days = read_days(replace(column, values=column.values[numbers]), "date_column")
+        column = table.column(records.extra_name(recipe.date_column, "date_column"), "date_column")
+        # The table has skipped the faulty rows.
+        places = numbers - np.searchsorted(survey.faulty, numbers)
+        days = read_days(replace(column, values=column.values[places]), "date_column")
         if undated := np.isnan(days).sum():
             notes.append(f"The backtest leaves out {undated:,} loans that have no date.")
     if len(records) > most_rows(schema):

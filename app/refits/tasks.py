@@ -30,7 +30,7 @@ from core.refits.checks import agreement
 from core.refits.history import LEAST_AFTER, LEAST_BEFORE, periods_in
 from core.refits.planning import continue_planning, start_planning
 from core.refits.plans import RefitPlan
-from model_store.chunks import ChunkResult, keep_examples, kept_examples
+from model_store.chunks import ChunkResult, add_progress, keep_examples, kept_examples
 from model_store.database import Connection
 from model_store.encoding import decode, encode
 from model_store.files import file_id_of, keep_files, open_file
@@ -44,10 +44,11 @@ PLANNING_STEPS, PAST_MODELS = 20, 2
 
 
 def plan(workspace: Workspace, job: StoredJob) -> JobPlan:
-    """Read the table. The job's `facts` are the notes on that."""
+    """Read the table, and count each part that is read as work. The job's `facts` are the notes on it."""
     params = decode(RefitParams, job.params)
     recipe, groups = params.recipe, params.calibration.groups if params.calibration else ()
-    with open_file(workspace.database, recipe.file_id) as stream:
+    count_part = partial(workspace.database.write, add_progress, job.id, 1)
+    with open_file(workspace.database, recipe.file_id, count_part) as stream:
         loans, notes = read_loans(stream, workspace.model(params.snapshot).schema, recipe, groups)
     total = (PLANNING_STEPS + len(fits_of(recipe))) * WORK_OF_A_FIT
     if params.calibration:

@@ -29,8 +29,9 @@ async def score(services: Services, request: RiskRequest, client: str) -> dict[s
     key = _cache_key(client, question)
     cached = await services.cache.get(key)
     services.metrics.cache.labels("hit" if cached else "miss").inc()
-    assessment = cached or await services.pool_for(model).run(tasks.assess, *question, seconds=SECONDS)
-    if not cached:
+    if not (assessment := cached):
+        pool = await services.preparer.ready_pool(model, snapshot)
+        assessment = await pool.run(tasks.assess, *question, seconds=SECONDS)
         await services.cache.set(key, assessment)
     risk = json.loads(assessment)
     # A risk carries no promise, so the only caveat passed on is one that says its τ may be out of date.

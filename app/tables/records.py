@@ -52,14 +52,15 @@ class Records:
 
     Making one reads the whole file once, so whatever refuses the file is raised here and `len` is known.
     Iterating reads it again, and raises nothing. `extra_names` are the columns that are not features.
-    With `extremes`, a row with a value far outside its range is a bad row.
+    With `extremes`, a row with a value far outside its range is a bad row. The file's survey, if there is
+    one already, can be given in its place.
     """
 
-    def __init__(self, stream: IO[bytes], schema: Schema, extremes: Extremes | None = None) -> None:
+    def __init__(self, file: IO[bytes] | Survey, schema: Schema, extremes: Extremes | None = None) -> None:
         self._schema, self._extremes = schema, extremes
-        self._sheet = Sheet(stream, schema.names)
+        self._sheet = file.sheet if isinstance(file, Survey) else Sheet(file, schema.names)
         self._sources = _sources(self._sheet, schema)
-        survey = self._survey = Survey(self._sheet)
+        survey = self._survey = file if isinstance(file, Survey) else Survey(self._sheet)
         require(survey.rows, "", f"The file has no rows below its header on line {self._sheet.header_line}.")
         self._count = survey.rows
         self._numeric = [source for column, source in self._sources.items() if _takes_numbers(schema, column)]

@@ -26,17 +26,21 @@ _SHAPES = str.maketrans("0123456789\1", "11111111110")
 
 
 class Survey:
-    """A survey counts the rows, and the forms that each column's cells take."""
+    """A survey counts the rows, and the forms that each column's cells take.
+
+    `faulty` has the numbers of the rows that cannot be trusted, counted from 0.
+    """
 
     def __init__(self, sheet: Sheet) -> None:
-        self._sheet = sheet
-        self.rows = 0
+        self.sheet = sheet
+        self.rows, self.faulty = 0, list[int]()
         self.forms: list[Counter[Form]] = [Counter() for _ in sheet.names]
         self._has_long_fractions = [False] * len(sheet.names)
         # For each column, the number of cells such as 1.250, which have two readings and end in a zero.
         self._round_counts = [0] * len(sheet.names)
         self._values: list[set[str]] = [set() for _ in sheet.names]
         for block in sheet.blocks():
+            self.faulty += sorted(self.rows + index for index in block.faults)
             self.rows += len(block.lines)
             for column, cells in enumerate(block.columns):
                 forms, values = self.forms[column], self._values[column]
@@ -54,7 +58,7 @@ class Survey:
         """Return the columns' names by position. A column without one gets its number, unless it is empty."""
         return {
             column: name or f"column {column + 1}"
-            for column, (name, forms) in enumerate(zip(self._sheet.names, self.forms, strict=True))
+            for column, (name, forms) in enumerate(zip(self.sheet.names, self.forms, strict=True))
             if name or forms.total() > forms["empty"]
         }
 
@@ -95,7 +99,7 @@ class Survey:
         for column in columns:
             forms = self.forms[column]
             doubtful: set[Form] = {"1.234", "1,234"}
-            if self._sheet.delimiter == "," and mark == ".":
+            if self.sheet.delimiter == "," and mark == ".":
                 # Whatever separates cells with commas and shows no habit of decimal commas writes points.
                 doubtful.remove("1.234")
             if mixed or forms[other] > STRAY_SHARE * forms[mark]:
@@ -112,7 +116,7 @@ class Survey:
     def _doubt(self, column: int, doubtful: set[Form], cause: str) -> InputError:
         line = next(
             line
-            for block in self._sheet.blocks()
+            for block in self.sheet.blocks()
             for index, (line, cell) in enumerate(zip(block.lines, block.columns[column], strict=True))
             if index not in block.faults and doubtful.intersection(map(_form, _shapes([cell])))
         )

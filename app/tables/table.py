@@ -22,10 +22,14 @@ def read_table(stream: IO[bytes], text: Collection[str] = (), expected: Collecti
     The columns named in `text` have levels even where these look like numbers, so `007` keeps its zeros.
     The `expected` names help to find the header, and the sheet of a workbook.
     """
-    sheet = Sheet(stream, expected)
-    survey = Survey(sheet)
+    survey = Survey(Sheet(stream, expected))
+    return read_columns(survey, survey.names().values(), text)
+
+
+def read_columns(survey: Survey, wanted: Collection[str], text: Collection[str] = ()) -> Table:
+    """Like `read_table`, for the columns of these exact names in a file that has been surveyed."""
+    sheet, names = survey.sheet, survey.names()
     require(survey.rows, "", f"The file has no rows below its header on line {sheet.header_line}.")
-    names = survey.names()
     forced = set(map(fold, text))
     texts: dict[int, dict[str, int]] = {
         source: {}
@@ -33,7 +37,7 @@ def read_table(stream: IO[bytes], text: Collection[str] = (), expected: Collecti
         if fold(name) in forced or not survey.holds_numbers(source)
     }
     mark = survey.decimal_mark([source for source in names if source not in texts])
-    parts = defaultdict(list)
+    names, parts = {source: name for source, name in names.items() if name in wanted}, defaultdict(list)
     lines, first = [], ""
     for block in sheet.blocks():
         bad = sorted(block.faults)

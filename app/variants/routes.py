@@ -3,7 +3,6 @@ from app.http.fields import Text
 from app.http.pages import Cursor, Limit
 from app.http.problems import problems
 from app.http.routing import ServicesDep, resource_router
-from app.models.preparing import prepare
 from app.variants.promotion import promote
 from app.variants.schemas import NewVariant, Promotion, Variant, VariantChange, VariantPage
 from app.variants.service import add
@@ -18,7 +17,7 @@ router = resource_router("models")
 async def add_variant(model_id: Text, body: NewVariant, services: ServicesDep) -> Variant:
     """Check an uploaded file against the model's features, and add it as a retrain or a candidate."""
     variant = await add(services, await services.storage.read(find_model, model_id), body)
-    await prepare(services, model_id)
+    await services.preparer.prepare(model_id)
     return variant
 
 
@@ -68,5 +67,5 @@ async def promote_variant(
     No weight changes, but a live variant's 0 counts as 1.
     """
     variant = await promote(services, model_id, name, gate or Promotion())
-    await prepare(services, model_id)
+    await services.preparer.prepare(model_id)
     return variant

@@ -1,5 +1,6 @@
 """A model together with a sample of its past applicants."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -33,6 +34,12 @@ class Reference:
     def __init__(self, model: Model, points: Array) -> None:
         self._model, self.points = model, points
         self._reasons: dict[str | None, Reasons | None] = {}
+
+    def reworded(self, model: Model) -> "Reference":
+        """Return these applicants with a model that approves the same ones. The two share their scores."""
+        other = copy.copy(self)
+        other._model, other._reasons = model, {}
+        return other
 
     def prepare(self) -> None:
         """Do now what the first answer would otherwise spend its time on."""

@@ -15,6 +15,14 @@ def nap(workspace, seconds=0):
     return os.getpid()
 
 
+def wait_for(workspace, path):
+    """A slow task, which ends once the file exists."""
+    workspace.show_slowness()
+    while not path.exists():
+        time.sleep(0.01)
+    return os.getpid()
+
+
 def spin(workspace):
     while True:
         pass

@@ -9,7 +9,8 @@ from tests.app import chores
 
 def with_pool(scenario, folder, warm_up=chores.no_warm_up):
     async def main():
-        async with Pool([Setup(f"sqlite:///{folder}/trex.db", "cpu", warm_up)], queue_per_worker=3) as pool:
+        setup = Setup(f"sqlite:///{folder}/trex.db", "cpu", warm_up)
+        async with Pool([setup], queue_per_worker=3, standby=setup) as pool:
             await scenario(pool)
 
     asyncio.run(main())

@@ -74,7 +74,7 @@ def test_trees_get_every_core_and_networks_the_gpus(host, tmp_path, monkeypatch)
     async def devices_by_search():
         async with server.open_services(Config(data_dir=tmp_path)) as services:
             models = [SimpleNamespace(live=SimpleNamespace(search=s)) for s in ("gradient", "black_box")]
-            return [services.pool_for(model) for model in models]
+            return [services.preparer.pool_for(model) for model in models]
 
     host(None, None)
     monkeypatch.setattr(server, "Pool", IdlePool)

@@ -1,15 +1,16 @@
 """Large models take a bounded amount of a worker's memory and time."""
 
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from app.pool.workspace import Workspace
 from core import Schema
 from model_store.database import Database, sqlite_url
-from model_store.models import find_model
-from model_store.variants import snapshot_of
-from tests.app.harness import ok, refused, running_service
+from model_store.models import Variant, change_model, find_model
+from model_store.variants import add_variant, snapshot_of
+from tests.app.harness import eventually, ok, refused, running_service
 from tests.core.networks import random_network, unit_features
 
 FEATURES = unit_features(4)
@@ -75,6 +76,46 @@ def test_new_words_reload_nothing_and_another_range_does(service):
     assert (first.schema.features[0].label, reworded.schema.features[0].label) == (None, "savings")
     assert reworded.session is first.session and reworded.network is first.network
     assert wider.session is not first.session
+
+
+def test_new_words_need_no_sandbox_and_keep_what_it_found(service):
+    table = "\n".join(",".join(map(str, row)) for row in [SCHEMA.names, *SCHEMA.examples(300).tolist()])
+    body = {"features": FEATURES, "favorable_class": "1", "reference_file_id": service.upload(table.encode())}
+    model_id = service.register(random_network(SCHEMA, 1), **body, rules=[], cutoff=0.5, defaults={"tau": 1})[
+        "id"
+    ]
+    (fork_server,) = {worker.parent() for worker in service.workers()}
+    reworded = body | {"features": [FEATURES[0] | {"label": "savings"}, *FEATURES[1:]]}
+    with closing(Database(sqlite_url(service.variables["data_dir"] / "trex.db"))) as database:
+        workspace, found, faults = Workspace(database, "cpu"), [], []
+        # The same body again is tried in the sandbox, which shows what the short way should have stored.
+        for _ in range(2):
+            before = ended_children_s_faults(fork_server)
+            ok(service.put(f"/v1/models/{model_id}", json=reworded))
+            faults.append(ended_children_s_faults(fork_server) - before)
+            model = database.read(find_model, model_id)
+            reference = workspace.explainer(snapshot_of(model, hedged=False)).reference
+            found.append(
+                (model.revision.fields, model.live.warnings, reference.points.tolist(), reference._scores)
+            )
+    assert faults[0] == 0 < faults[1]
+    assert found[0][:3] == found[1][:3] and found[0][3] is found[1][3]
+
+
+def ended_children_s_faults(process):
+    """The page faults of a process's ended children, which every sandbox adds to."""
+    return int(Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[8])
+
+
+def test_a_large_model_that_a_job_or_another_replica_changed_is_loaded_unasked(service):
+    model_id, (worker,) = register(service, random_network(SCHEMA, 4)), service.workers()
+    file_id = service.upload(content := random_network(SCHEMA, 4, hidden=(500, 500)))
+    before = worker.io_counters().read_chars
+    with closing(Database(sqlite_url(service.variables["data_dir"] / "trex.db"))) as database:
+        refit = Variant(name="refit", file_id=file_id, weight=1.0, search="gradient")
+        database.transact(add_variant, database.read(find_model, model_id), refit)
+        database.transact(change_model, model_id, defaults={"source": "variants"})
+    eventually(lambda: worker.io_counters().read_chars - before >= len(content))
 
 
 def test_a_large_model_is_loaded_before_its_first_request(service):

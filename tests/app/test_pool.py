@@ -3,8 +3,10 @@ import multiprocessing
 import os
 import signal
 
+import psutil
 import pytest
 
+from app.pool import standby
 from app.pool.errors import Overloaded, StartFailed, TaskFailed, WorkerLost, WorkerTimedOut
 from core.errors import InputError
 from tests.app import chores
@@ -83,4 +85,19 @@ def test_a_call_for_each_worker_waits_for_a_busy_one_and_outlives_a_dead_one(tmp
             assert path.exists() == is_run
         assert await pool.run(chores.nap, seconds=60)
 
+    with_pool(scenario, tmp_path)
+
+
+def test_a_spare_worker_takes_calls_only_while_the_others_are_slow(tmp_path, monkeypatch):
+    async def scenario(pool):
+        slow = asyncio.create_task(pool.run(chores.wait_for, tmp_path / "go", seconds=60))
+        await asyncio.sleep(0)
+        spare = await pool.run(chores.nap, seconds=60)
+        (tmp_path / "go").touch()
+        worker = await slow
+        assert worker != spare
+        assert await together(pool, [chores.nap, 0.05], [chores.nap]) == [worker, worker]
+        await asyncio.to_thread(eventually, lambda: not psutil.pid_exists(spare))
+
+    monkeypatch.setattr(standby, "IDLE_SECONDS", 0.3)
     with_pool(scenario, tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 from app.jobs.steps import JobPlan, JobResult
 from app.resources import KINDS, run_job_step
@@ -25,6 +26,8 @@ def run(workspace, job, chunk):
     require(letter != "?", "word", "Holds no letter.")
     if letter == "!":
         os._exit(1)
+    if letter == "…":
+        time.sleep(600)
     return ChunkResult(1, chunk[:1], chunk[1:] or None, [JobRow(ord(letter), "{}")])
 
 

@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
+from app.config import Config
 from app.jobs import steps
+from app.jobs.processes import JobProcesses
 from app.jobs.runner import MAX_ATTEMPTS
 from app.jobs.steps import JobPlan, JobResult
 from app.pool.errors import WorkerLost
@@ -210,3 +212,22 @@ def test_a_turn_takes_as_many_items_as_fit_its_time(monkeypatch, seconds, fewest
     monkeypatch.setattr(steps, "monotonic", lambda: seconds * len(done))
     results = steps.compute_for_one_step(compute, range(1000))
     assert results == done == list(range(len(done))) and fewest <= len(done) <= most
+
+
+def test_an_endless_step_holds_up_no_other_job_and_ends_with_its_own(database, database_url):
+    async def scenario():
+        config, waiting = Config(database_url=database_url), asyncio.Event()
+        # Leaving `working` waits for the steps in hand.
+        async with (
+            asyncio.timeout(120),
+            JobProcesses(config, ["cpu"], spelling.run_spelling_step).working(waiting),
+        ):
+            while not other().ended_at:
+                waiting.set()
+                await asyncio.sleep(0.05)
+            assert endless().status == "running"
+            database.transact(jobs.cancel_job, endless().id)
+
+    endless, other = start(database, "…"), start(database, "abc")
+    asyncio.run(scenario())
+    assert (endless().done, other().status) == (0, "succeeded")
