@@ -5,6 +5,9 @@
 Both objectives train the same network on drafted features, with retrains on bootstrap samples. Advice hedges
 against some of the retrains and the others judge it, for held-out applicants whom both live models decline.
 τ is picked in hindsight: the largest that reaches the validity, by bisection.
+
+At commit `f8e3d0b`, on HELOC with one seed, 66 of 100 applicants got advice, against 73 from an ordinary
+network, and it cost 6% more.
 """
 
 import argparse

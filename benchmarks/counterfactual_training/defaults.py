@@ -4,6 +4,10 @@
 
 The figures are those of a training's `tradeoff`. Where most loans are repaid, approving everybody is accurate
 and cannot be attacked, so two of the tables are cut to as many good loans as bad ones.
+
+At commit `f8e3d0b`, on the whole of Give Me Some Credit, where 93% of the loans are good, accuracy went from
+the twin's 93.7% to 93.6%, under attack from 93.0% to 93.5%, and the AUC from 0.861 to 0.858. Over all tables,
+the `validity` of the paper's simple search was 7 to 27 points below the twin's.
 """
 
 import argparse

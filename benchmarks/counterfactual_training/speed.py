@@ -5,6 +5,9 @@
 `heloc` is 51 networks by the entropic risk paper's protocol, exported. `gmsc` is one counterfactual training
 by its paper's protocol, and `gmsc-all` one on the whole file, with drafted features and the default recipe.
 The time leaves out imports and reading the file, and the memory includes them.
+
+The default network has one layer of 32 units, and makes 100 passes. At commit `f8e3d0b`, on 120,000 loans,
+that took 12 s of one AMD EPYC core.
 """
 
 import argparse

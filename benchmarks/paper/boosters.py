@@ -1,4 +1,13 @@
-"""The same study on XGBoost models, beside `treecf`, which explains only trees and only in ℓ1."""
+"""The same study on XGBoost models, beside `treecf`, which explains only trees and only in ℓ1.
+
+The model has 60 trees, and is retrained on bootstrap samples. At commit `f8e3d0b`, with `treecf` 0.3.2, this
+was the mean cost at 99% validity or, in brackets, the best validity that was reached:
+
+                   Ours, variants   Higher cutoff     treecf
+    HELOC          0.328            0.942             0.747
+    German Credit  0.119            0.593             1.997
+    CTG            0.253            (98.3% at 0.38)   0.413
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -1,4 +1,17 @@
-"""The `dice-ml` and `ellice` packages, each through its public interface."""
+"""The `dice-ml` and `ellice` packages, each through its public interface.
+
+They are slower than the other methods, so they get 30 applicants. DiCE is credited with the cheapest of 30
+answers, and ElliCE with the best of its three modes. At commit `f8e3d0b`, with `dice-ml` 0.12 and `ellice`
+0.1.4, this was the mean cost at 99% validity or, in brackets, the best validity that was reached:
+
+                      Ours, variants   Ours, neighborhood   DiCE              ElliCE
+    HELOC ℓ1          0.485            1.099                (95.1% at 1.23)   0.739
+    HELOC ℓ2          0.172            0.330                (92.5% at 0.70)   0.240
+    German Credit ℓ1  1.571            2.508                4.208             2.921
+    German Credit ℓ2  0.570            0.813                1.724             1.064
+    CTG ℓ1            0.335            0.378                0.438             0.396
+    CTG ℓ2            0.185            0.196                0.410             0.268
+"""
 
 import warnings
 from collections.abc import Iterator, Sequence
