@@ -20,7 +20,6 @@ from app.jobs.broker import Broker
 from app.jobs.processes import JobProcesses
 from app.metrics import Metrics
 from app.pool.devices import gpu_workers, job_devices, usable_gpus
-from app.pool.errors import StartFailed
 from app.pool.pool import Pool
 from app.pool.preparing import Preparer
 from app.pool.process import Setup
@@ -72,42 +71,25 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def run_service(config: Config, host: str, port: int) -> AsyncIterator[Running]:
-    """Serve within the block, and finish the requests in flight at its end. Port 0 takes any free one."""
-    with _bind(host, port) as listener:
-        address, port = listener.getsockname()[:2]
-        async with open_services(config) as services:
-            api = create_api()
-            api.state.services = services
-            on_loopback = ipaddress.ip_address(address).is_loopback
-            api.state.keyring = await load_keyring(services.storage, config, on_loopback)
-            server = _Server(api)
-            # Freeze what exists now. A full collection over all that was imported would stall every request
-            # in flight.
-            gc.collect()
-            gc.freeze()
-            listener.listen()
-            serving = asyncio.create_task(server.serve([listener]))
-            try:
-                yield Running(f"http://{f'[{address}]' if ':' in address else address}:{port}", services)
-            finally:
-                server.should_exit = True
-                await serving
-
-
-@contextmanager
-def _bind(host: str, port: int) -> Iterator[socket.socket]:
-    """Take the port before the slow start, but do not listen yet, so that no client waits on it."""
-    with socket.socket(
-        socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP
-    ) as listener:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+async def run_service(config: Config, listener: socket.socket) -> AsyncIterator[Running]:
+    """Serve within the block, and finish the requests in flight at its end."""
+    (address, port, *_), api = listener.getsockname(), create_api()
+    async with open_services(config) as services:
+        api.state.services = services
+        on_loopback = ipaddress.ip_address(address).is_loopback
+        api.state.keyring = await load_keyring(services.storage, config, on_loopback)
+        server = _Server(api)
+        # Freeze what exists now. A full collection over all that was imported would stall every request in
+        # flight.
+        gc.collect()
+        gc.freeze()
+        listener.listen()
+        serving = asyncio.create_task(server.serve([listener]))
         try:
-            listener.bind((host, port))
-        except OSError as error:
-            cause = f"Cannot listen on {host}, port {port}: {error.strerror}."
-            raise StartFailed(f"{cause} Choose another --host or --port.") from None
-        yield listener
+            yield Running(f"http://{f'[{address}]' if ':' in address else address}:{port}", services)
+        finally:
+            server.should_exit = True
+            await serving
 
 
 @asynccontextmanager

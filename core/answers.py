@@ -18,6 +18,8 @@ UNREVIEWED_FEATURE = "unreviewed_feature"
 FILE_NO_LONGER_ACCEPTED = "file_no_longer_accepted"
 # The warning that says why a declined applicant has no counteroffer.
 NO_COUNTEROFFER = "no_counteroffer"
+# A pull on the score below this, in log-odds, is rounding and no reason.
+LEAST_PULL = 1e-3
 
 
 @dataclass(frozen=True)

@@ -28,10 +28,14 @@ from numba.core.dispatcher import Dispatcher
 PACKAGE_CACHE = Path(__file__).parent / "__pycache__"
 
 
+def folder_of(function: Callable[..., Any]) -> Path | None:
+    """Return the folder of a function that is being decorated."""
+    return cache_folder(sys.modules[function.__module__])
+
+
 @contextmanager
-def caching(function: Callable[..., Any]) -> Iterator[bool]:
-    """Point numba to the function's folder while it is decorated, and say whether there is such a folder."""
-    folder = cache_folder(sys.modules[function.__module__])
+def caching(folder: Path | None) -> Iterator[bool]:
+    """Point numba to a function's folder while it is decorated, and say whether there is such a folder."""
     locator = f"{__name__}.{FolderLocator.__name__}"
     with patch.multiple(numba.config, CACHE_DIR=str(folder), CACHE_LOCATOR_CLASSES=locator):
         yield folder is not None

@@ -1,7 +1,8 @@
 """How functions are compiled with numba. `core/compiled_cache.py` keeps the machine code."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
@@ -9,7 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from core.compiled_cache import caching
+from core.compiled_cache import caching, folder_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # An array whose entries have named fields, and one such entry.
@@ -31,23 +32,50 @@ _SCALARS = {float: numba.float64, int: numba.intp, bool: numba.boolean}
 
 # Dividing by zero gives infinity or NaN, as it does in numpy.
 _compiler = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
+# The list of each `postponing` block that is open.
+_postponed: list[list[Callable[[], None]]] = []
 
 
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls."""
-    with caching(function) as is_kept:
+    with caching(folder_of(function)) as is_kept:
         return cast(Function, _compiler(cache=is_kept, _nrt=True)(function))
 
 
 def precompiled(function: Function) -> Function:
     """Like `compiled`, but at import and only for the annotated types, so that no call ever waits for it."""
-    with caching(function) as is_kept:
-        return cast(Function, _compiler(_argument_types(function), cache=is_kept, _nrt=True)(function))
+    dispatcher, folder = _compiler(_nrt=True)(function), folder_of(function)
+
+    def compile_it() -> None:
+        with caching(folder) as is_kept:
+            if is_kept:
+                dispatcher.enable_caching()
+        dispatcher.compile(_argument_types(function))
+        dispatcher.disable_compile()
+
+    if _postponed and folder and not any(folder.glob(f"*.{function.__name__}-*.nbi")):
+        _postponed[-1].append(compile_it)
+    else:
+        compile_it()
+    return cast(Function, dispatcher)
+
+
+@contextmanager
+def postponing() -> Iterator[list[Callable[[], None]]]:
+    """Within the block, `precompiled` only loads what is on disk. The caller must run what the list collects.
+
+    That can first be done in other processes, which leave the code on disk.
+    """
+    _postponed.append([])
+    try:
+        yield _postponed[-1]
+    finally:
+        _postponed.pop()
 
 
 def elementwise(function: Callable[..., Any]) -> Callable[..., NDArray[Any]]:
     """Compile a function of numbers at import, into one that takes arrays and broadcasts them."""
-    with caching(function) as is_kept:
+    with caching(folder_of(function)) as is_kept:
         return np.errstate(all="ignore")(
             numba.vectorize([_argument_types(function)], cache=is_kept)(function).ufunc
         )

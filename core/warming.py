@@ -18,6 +18,8 @@ WARM_UPS: dict[str, Callable[[], None]] = {
     "trees": solver.warm_up_scores,
     "tree_search": solver.warm_up,
 }
+# Nearly every drafted model needs these, so a first start compiles them beside the rest, if it has the cores.
+USUAL = [name for name in WARM_UPS if name not in ("trees", "tree_search")]
 
 
 def needed_by(model: Model) -> list[str]:

@@ -17,6 +17,7 @@ from typer import Argument, Option
 from app.cli.answers import show_answer
 from app.cli.client import DEFAULT_URL, Client
 from app.cli.output import CommandFailed, console, say
+from app.cli.starting import serving
 from app.logs import configure_logging, configure_service_logging
 from app.pool.errors import StartFailed
 from app.signals import until_stopped
@@ -42,12 +43,7 @@ def serve(
 
 
 async def _serve(config: "Config", host: str, port: int, demo: bool) -> None:
-    from app.demo.service import install_demo
-    from app.server import run_service
-
-    async with run_service(config, host, port) as service:
-        if demo:
-            await install_demo(service.services)
+    async with serving(config, host, port, with_demo=demo) as service:
         pages = f"the console is at {service.url}/console, and the API's pages at {service.url}/docs"
         await until_stopped(f"Serving at {service.url} ({pages}).")
 
@@ -61,13 +57,10 @@ def demo() -> None:
 
 
 async def _demo(config: "Config") -> None:
-    from app.demo import lender, registration
-    from app.demo.service import install_demo
-    from app.server import run_service
+    async with serving(config, "127.0.0.1", 0, with_demo=True) as service:
+        from app.demo import lender, registration
 
-    request = {"model_id": lender.MODEL_ID, "input": registration.APPLICANT}
-    async with run_service(config, "127.0.0.1", 0) as service:
-        await install_demo(service.services)
+        request = {"model_id": lender.MODEL_ID, "input": registration.APPLICANT}
         client, notice = Client(service.url), io.BytesIO()
         answer = await asyncio.to_thread(client.request, "POST", "/v1/counterfactuals", request)
         addressed = {"counterfactual_id": answer["id"], "recipient": registration.RECIPIENT}

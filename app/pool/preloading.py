@@ -5,7 +5,6 @@ import signal
 from importlib import import_module
 
 PRELOADED = [
-    "scipy.stats",
     "core.explainer",
     "core.drafting.model_files",
     "core.drafting.registration",
@@ -19,12 +18,28 @@ PRELOADED = [
     "app.variants.tasks",
 ]
 
+
+def _preload() -> None:
+    from app.config import usable_cores
+    from app.pool.compilers import compile_in_children
+    from core.compiling import postponing
+
+    with postponing() as not_on_disk:
+        for name in PRELOADED:
+            import_module(name)
+    if not_on_disk and (cores := usable_cores()) > 1:
+        from core.warming import USUAL, WARM_UPS
+
+        compile_in_children([*(WARM_UPS[name] for name in USUAL), *not_on_disk], cores)
+    for compile_it in not_on_disk:
+        compile_it()
+
+
 # Imports make many objects and little garbage, so not collecting saves most of a second. The objects are then
 # frozen, since a child that collected them would have to copy their memory.
 gc.disable()
 try:
-    for name in PRELOADED:
-        import_module(name)
+    _preload()
 finally:
     gc.freeze()
     gc.enable()

@@ -10,6 +10,7 @@ from core.drafting.limits import Fields, counts_years
 from core.features.feature import MONTHS_IN
 from core.features.formulas import MAX_LENGTH, Formula, quoted
 from core.meanings import MEANINGS
+from core.ranks import rank_correlation
 
 # A column fits an expression if, in this share of the rows, it is within the slack of a multiple of it.
 FITTING_SHARE, SLACK = 0.8, 0.15
@@ -166,10 +167,7 @@ class FormulaDrafter:
         own, expected = own[known], expected[known]
         if len(own) < ENOUGH_ROWS or not np.ptp(own) or not np.ptp(expected):
             return None
-        # The service's own process imports this module too, and would start half a second later.
-        from scipy.stats import spearmanr
-
-        if not spearmanr(own, expected).statistic >= least:
+        if not rank_correlation(own, expected) >= least:
             return False
         misses = np.abs(own - np.median(own / expected) * expected)
         return not is_multiple or bool(

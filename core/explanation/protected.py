@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from core.answers import Answer, Notice
+from core.answers import LEAST_PULL, Answer, Notice
 from core.arrays import Array
-from core.explanation.reasons import LEAST_PULL
 from core.features.schema import Schema
 
 if TYPE_CHECKING:

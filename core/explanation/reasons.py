@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit, logit
 
-from core.answers import Reason, ReasonDirection
+from core.answers import LEAST_PULL, Reason, ReasonDirection
 from core.arrays import Array, Indices
 from core.decision import Decision, finite_logit
 from core.models.networks.design import Design
@@ -26,8 +26,6 @@ MIN_PEERS, MAX_PEERS = 20, 512
 TRIED_PEERS = 64
 # Rows that the model scores for one applicant, where the values have to be sampled.
 MAX_ROWS = 4096
-# A pull below this, in log-odds, is rounding.
-LEAST_PULL = 1e-3
 # In a model with meanings, a pull below this share of the strongest is no principal reason.
 PRINCIPAL_SHARE = 0.1
 # Forests score exactly 0 and 1, and float32 has no digits left beyond this.

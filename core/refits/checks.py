@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import rankdata
 
 from core.arrays import Array, Mask
 from core.errors import require
 from core.models.model import Model
+from core.ranks import ranks
 from core.refits.loans import PastLoans
 
 LEAST_OF_A_CLASS = 50
@@ -55,7 +55,7 @@ def _check_population(model: Model, loans: PastLoans, scores: Array) -> None:
 
 def _check_outcomes(model: Model, scores: Array, is_favorable: Mask) -> None:
     good, bad = max(is_favorable.sum(), 1), max((~is_favorable).sum(), 1)
-    auc = (rankdata(model.decision.logit(scores))[is_favorable].sum() / good - (good + 1) / 2) / bad
+    auc = (ranks(model.decision.logit(scores))[is_favorable].sum() / good - (good + 1) / 2) / bad
     # Three standard errors of the AUC of a score that knows nothing.
     least = max(LEAST_AUC, 0.5 + 3 * math.sqrt((good + bad + 1) / (12 * good * bad)))
     require(
@@ -77,13 +77,6 @@ def _check_outcomes(model: Model, scores: Array, is_favorable: Mask) -> None:
         "label",
         "This column holds the model's own decisions, and refits on those vary too little. Name the column "
         "that says how each loan turned out.",
-    )
-
-
-def rank_correlation(live: Array, fitted: Array) -> float:
-    """Return Spearman's correlation of two models' totals at the same points, or 0 if one is constant."""
-    return (
-        float(np.corrcoef(rankdata(live), rankdata(fitted))[0, 1]) if np.ptp(live) and np.ptp(fitted) else 0
     )
 
 

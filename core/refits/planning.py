@@ -13,7 +13,8 @@ from scipy.special import expit
 from core.arrays import Array, Mask
 from core.decision import finite_logit
 from core.models.model import Model
-from core.refits.checks import COMPARED_ROWS, check_resemblance, check_table, rank_correlation
+from core.ranks import rank_correlation
+from core.refits.checks import COMPARED_ROWS, check_resemblance, check_table
 from core.refits.family import Family, Scaling
 from core.refits.fitting import FAMILIES, family_of, fit_sample
 from core.refits.loans import PastLoans

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from core.arrays import Array, Indices
 from core.decision import Decision
+from core.ranks import ranks
 
 WEAK_AUC = 0.6
 # An AUC above SUSPECT_AUC suggests a leak, since real outcomes are never that predictable. On fewer than
@@ -67,5 +67,5 @@ def measure(scores: Array, labels: Indices, cutoff: float = 0.5) -> Metrics:
 def auc(scores: Array, labels: Indices) -> float:
     """Return the chance that a favorable row outscores an unfavorable one. A tie counts as half."""
     favorable = int(np.sum(labels))
-    wins = rankdata(scores)[labels == 1].sum() - favorable * (favorable + 1) / 2
+    wins = ranks(scores)[labels == 1].sum() - favorable * (favorable + 1) / 2
     return float(wins / (favorable * (len(labels) - favorable)))

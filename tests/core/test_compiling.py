@@ -26,8 +26,8 @@ print(price(10.0), "loaded" if price.stats.cache_hits else "compiled")
 """
 
 
-def start(folder):
-    program = f"import sys; sys.path += ['.', {str(Path(compiled_cache.__file__).parents[1])!r}]{PROGRAM}"
+def start(folder, program=PROGRAM):
+    program = f"import sys; sys.path += ['.', {str(Path(compiled_cache.__file__).parents[1])!r}]{program}"
     return subprocess.check_output([sys.executable, "-B", "-c", program], cwd=folder, text=True).strip()
 
 
@@ -108,3 +108,28 @@ def test_torch_compiles_no_kernels_of_its_own():
     program = "import core, torch._native.common_utils as native; print(native.check_native_jit_disabled())"
     variables = {name: value for name, value in os.environ.items() if name != "TORCH_DISABLE_NATIVE_JIT"}
     assert subprocess.check_output([sys.executable, "-c", program], env=variables, text=True) == "True\n"
+
+
+POSTPONED = """
+import pathlib, core.compiled_cache
+core.compiled_cache.PACKAGE_CACHE = pathlib.Path("cache").absolute()
+from app.pool.compilers import compile_in_children
+from core.compiling import postponing
+with postponing() as tasks:
+    from prices import double, half
+compile_in_children([lambda: 1 / 0, *tasks] if tasks else [], 2)
+for task in tasks:
+    task()
+print(len(tasks), double(2), half(2), [len(each.stats.cache_misses) for each in (double, half)])
+"""
+
+
+def test_children_compile_what_is_not_on_disk_even_if_one_of_them_fails(tmp_path):
+    function = "@precompiled\ndef {}(amount: float) -> float:\n    return amount * {}\n"
+    text = (
+        "from core.compiling import precompiled\n"
+        + function.format("double", 2)
+        + function.format("half", 0.5)
+    )
+    (tmp_path / "prices.py").write_text(text)
+    assert [start(tmp_path, POSTPONED) for _ in range(2)] == ["2 4.0 1.0 [0, 0]", "0 4.0 1.0 [0, 0]"]
