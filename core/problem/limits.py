@@ -9,7 +9,6 @@ from core.errors import inside, require
 from core.features.feature import Direction, is_number, require_choice
 from core.features.rules import condition_from_json
 from core.features.schema import PositionSet, Schema
-from core.problem.followers import follow
 from core.settings import MAX_MONTHS, Settings, check_samples
 
 # The longest plan where a request has no `months` and the model has no longer window.
@@ -72,6 +71,9 @@ class FeatureLimits:
 
     def waited(self, baseline: Array, months: Array) -> Array:
         """Return where `[B, F]` applicants are after their `[B]` months, if they take no step."""
+        # The service's own process checks limits too, and has no use for the compiler.
+        from core.problem.followers import follow
+
         schema = self.schema
         # A plan never rests on a protected feature, so here that does not age.
         origin = schema.aged(baseline, months, ~schema.is_protected)

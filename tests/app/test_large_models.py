@@ -124,3 +124,14 @@ def test_a_large_model_is_loaded_before_its_first_request(service):
     before = worker.io_counters().read_chars
     assert service.ask(model_id, dict.fromkeys(SCHEMA.names, 0), samples=10).is_success
     assert worker.io_counters().read_chars - before < len(content) / 2
+
+
+def test_the_service_s_own_process_loads_neither_the_compiler_nor_torch(service):
+    assert service.ask(
+        register(service, random_network(SCHEMA, 1)), dict.fromkeys(SCHEMA.names, 0)
+    ).is_success
+    own, worker = (
+        {name for name in ("llvmlite", "libtorch") if name in Path(f"/proc/{process.pid}/maps").read_text()}
+        for process in (service.process, service.workers()[0])
+    )
+    assert not own and len(worker) == 2
