@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from core.alternatives import with_alternatives
-from core.answers import DECISION_IN_DOUBT, Answer, Notice, Optimality, Plan, Reason
+from core.answers import DECISION_IN_DOUBT, Answer, Notice, Optimality, Plan, Reason, updated
 from core.applicant import Applicants
 from core.arrays import Mask
 from core.explanation import wording
@@ -57,12 +57,16 @@ def advise(
     problem, solution, exact_timed_out = search(problem, is_approved, applicants.starts, keep_first)
     plans = _verified_plans(applicants, problem, solution, keep_first)
     plans = {row: [_ranged(plan, problem, row, keep_first) for plan in own] for row, own in plans.items()}
+    plans = wording.with_sentences(plans, problem)
     advised = solution.points[list(plans)]
     samples = dict(zip(plans, problem.evaluator.evaluate(advised).effective_samples.tolist(), strict=True))
     usual = dict(zip(plans, reference.plausibility(advised), strict=True)) if reference and plans else {}
     were_late, notices = (exact_timed_out | problem.clock.timed_out).tolist(), _notices(problem, reference)
     logits = decision.logit(applicants.scores)
-    are_in_doubt = source.model.rounding.may_cross(baseline, logits, decision.cutoff_logit)
+    are_in_doubt = source.model.rounding.may_cross(baseline, logits, decision.cutoff_logit).tolist()
+    blank = Answer(
+        status="not_found", message="", input={}, input_score=0, approved_when=decision.approved_when
+    )
     answers = []
     for row, (score, reasons) in enumerate(zip(applicants.scores.tolist(), all_reasons, strict=True)):
         failed_policy, is_late = [rule.code for rule in decision.failed_policy(baseline[row])], were_late[row]
@@ -70,7 +74,7 @@ def advise(
         if are_in_doubt[row] and not failed_policy:
             warnings.append(AT_A_THRESHOLD)
         if row in plans:
-            plan, *alternatives = (wording.with_sentences(each, problem) for each in plans[row])
+            plan, *alternatives = plans[row]
             warnings += wording.sample_notices(samples[row])
             message = wording.plan_message(plan, problem, is_late, failed_policy)
             fields: dict[str, Any] = vars(plan) | {"message": message, "alternatives": alternatives}
@@ -80,19 +84,16 @@ def advise(
         else:
             fields = _failure(one := problem.take([row]), solution.lower_bounds[row], is_late)
             is_late = is_late or bool(one.clock.timed_out[0])
-        answers.append(
-            Answer(
-                input=applicants.rows[row],
-                input_score=score,
-                approved_when=decision.approved_when,
-                input_tier=decision.tier_of(score, baseline[row]),
-                failed_policy=failed_policy,
-                reasons=reasons,
-                timed_out=is_late,
-                warnings=warnings,
-                **fields,
-            )
-        )
+        fields |= {
+            "input": applicants.rows[row],
+            "input_score": score,
+            "input_tier": decision.tier_of(score, baseline[row]),
+            "failed_policy": failed_policy,
+            "reasons": reasons,
+            "timed_out": is_late,
+            "warnings": warnings,
+        }
+        answers.append(updated(blank, fields))
     return answers
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from core.features.feature import Row, Value
 
@@ -20,6 +20,15 @@ FILE_NO_LONGER_ACCEPTED = "file_no_longer_accepted"
 NO_COUNTEROFFER = "no_counteroffer"
 # A pull on the score below this, in log-odds, is rounding and no reason.
 LEAST_PULL = 1e-3
+
+T = TypeVar("T")
+
+
+def updated(value: T, fields: dict[str, object]) -> T:
+    """Do what `dataclasses.replace` does for a class of this module, in a fraction of its time."""
+    other = object.__new__(type(value))
+    object.__setattr__(other, "__dict__", vars(value) | fields)
+    return other
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.answers import Change, Plan
 from core.arrays import Array, Mask, differs
-from core.features.feature import Row
+from core.features.feature import FLOAT32_MAX, Row
 from core.features.schema import Schema
 from core.problem.evaluator import Evaluator
 from core.problem.problem import Problem
@@ -34,16 +34,17 @@ def verify(problem: Problem, applicants: Sequence[Row], proposed: Array) -> list
 
     is_listed = differs(points, problem.baseline) & ~schema.is_derived
     changes: list[list[Change]] = [[] for _ in rows]
-    by_itself = (points == problem.origin)[is_listed].tolist()
+    by_itself, is_follower = (points == problem.origin)[is_listed].tolist(), schema.is_follower.tolist()
     for (index, column), has_aged in zip(_places(is_listed), by_itself, strict=True):
         name = schema.names[column]
-        before, after, follows = applicants[index][name], rows[index][name], bool(schema.is_follower[column])
+        before, after, follows = applicants[index][name], rows[index][name], is_follower[column]
         changes[index].append(Change(name, before, after, "", None, has_aged, follows))
 
     # A plan that assumes a value which the lender has not seen is never robust, whatever its risk.
     is_robust = ((risks < problem.tau) | (problem.tau == 1)) & ~problem.supplies(points)
     plans: list[Plan | None] = []
-    for index, (own, cost) in enumerate(zip(changes, problem.cost(points).tolist(), strict=True)):
+    figures = zip(changes, scores.tolist(), risks.tolist(), problem.cost(points).tolist(), strict=True)
+    for index, (own, score, risk, cost) in enumerate(figures):
         # An applicant who is approved as they are needs no clearance.
         if not is_valid[index] or (own and not is_clear[index]):
             plans.append(None)
@@ -52,10 +53,10 @@ def verify(problem: Problem, applicants: Sequence[Row], proposed: Array) -> list
             status="already_approved" if not own else "robust" if is_robust[index] else "not_robust",
             counterfactual=rows[index],
             changes=own,
-            score=float(scores[index]),
-            risk=float(risks[index]),
+            score=score,
+            risk=risk,
             cost=cost,
-            tier=problem.decision.tier_of(scores[index], points[index]),
+            tier=problem.decision.tier_of(score, points[index]),
             months=None if problem.settings.months is None else int(problem.months[index]),
         )
         plans.append(plan)
@@ -86,7 +87,13 @@ def _as_received(
     rows, is_moved = [dict(applicant) for applicant in applicants], differs(proposed, baseline)
     for (index, column), position in zip(_places(is_moved), proposed[is_moved].tolist(), strict=True):
         rows[index][schema.names[column]] = schema.features[column].value(position)
-    return rows, np.array([schema.read(row)[0] for row in rows], dtype=float)
+    # A valid number is read as itself, so only rows with another kind of change are read again.
+    is_number = (np.abs(proposed) <= FLOAT32_MAX) & ~(schema.is_integer & (proposed != np.rint(proposed)))
+    is_read = (is_moved & (schema.has_levels | ~is_number)).any(1) | bool(schema.derivations)
+    points = np.where(is_moved, proposed, baseline)
+    for index in np.flatnonzero(is_read).tolist():
+        points[index] = schema.read(rows[index])[0]
+    return rows, points
 
 
 def _places(mask: Mask) -> "zip[tuple[int, int]]":

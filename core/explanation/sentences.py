@@ -56,7 +56,7 @@ class Sentences:
             return said
         if change.before is None:
             return self._change["supply"].format(label=terms.label)
-        if switch := self.switch(change, plan):
+        if self._groups and (switch := self.switch(change, plan)):
             old, new = (self.terms(each.feature).label for each in switch)
             return self._change["switched" if change is switch[0] else "switch"].format(old=old, new=new)
         if terms.is_level:

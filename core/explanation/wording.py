@@ -1,12 +1,11 @@
 """The words of an answer: its message and warnings for the lender, and its sentences for the applicant."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from core.answers import UNREVIEWED_FEATURE, Change, Notice, Plan, Reason
+from core.answers import UNREVIEWED_FEATURE, Notice, Plan, Reason, updated
 from core.arrays import Mask
 from core.explanation.sentences import sentences_for
 from core.features.feature import Row
@@ -41,18 +40,20 @@ NO_REFERENCE = Notice(
 )
 
 
-def with_sentences(plan: Plan, problem: Problem) -> Plan:
-    sentences = sentences_for(problem.schema, problem.settings.language)
-    changes = [
-        Change(**{**vars(change), "text": sentences.change(change, plan.changes, plan.months)})
-        for change in plan.changes
-    ]
-    return Plan(**{**vars(plan), "changes": changes})
+def with_sentences(plans: Mapping[int, Sequence[Plan]], problem: Problem) -> dict[int, list[Plan]]:
+    """Return each row's plans with a sentence for each change."""
+    say = sentences_for(problem.schema, problem.settings.language).change
+
+    def worded(plan: Plan) -> Plan:
+        changes, months = plan.changes, plan.months
+        return updated(plan, {"changes": [updated(c, {"text": say(c, changes, months)}) for c in changes]})
+
+    return {row: list(map(worded, own)) for row, own in plans.items()}
 
 
 def with_texts(reasons: Sequence[Reason], row: Row, problem: Problem) -> list[Reason]:
     sentences = sentences_for(problem.schema, problem.settings.language)
-    return [replace(reason, text=sentences.reason(reason, row)) for reason in reasons]
+    return [updated(reason, {"text": sentences.reason(reason, row)}) for reason in reasons]
 
 
 def review_notices(schema: Schema, plans: Sequence[Plan], reasons: Sequence[Reason]) -> list[Notice]:

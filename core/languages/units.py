@@ -11,6 +11,8 @@ from core.languages.catalog import Catalog
 
 PERCENTAGES = ("percent", "share")
 DURATIONS = ("months", "years")
+# For each count of digits, the format of a small number, and the size up to which it needs no exponent.
+PLAIN_FORMS = [(f"%.{digits}g", 10.0 ** (digits - 2)) for digits in range(18)]
 
 
 def is_currency(unit: str) -> bool:
@@ -51,10 +53,11 @@ class NumberFormat:
 
     def plainly(self, number: float, digits: int) -> str | None:
         """The number to so many digits, or None where it needs a `Decimal`, which is much slower."""
-        if not (self._is_plain and (number == 0 or 1e-4 <= abs(number) < 10 ** (digits - 2))):
+        size, (form, limit) = abs(number), PLAIN_FORMS[digits]
+        if not (self._is_plain and (1e-4 <= size < limit or size == 0)):
             return None
-        before, after = self._affixes[int(number < 0)]
-        text = f"{abs(number):,.{digits}g}"
+        before, after = self._affixes[1 if number < 0 else 0]
+        text = form % size if size < 999 else f"{size:,.{digits}g}"
         return before + (text.translate(self._separators) if self._separators else text) + after
 
     def difference(self, number: Decimal) -> str:
