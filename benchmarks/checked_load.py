@@ -167,8 +167,8 @@ class Client:
     records: list[str] = field(default_factory=list)
 
     def ask(self) -> None:
-        """Send four requests: one for advice, two for a risk, and one for a record."""
-        for ask in (self._ask_for_advice, self._ask_for_risk, self._read_a_record, self._ask_for_risk):
+        """Send eight requests: one for advice, five for a risk, and two for a record."""
+        for ask in (self._ask_for_advice, *[self._ask_for_risk] * 5, *[self._read_a_record] * 2):
             if (is_right := ask()) is not None:
                 self.caller.judge(is_right)
 

@@ -3,10 +3,10 @@
     python -m benchmarks.faults --requests 250000
 
 It starts its own Postgres, PgBouncer and Redis, two replicas of the service, and a `trex worker`. Clients ask
-for advice and risks, issue and read letters, and enter returns and outcomes. Each round starts a batch and
-goes through all the faults, and each fault meets a mailing. At the end, the tables and the model's results
-are compared with the clients' own ledger. It exits with 1 on a wrong answer, a lost or doubled record, a
-hang, a false readiness, an unexpected status, or memory that grew by more than a tenth.
+for advice and risks, issue and read letters, and enter returns and outcomes. Each round goes through all the
+faults, and each fault meets a batch and a mailing. At the end, the tables and the model's results are
+compared with the clients' own ledger. It exits with 1 on a wrong answer, a lost or doubled record, a hang,
+a false readiness, an unexpected status, or memory that grew by more than a tenth.
 """
 
 import argparse
@@ -28,6 +28,7 @@ import httpx
 import psutil
 import psycopg
 
+from app.jobs.processes import NICENESS
 from benchmarks.checked_letters import MODEL_ID, Desk, Mailing, register_cards
 from benchmarks.checked_load import HANG_SECONDS, Batch, Caller, Client, Truth
 from benchmarks.ledger import Ledger
@@ -37,8 +38,10 @@ from core.warming import warm_up
 DOWN_SECONDS, FROZEN_SECONDS, CALM_SECONDS = 1, 7, 1
 MAX_GROWTH = 0.1
 # The run has so many requests for each row of a batch, and for each row of a mailing.
-REQUESTS_PER_ROW, REQUESTS_PER_MAILED_ROW = 50, 3000
-# A client takes an applicant from letter to return after so many turns of four other requests.
+REQUESTS_PER_ROW, REQUESTS_PER_MAILED_ROW = 500, 3500
+# Jobs start up to so long before a fault, which therefore meets them at any stage.
+MOST_HEAD_START_SECONDS = 3
+# A client takes an applicant from letter to return after so many turns of eight other requests.
 TURNS_PER_APPLICANT = 12
 FAILURES = ("wrong", "lost", "doubled", "hung", "falsely ready", "unexpected")
 
@@ -140,7 +143,9 @@ def _trex(command: str, database: Server, redis: Server, folder: Path) -> Server
     program = [sys.executable, "-m", "app", command]
     if command == "worker":
         return Server("", program, lambda: "Ready for jobs" in log.read_text(), variables=variables, log=log)
-    return Server(url, [*program, "--port", str(port)], lambda: is_ready(url), variables=variables, log=log)
+    # Jobs run at a low priority, and would starve here if the replicas' were any higher.
+    program = ["nice", "-n", str(NICENESS), *program, "--port", str(port)]
+    return Server(url, program, lambda: is_ready(url), variables=variables, log=log)
 
 
 class Load:
@@ -182,20 +187,23 @@ class Load:
         return tables + self.ledger.compare_results(self.operator.fetch(f"/v1/models/{MODEL_ID}/results"))
 
 
-def wreak(site: Deployment, load: Load, requests: int, marks: Iterator[float]) -> list[Batch | Mailing]:
-    """Each fault once, at the next mark. Both replicas must be ready again after it. Returns the jobs."""
-    batch, mailings = Batch(load.operator, load.truth, load.ledger, max(1, requests // REQUESTS_PER_ROW)), []
+def wreak(site: Deployment, load: Load, requests: int, marks: Iterator[float]) -> Iterator[Batch | Mailing]:
+    """Each fault once, at the next mark. Both replicas must be ready again after it. Yields the jobs."""
     for name, (fault, seconds) in site.faults().items():
-        size = max(1, requests // REQUESTS_PER_MAILED_ROW)
-        mailings.append(mailing := Mailing(load.operator, load.ledger, random.Random(name), size))
-        load.await_answers(next(marks))
-        site.outcomes.update({name: 1, "faults during a batch": int(not batch.look()["ended_at"])})
+        chance = random.Random(mark := next(marks))
+        yield (
+            mailing := Mailing(load.operator, load.ledger, chance, 1 + requests // REQUESTS_PER_MAILED_ROW)
+        )
+        load.await_answers(mark)
         mailing.start()
+        yield (batch := Batch(load.operator, load.truth, load.ledger, 1 + requests // REQUESTS_PER_ROW))
+        time.sleep(chance.uniform(0, MOST_HEAD_START_SECONDS))
+        site.outcomes[name] += 1
+        site.outcomes["faults during a batch"] += not batch.look()["ended_at"]
         site.outcomes["faults during a mailing"] += not mailing.has_ended()
         with fault():
             time.sleep(seconds)
         site.await_readiness()
-    return [batch, *mailings]
 
 
 def run(requests: int, rounds: int, client_count: int) -> bool:
@@ -232,7 +240,7 @@ def report(outcomes: Counter[str], slowest: float, before: int, after: int) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--requests", type=int, default=250_000, help="the least to answer, retries apart")
-    parser.add_argument("--rounds", type=int, default=3, help="each has one batch, and every fault once")
+    parser.add_argument("--rounds", type=int, default=3, help="each has every fault once")
     parser.add_argument("--clients", type=int, default=32)
     options = parser.parse_args()
     # On a first run, compiling the searches would otherwise look like a request that hangs.
