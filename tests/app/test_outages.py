@@ -27,6 +27,7 @@ from model_store.files import read_file
 from model_store.migrate import migrate
 from model_store.storage import Storage
 from tests.app.harness import eventually, ok, refused, running_service
+from tests.app.threaded import threaded_service
 
 pytestmark = pytest.mark.skipif(not postgres_folder(), reason="Postgres' initdb is not installed")
 
@@ -128,7 +129,7 @@ def test_through_pgbouncer_no_request_fails_and_none_waits_for_a_frozen_server(p
     url = new_database(postgres, "pooled")
     with (
         own_pgbouncer(postgres) as pooler,
-        running_service(tmp_path, database_url=url.replace(host_of(postgres), host_of(pooler))) as service,
+        threaded_service(tmp_path, database_url=url.replace(host_of(postgres), host_of(pooler))) as service,
         ThreadPoolExecutor(8) as threads,
     ):
         service.register(id="demo", defaults={"sigma": 0.02, "tau": 1})

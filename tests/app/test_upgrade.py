@@ -6,6 +6,7 @@ import io
 import json
 import re
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -14,15 +15,19 @@ from alembic.migration import MigrationContext
 from app.demo import lender
 from app.pool.workspace import Workspace
 from app.resources import run_job_step
+from core.answers import ENGINE_VERSION
 from model_store.database import Database
 from model_store.tables import metadata
-from tests.app.harness import eventually, ok, running_service
+from tests.app.harness import eventually, ok
 from tests.app.releases import SNAPSHOTS, engine_of, restore
+from tests.app.snapshots.exchanges import body_of
 from tests.app.snapshots.worker import LEASE_SECONDS, silent_broker
+from tests.app.threaded import threaded_service
 from tests.storage import ENGINES, empty_database
 
 # What records say about today's promises. An upgrade of the engine changes it.
 STANDING = ("current", "variant", "backs_default")
+DECIDED = ("letter_id", "decision", "followed", "score_now", "score_then", "remaining_months", "decided_by")
 LENDERS_WORDS = r"Thank you|Call us|Write to us|Grüße|card debt|Kartenschulden|too many late|zu oft verspätet"
 
 
@@ -42,7 +47,7 @@ def upgraded(snapshot, tmp_path_factory):
     folder = tmp_path_factory.mktemp("upgraded")
     with empty_database(engine_of(snapshot), folder) as url, silent_broker() as broker:
         restore(url, snapshot.read_text())
-        with running_service(folder, database_url=url, broker_url=broker, api_key="snapshot") as service:
+        with threaded_service(folder, database_url=url, broker_url=broker, api_key="snapshot") as service:
             yield service
 
 
@@ -63,8 +68,10 @@ def work(upgraded, exchanges):
         workspace = Workspace(database, "cpu")
 
         def run():
-            while run_job_step(workspace, LEASE_SECONDS):
-                pass
+            # Refining a calibration's curve is most of the work, and reads nothing that a release stored.
+            with patch("core.calibration.grid.MAX_TAUS", 0):
+                while run_job_step(workspace, LEASE_SECONDS):
+                    pass
 
         yield run
 
@@ -117,6 +124,20 @@ def test_advice_reads_back_byte_for_byte(exchanges):
         assert new.content == old["body"].encode()
 
 
+def test_letters_and_returns_read_back_byte_for_byte(exchanges):
+    for old, new in asked_again(exchanges, "documents"):
+        assert body_of(new) == old["body"], old["request"]
+
+
+def test_a_return_after_an_old_letter_is_decided_as_it_was(exchanges):
+    for old, new in asked_again(exchanges, "returns"):
+        then, now = (
+            [answer[name] for name in DECIDED] + [each["code"] for each in answer["warnings"]]
+            for answer in (json.loads(old["body"]), new.json())
+        )
+        assert now == then
+
+
 def test_other_records_keep_every_field(exchanges):
     for old, new in asked_again(exchanges, "records"):
         then, now = (list(map(without_standing, parse(old["type"], t))) for t in (old["body"], new.text))
@@ -157,6 +178,9 @@ def test_what_was_refused_has_the_same_code(exchanges):
 def test_a_calibration_keeps_its_tau_and_promises_again_once_it_is_renewed(upgraded, exchanges, work):
     for old, meanwhile in asked_again(exchanges, "promises"):
         then, meanwhile = json.loads(old["body"]), meanwhile.json()
+        if then["engine_version"] == ENGINE_VERSION:
+            assert as_far_as(meanwhile["promise"], then["promise"]) == then["promise"] is not None
+            continue
         assert (meanwhile["promise"], meanwhile["settings"]["tau"]) == (None, then["settings"]["tau"])
         assert {"calibration_outdated", "promise_pending"} & {each["code"] for each in meanwhile["warnings"]}
 
@@ -186,7 +210,7 @@ def finished(upgraded, released, work):
     def of_kind(kind):
         if not (jobs := [job for job in released["unfinished_jobs"] if job["outcome"]["kind"] == kind]):
             pytest.skip(f"This release had no {kind} jobs.")
-        assert {job["stage"] for job in jobs} == {"queued", "half done", "finishing"}
+        assert {job["stage"] for job in jobs} >= {"queued", "half done", "finishing"}
         for job in jobs:
             ended = ok(upgraded.get(job["url"]))
             assert ended["status"] == "succeeded" and ended["done"] == ended["total"], (job["stage"], ended)
@@ -227,10 +251,21 @@ def test_unfinished_trainings_register_their_networks(upgraded, finished):
         assert {variant["name"] for variant in variants} == {"base", *then["result"]["variants"]}
 
 
-def test_unfinished_refits_add_their_variants(upgraded, finished):
+def test_unfinished_refits_add_their_variants_and_replay_the_same_dates(upgraded, finished):
     for _, now, then in finished("refit"):
         variants = ok(upgraded.get(f"/v1/models/{now['model_id']}/variants"))["items"]
         assert {variant["name"] for variant in variants} == {"base", *then["result"]["variants"]}
+        dates = ([replay["date"] for replay in job["result"].get("backtest") or ()] for job in (now, then))
+        assert next(dates) == next(dates)
+
+
+def test_unfinished_mailings_issue_each_letter_once(upgraded, finished):
+    for url, now, then in finished("mailing"):
+        assert as_far_as(now["result"], then["result"]) == then["result"]
+        for row in parse("jsonl", upgraded.get(f"{url}/rows").text):
+            if row["reference"]:
+                listed = ok(upgraded.get("/v1/letters", params={"reference": row["reference"]}))["items"]
+                assert [each["id"] for each in listed] == [row["letter_id"]] * bool(row["letter_id"])
 
 
 def test_unfinished_reports_count_the_same_applicants(finished):

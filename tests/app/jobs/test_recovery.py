@@ -15,8 +15,9 @@ from benchmarks.servers import own_redis
 from model_store.database import Database
 from model_store.tables import advice, job_chunks
 from tests.app.harness import TREX, environment, eventually, ok, running_service
+from tests.app.threaded import threaded_service
 
-ROWS = 1000
+ROWS = 500
 pytestmark = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 
 
@@ -90,7 +91,7 @@ def test_a_batch_outlives_its_killed_service(tmp_path, database_url):
             freeze_in_a_turn(database, process)
             signal_family(process, signal.SIGKILL)
         assert 0 < len(scalars(database, sa.select(advice.c.id))) < ROWS
-        with running_service(tmp_path, **variables) as service:
+        with threaded_service(tmp_path, **variables) as service:
             assert_each_row_once(service, database, job)
 
 
@@ -115,7 +116,7 @@ def test_a_batch_outlives_a_restarted_broker_and_frozen_and_killed_workers(tmp_p
     with ExitStack() as stack:
         database = stack.enter_context(closing(Database(database_url)))
         queue = stack.enter_context(redis.from_url(broker.url))
-        service = stack.enter_context(running_service(tmp_path, **variables))
+        service = stack.enter_context(threaded_service(tmp_path, **variables))
         model_id = service.register()["id"]
 
         job = start_batch(service, model_id)

@@ -8,6 +8,7 @@ VERSION-REVISION-interface.json the commands, the variables and the names in `co
 import gzip
 import json
 import os
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -19,8 +20,10 @@ import sqlalchemy as sa
 
 from app.api import create_api
 from model_store.database import Database
+from model_store.tables import metadata
 from tests.app.harness import ok, running_service
-from tests.app.snapshots import contents, interface
+from tests.app.snapshots import contents, declines, interface
+from tests.app.snapshots.exchanges import body_of
 from tests.app.snapshots.worker import ManualWorker, silent_broker
 from tests.storage import ENGINES, empty_database
 
@@ -50,7 +53,16 @@ def dump(url):
 def exchange(service, request):
     response = service.request(**request)
     media_type = response.headers.get("content-type", "")
-    return {"request": request, "status": response.status_code, "type": media_type, "body": response.text}
+    return {"request": request, "status": response.status_code, "type": media_type, "body": body_of(response)}
+
+
+def require_complete(script, answers):
+    """Every table has rows, and only the requests that were meant to be refused were."""
+    filled = set(re.findall(r'^INSERT INTO (?:public\.|")(\w+)', script, re.MULTILINE))
+    assert not (empty := metadata.tables.keys() - filled), f"Give `contents` some rows for {empty}."
+    for name, group in answers.items():
+        for each in group:
+            assert (each["status"] >= 400) == (name == "refusals"), each
 
 
 def save_database(engine, folder):
@@ -59,11 +71,16 @@ def save_database(engine, folder):
             worker = ManualWorker(database)
             requests = contents.store_records(service, worker)
             jobs = contents.leave_jobs_unfinished(service, worker)
+            # Replays last a day and commitments some months, and the snapshot has to last longer.
+            for lasting in (
+                "UPDATE replays SET expires_at = '2999-01-01 00:00:00.000000'",
+                "UPDATE letters SET honored_until = '2999-01-01' WHERE honored_until IS NOT NULL",
+            ):
+                database.write(sa.Connection.exec_driver_sql, lasting)
             answers = {name: [exchange(service, each) for each in group] for name, group in requests.items()}
-            # Replays last a day, and the snapshot has to last longer.
-            lasting = "UPDATE replays SET expires_at = '2999-01-01 00:00:00.000000'"
-            database.write(sa.Connection.exec_driver_sql, lasting)
             script = dump(url)
+            answers["returns"] = [exchange(service, each) for each in declines.later_returns()]
+            require_complete(script, answers)
             worker.finish_all()
             answers["unfinished_jobs"] = [job | {"outcome": ok(service.get(job["url"]))} for job in jobs]
         assert all(job["outcome"]["status"] == "succeeded" for job in answers["unfinished_jobs"])

@@ -9,14 +9,14 @@ from skl2onnx import to_onnx
 from sklearn.ensemble import GradientBoostingClassifier
 
 from app.demo import lender
-from tests.app import boosted
+from tests.app import boosted, notices
 from tests.app.harness import TREX, environment, ok
+from tests.app.snapshots import declines
+from tests.app.snapshots.exchanges import ROUTES, get, post, start
 from tests.app.trainings.loans import as_csv, loans
 
 DEFAULTS = {"samples": 100, "sigma": 0.02, "tau": 0.4, "constraints": {"card_use": {"min": 10}}}
 TRAINING = {"label": "default", "favorable_class": "0", "hidden": [4], "epochs": 4, "batch_size": 16}
-ROUTES = {"batch": "batches", "audit": "audits", "calibration": "calibrations", "training": "trainings"}
-ROUTES |= {"refit": "refits", "report": "reports"}
 REFIT = {"label": "defaulted", "favorable_value": 0, "variants": 4}
 CARD = b"""feature,bin,points
 base,,500
@@ -28,14 +28,6 @@ home,*,5
 """
 CARD_HOLDER = {"debt": 12_000, "home": "rent", "late": 0}
 APPROVED = lender.APPLICANT | {"income": 150_000, "card_use": 10}
-
-
-def get(url, **more):
-    return {"method": "GET", "url": url, **more}
-
-
-def post(url, body, **more):
-    return {"method": "POST", "url": url, "json": body, **more}
 
 
 def store_records(service, worker):
@@ -58,12 +50,14 @@ def store_records(service, worker):
     jobs |= _keep_a_promise(service, worker)
     kept = post("/v1/counterfactuals", {"model_id": "boosted", "input": boosted.APPLICANT, "store": False})
 
-    audit = _start(service, "audit", model_id="cards", variant="retrain-1")
-    strict = _start(service, "audit", model_id="trees", variant="base", advice_model_id="cards")
+    audit = start(service, "audit", model_id="cards", variant="retrain-1")
+    strict = start(service, "audit", model_id="trees", variant="base", advice_model_id="cards")
     worker.finish_all()
     gate = {"audit_id": audit.rpartition("/")[2], "min_validity": 0.1}
     ok(service.post("/v1/models/mortgages/variants/retrain-1/promote", json={}))
     ok(service.delete("/v1/counterfactuals?reference=erased"), 204)
+
+    more = declines.store_declines(service, worker, web)
 
     advice = ok(service.get("/v1/counterfactuals?limit=100"))["items"]
     models = ["cards", "trees", "mortgages", "loans", "scorecard", "boosted"]
@@ -73,7 +67,7 @@ def store_records(service, worker):
     urls += [*jobs.values(), audit, strict, "/v1/counterfactuals?reference=A-1"]
     with_rows = (jobs["batch"], jobs["unstored batch"], strict)
     urls += [f"{job}/rows?format={form}" for job in with_rows for form in ("jsonl", "csv")]
-    return {
+    groups = {
         "advice": [get(f"/v1/counterfactuals/{record['id']}") for record in advice],
         "records": [*map(get, urls), get("/v1/counterfactuals", headers=web)],
         "replays": replays,
@@ -98,6 +92,7 @@ def store_records(service, worker):
             {"method": "DELETE", "url": "/v1/models/cards/variants/base"},
         ],
     }
+    return groups | {name: [*groups.get(name, ()), *requests] for name, requests in more.items()}
 
 
 def leave_jobs_unfinished(service, worker):
@@ -108,9 +103,17 @@ def leave_jobs_unfinished(service, worker):
     for seed in (1, 2):
         _add_variant(service, "queued", seed)
     grown = {"model_id": "grown", "file_id": past_loans, **TRAINING}
-    _start(service, "training", **grown)
+    start(service, "training", **grown)
     worker.finish_all()
-    plans = [("training", "queued", grown | {"add_variants": True, "variants": 1})]
+    notices.register(service, id="mailed")
+    tables = [declines.DECLINES.replace(b"M-", b"U%d-" % number) for number in range(3)]
+    batches = [declines.batch_of(service, worker, each, "mailed") for each in tables]
+    plans = [
+        ("training", "queued", grown | {"add_variants": True, "variants": 1}),
+        ("refit", "replaying", declines.dated_refit(service, "replayed")),
+        # This table was mailed before, so a later version has to recognize its letters.
+        ("mailing", "queued", {"batch_id": declines.batch_of(service, worker, declines.DECLINES)}),
+    ]
     for number, stage in enumerate(("queued", "half done", "finishing")):
         training = {"file_id": past_loans, "variants": 1, **TRAINING}
         plans += [
@@ -124,12 +127,13 @@ def leave_jobs_unfinished(service, worker):
             ("training", stage, {"model_id": f"trained-{number}", **training}),
             ("refit", stage, {"model_id": f"refitted-{number}", "file_id": outcomes, **REFIT}),
             ("report", stage, {"model_id": "queued", "file_id": table, "groups": ["late_payments"]}),
+            ("mailing", stage, {"batch_id": batches[number]}),
         ]
         boosted.register(service, boosted.train(), id=f"refitted-{number}")
     plans.append(("training", "half done", grown | {"model_id": "recourse", "objective": "counterfactual"}))
     jobs = []
     for kind, stage, body in plans:
-        url = _start(service, kind, **body)
+        url = start(service, kind, **body)
         worker.advance(url.rpartition("/")[2], stage)
         jobs.append({"url": url, "stage": stage})
     worker.resume_all()
@@ -210,6 +214,7 @@ def _revise_a_scorecard(service):
     debt |= {"label": "card debt", "unit": "USD", "translations": {"de": {"label": "Kartenschulden"}}}
     home = {"name": "home", "kind": "category", "values": ["own", "rent"], "change": "none"}
     late = {"name": "late", "kind": "integer", "min": 0, "max": 5, "model_input": False}
+    late |= {"label": "missed payments", "translations": {"de": {"label": "Zahlungsverzüge"}}}
     rule = {"code": "P1", "text": "You have too many late payments.", "require": {"late": {"max": 2}}}
     definition = {
         "cutoff": 540,
@@ -239,10 +244,10 @@ def _keep_a_promise(service, worker):
     """Refit a LightGBM model with a default promise, and report on it. Returns the two jobs' URLs."""
     boosted.register(service, boosted.train(), id="boosted")
     loans = {"model_id": "boosted", "file_id": service.upload(_outcomes_csv())}
-    jobs = {"refit": _start(service, "refit", **loans, **REFIT, promise=0.5)}
+    jobs = {"refit": start(service, "refit", **loans, **REFIT, promise=0.5)}
     worker.finish_all()
     assert service.explain("boosted", boosted.APPLICANT)["promise"], service.get(jobs["refit"]).text
-    jobs["report"] = _start(service, "report", **loans, groups=["late"], sample=30)
+    jobs["report"] = start(service, "report", **loans, groups=["late"], sample=30)
     worker.finish_all()
     assert ok(service.get(jobs["report"]))["status"] == "succeeded"
     return jobs
@@ -255,21 +260,17 @@ def _applicants_csv(count):
     return "\n".join([f"{header},application", *(f"{row},B-{n}" for n, row in enumerate(rows))]).encode()
 
 
-def _start(service, kind, **body):
-    return f"/v1/{ROUTES[kind]}/{ok(service.post(f'/v1/{ROUTES[kind]}', json=body), 202)['id']}"
-
-
 def _run_jobs(service, worker, table):
     """Run a job of each kind to its end, one that fails and one that is cancelled. Returns their URLs."""
     batch = {"model_id": "cards", "file_id": service.upload(_applicants_csv(8))}
     past_loans = service.upload(as_csv(loans(120)))
     jobs = {
-        "batch": _start(service, "batch", **batch, reference_column="application"),
-        "unstored batch": _start(service, "batch", **batch, store=False),
-        "calibration": _start(service, "calibration", model_id="cards", file_id=table, applicants=20),
-        "training": _start(service, "training", model_id="loans", file_id=past_loans, variants=1, **TRAINING),
-        "failed": _start(service, "batch", model_id="cards", file_id=past_loans),
-        "cancelled": _start(service, "batch", **batch),
+        "batch": start(service, "batch", **batch, reference_column="application"),
+        "unstored batch": start(service, "batch", **batch, store=False),
+        "calibration": start(service, "calibration", model_id="cards", file_id=table, applicants=20),
+        "training": start(service, "training", model_id="loans", file_id=past_loans, variants=1, **TRAINING),
+        "failed": start(service, "batch", model_id="cards", file_id=past_loans),
+        "cancelled": start(service, "batch", **batch),
     }
     ok(service.post(f"/v1/jobs/{jobs['cancelled'].rpartition('/')[2]}/cancel"))
     worker.finish_all()

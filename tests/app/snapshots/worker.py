@@ -36,6 +36,7 @@ class ManualWorker:
         reached = {
             "queued": lambda job: True,
             "half done": lambda job: job.step == "run" and job.done > 0,
+            "replaying": lambda job: self._has_chunk_with(job.id, b'"replaying":{', b'"promise":{'),
             "finishing": lambda job: job.step == "finish",
         }[stage]
         while not reached(self._database.read(lambda c: c.execute(jobs.select().filter_by(id=job_id)).one())):
@@ -48,6 +49,11 @@ class ManualWorker:
     def resume_all(self):
         self._free_chunks_at(0)
 
+    def _has_chunk_with(self, job_id, *parts):
+        query = sa.select(job_chunks.c.content).filter_by(job_id=job_id)
+        contents = self._database.read(lambda connection: connection.scalars(query).all())
+        return any(all(part in content for part in parts) for content in contents)
+
     def _free_chunks_at(self, seconds):
         self._database.write(sa.Connection.execute, job_chunks.update().values(free_at=seconds))
 
@@ -56,6 +62,7 @@ class ManualWorker:
         with (
             patch("app.jobs.steps.STEP_SECONDS", 0),
             patch("app.audits.tasks.MOST_RECORDS", 5),
+            patch("app.mailings.tasks.CHUNK_ROWS", 2),
             patch("core.training.training._CPU_OPERATIONS", 1),
         ):
             return run_job_step(self._workspace, LEASE_SECONDS)
