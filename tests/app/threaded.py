@@ -6,8 +6,8 @@ from unittest.mock import patch
 
 from anyio.from_thread import start_blocking_portal
 
+from app.cli.starting import serving
 from app.config import Config
-from app.server import run_service
 from tests.app.harness import Service, environment
 
 
@@ -24,7 +24,7 @@ def threaded_service(folder, **variables):
     with (
         patch.dict(os.environ),
         start_blocking_portal() as portal,
-        portal.wrap_async_context_manager(run_service(config, "127.0.0.1", 0)) as running,
+        portal.wrap_async_context_manager(serving(config, "127.0.0.1", 0, with_demo=False)) as running,
         Service(running.url, None, None, variables) as service,
     ):
         yield service
