@@ -4,19 +4,19 @@ import base64
 import hashlib
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
 class PrintablePage:
     """The templates `NAME.html` and `NAME.css` of a package. Whatever is filled in is escaped.
 
     By its content security `policy`, the page may use its own style sheet, and images that are inside it if
-    it `has_images`. The template carries that policy too, for when the page is saved.
+    it `has_images`. The template extends `page.html`, which carries that policy too, for when it is saved.
     """
 
     def __init__(self, package: str, name: str, *, has_images: bool = False) -> None:
         templates = Environment(
-            loader=PackageLoader(package),
+            loader=ChoiceLoader([PackageLoader(package), PackageLoader("app.http")]),
             autoescape=True,
             undefined=StrictUndefined,
             trim_blocks=True,
