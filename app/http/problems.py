@@ -62,6 +62,9 @@ class ProblemDetails(BaseModel, title="Problem"):
     detail: str = Field(description="What went wrong and what to do.")
     errors: list[FieldError] = []
     holds: list[Hold] = Field([], description="With the code `letter_held`, each cause and what to do.")
+    releasable: bool | None = Field(
+        None, description="With the code `letter_held`, whether all holds are ones that a `release` lifts."
+    )
 
 
 class Refusal(HTTPException):
@@ -118,9 +121,10 @@ def problem(
         detail=detail,
         errors=errors,
         holds=[*holds],
+        releasable=all(hold.is_matter_of_judgment for hold in holds),
     )
     retry = {"Retry-After": "1"} if status in RETRYABLE else {}
-    content = body.model_dump_json(exclude=None if holds else {"holds"})
+    content = body.model_dump_json(exclude=None if holds else {"holds", "releasable"})
     return Response(content, status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
 

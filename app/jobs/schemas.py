@@ -13,6 +13,7 @@ class Job(BaseModel):
     id: str
     kind: str = Field(description="Such as `batch`. New kinds may be added.")
     model_id: str
+    file_id: str | None = Field(None, description="The table of a batch, calibration, report or training.")
     file_name: str | None = Field(None, description="The name under which its file was uploaded, if any.")
     status: Status
     done: int
@@ -25,7 +26,8 @@ class Job(BaseModel):
 
     @classmethod
     def of(cls, job: StoredJob) -> Self:
-        return cls.model_validate({**vars(job), "result": json.loads(job.result or "null")})
+        result, file_id = json.loads(job.result or "null"), json.loads(job.params).get("file_id")
+        return cls.model_validate({**vars(job), "result": result, "file_id": file_id})
 
 
 class JobPage(BaseModel):

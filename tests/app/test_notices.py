@@ -224,7 +224,9 @@ def test_a_manager_releases_a_matter_of_judgment_and_that_is_logged(deployed_ser
     model_id = register(service, features=[debt | {"reviewed": False}, income, defaults])
     with service.with_new_key("web") as web, service.with_new_key("branch") as branch:
         answer = web.explain(model_id, DECLINED)
-        assert holds_of(issue(web, answer)) == ["unreviewed_feature"]
+        assert holds_of(held := issue(web, answer)) == ["unreviewed_feature"] and held.json()["releasable"]
+        approved = web.explain(model_id, DECLINED | {"debt": 0})
+        assert refused(issue(web, approved), 409)["releasable"] is False
         refused(issue(web, answer, release=release), 403)
         refused(issue(branch, answer), 404)
         letter = ok(issue(service, answer, release=release), 201)
