@@ -15,9 +15,9 @@ export const forgetKey = () => sessionStorage.removeItem(KEY);
 
 /** An error of the API, with its `status`, `code`, `errors` and `holds`. The message is its `detail`. */
 export class Problem extends Error {
-  constructor({ detail, status, code, errors = [], holds = [] }) {
+  constructor({ detail, status, code, errors = [], holds = [], releasable = false }) {
     super(detail);
-    Object.assign(this, { status, code, errors, holds });
+    Object.assign(this, { status, code, errors, holds, releasable });
   }
 }
 
@@ -88,6 +88,10 @@ export async function upload(file) {
   const path = `files?${new URLSearchParams({ name: file.name.replace(/\p{Cc}/gu, " ") })}`;
   return (await send(path, { method: "POST", body: file }, file.size / SLOWEST_UPLOAD_BYTES_PER_MS)).id;
 }
+
+/** Delete a stored file, unless it is gone already. */
+export const discard = (fileId) =>
+  change("DELETE", `files/${fileId}`).catch((error) => error.status === 404 || Promise.reject(error));
 
 /** The items of every page of a list. */
 export async function getAll(path, query = {}) {

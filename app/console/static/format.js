@@ -67,7 +67,8 @@ export const signed = (number, unit) => `${number < 0 ? "−" : "+"}${difference
 
 export function valueOf(feature, value) {
   if (value === null) return "missing";
-  const isAmount = typeof value === "number" && !feature.values && !feature.special_values?.includes(value);
+  const hasAmounts = !feature.values || feature.unit;
+  const isAmount = typeof value === "number" && hasAmounts && !feature.special_values?.includes(value);
   return own(feature.value_labels, value) ?? (isAmount ? withUnit(value, feature.unit) : String(value));
 }
 

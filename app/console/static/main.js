@@ -2,7 +2,7 @@
 // A view is an async function of `{model, models, query, signal, mayManage}` that gives its elements.
 
 import { addressOf, currentAddress, go, reload, takeNews } from "./address.js";
-import { forgetKey, getAll, hasKey, mayManage } from "./api.js";
+import { forgetKey, getAll, hasKey } from "./api.js";
 import { applicantView } from "./applicants/history.js";
 import { applicantsView } from "./applicants/view.js";
 import { calibrationView } from "./calibration/view.js";
@@ -24,6 +24,7 @@ import { revisionView } from "./models/revisions.js";
 import { modelsView } from "./models/view.js";
 import { promiseView } from "./promise/view.js";
 import { resultsView } from "./results/view.js";
+import { linkIfOpen, loadScope, mayOpen } from "./access.js";
 import { empty, failure, field, note, select } from "./widgets.js";
 
 const TABS = ["applicants", "explain", "letters", "results", "promise", "models", "jobs"];
@@ -48,7 +49,6 @@ const VIEWS = new Map([
   ["audit", [auditView, "jobs"]],
   ["report", [reportView, "jobs"]],
 ]);
-const FOR_MANAGERS = new Set("letters wording mailing results add edit jobs audit report".split(" "));
 
 const [main, nav, session] = ["main", "nav", ".session"].map((selector) => document.querySelector(selector));
 let visit = new AbortController();
@@ -73,14 +73,13 @@ async function show() {
 
 async function load(name, query, signal) {
   const stored = await getAll("models");
-  const [isManager] = await Promise.all([mayManage(), loadMeanings()]);
+  const [isManager] = await Promise.all([loadScope(), loadMeanings()]);
   signal.throwIfAborted();
   const models = stored.map(wordedModel);
   const model = query.model ? models.find(({ id }) => id === query.model) : models[0];
   const [view, tab] = VIEWS.get(name);
-  const isOpen = (each) => isManager || !FOR_MANAGERS.has(each);
-  showMasthead(TABS.filter(isOpen), tab, models, model);
-  if (!isOpen(name))
+  showMasthead(TABS.filter(mayOpen), tab, models, model);
+  if (!mayOpen(name))
     return empty(
       "This view needs a manage key",
       note("Your key can advise applicants and issue their letters."),
@@ -124,7 +123,7 @@ function noModels() {
   return empty(
     "No models yet",
     note("Start with a model's file and a table of past applicants."),
-    h("a.button.primary", { href: addressOf("add") }, "Add a model"),
+    linkIfOpen("add", {}, "Add a model", "a.button.primary"),
   );
 }
 

@@ -29,9 +29,8 @@ export function worded(model, feature) {
 
 function unitOf({ unit, values }, meaning, currency) {
   if (unit === "thousands" && currency) return `thousand ${currency}`;
-  if (unit || values) return unit;
-  if (meaning.unit === "money") return currency;
-  return meaning.loan === "term" ? "months" : undefined;
+  if (meaning.loan === "term") return unit ?? "months";
+  return unit ?? (meaning.unit === "money" && !values ? currency : undefined);
 }
 
 export const wordedModel = (model) => ({

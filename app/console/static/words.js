@@ -127,6 +127,10 @@ const PHRASES = [
     /The format is '(\w+)', but the file looks/,
     (_, format) => `${FORMATS[format]} was expected, but the file looks`,
   ],
+  [
+    /is not an ONNX model\. Export the model to ONNX first/,
+    "is no model of LightGBM, XGBoost, PMML or ONNX, and no scorecard. Save it in one of these formats",
+  ],
   [/ Change its weight with PATCH\./, " Choose another name."],
   [/List should have at most (\d+) items?, not (\d+)/, "Give at most $1, and not $2"],
   [/^Field required/, "This needs a value"],
@@ -137,13 +141,22 @@ const PHRASES = [
   [/agency\.(address|phone)/g, "the agency's $1"],
   [/ Words in \w+ go under `translations`\./, ""],
   [/ and `"change": "decrease"`/, " and let them go only down"],
-  [/`(\w+)`/g, (_, field) => `“${nameOf(field)}”`],
+  // The API takes a rate as a share, and the screen takes it in percent.
+  [/Set `offers\.apr`, such as 0\.12 for 12%/, "Give it under “Counteroffers”"],
+  [/`(?:\w+\.)?(\w+)`/g, (_, field) => `“${nameOf(field)}”`],
+  [/(?<=the meaning )loan_amount\b/, "“Amount of the loan”"],
+  [/(?<=the meaning )loan_term\b/, "“Length of the loan”"],
+  [/(?<=meanings price and )down_payment/, "down payment"],
+  [/(?<=^Points belong to no class\. )Leave this out/, "Choose “Points” under “The model gives”"],
   [/Nullable, since values may be missing/, "Values may be missing"],
   [/; make any (with an order|that are codes)[^:]*/, ""],
   [/ That is 'months' in the defaults\./, ""],
   [/([Gg]ive|Add) checks/g, "$1 a column with your own scores"],
   [/the request's constraints/g, "the locks"],
   [/has the tau of calibration \w+, but no promise/, "has no promise"],
+  [/(?<=has (its|the|its last|the last) )tau\b/, "margin"],
+  [/a more cautious tau/, "a wider margin"],
+  [/Repeat the request with `column`, the/, "Give the"],
   [/this request's constraints/, "these locks"],
   [/The min of .* is above its max/, "It is above the highest"],
   [/set output to '(\w+)'/g, "add the model again as one that gives $1"],
@@ -157,8 +170,17 @@ const PHRASES = [
 ];
 
 // Where a message lists features by their names.
-const FEATURE_NAMES =
-  /(?<=the protected ).*(?=\. Check)|(?<=validity with ).*(?= frozen)|(?<=to change ).*(?= gets)/;
+const FEATURE_NAMES = new RegExp(
+  [
+    /(?<=the protected ).*(?=\. Check)/,
+    /(?<=validity with ).*(?= frozen)/,
+    /(?<=to change ).*(?= gets)/,
+    /(?<=The value of ).*?(?= is )/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "g",
+);
 
 /** With the `model`, its features are named by their labels. */
 export function plain(text, model) {
@@ -194,7 +216,8 @@ const BY_CODE = new Map(
     parity_missing:
       "The file that gave this advice has not been shown to give your own scores. " +
       "Give the model, or that candidate, a table with a column of them.",
-    model_in_use: "Stored advice cites this model, so it cannot be removed.",
+    other_commitment: "Another of their notices is still honored. Decide the return against that one too.",
+    model_in_use: "Stored advice cites this model, so it can be removed only once its applicants are erased.",
     variant_in_use: "Stored advice cites this variant, so it cannot be removed.",
     batch_not_usable:
       "That batch did not store its advice, which notices cite. Run it again, and store the advice.",

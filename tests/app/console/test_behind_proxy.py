@@ -11,7 +11,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.console.steps import framed, press, sign_in
+from tests.app.console.steps import card, framed, press, sign_in
 from tests.app.harness import ok
 
 PREFIX = "/lending/trex"
@@ -61,8 +61,8 @@ def proxy_to(service, folder):
 
 
 @pytest.fixture(scope="module")
-def proxy(demo_service, tmp_path_factory):
-    with proxy_to(demo_service, tmp_path_factory.mktemp("proxy")) as url:
+def proxy(embedded_service, tmp_path_factory):
+    with proxy_to(embedded_service, tmp_path_factory.mktemp("proxy")) as url:
         yield url
 
 
@@ -86,7 +86,7 @@ def test_the_console_works_through_the_proxy(page, proxy):
     responses = []
     page.on("response", lambda response: responses.append(response))
     page.goto(f"{proxy}/console#/models?model=demo")
-    expect(page.get_by_text("retrain-1").first).to_be_visible()
+    expect(card(page, "Variants").get_by_text("base")).to_be_visible()
     assert any("/v1/" in response.url for response in responses)
     assert all(response.url.startswith(proxy) and response.status < 400 for response in responses)
 

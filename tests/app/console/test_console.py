@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from app.demo import lender, registration
+from app.demo import lender
 from tests.app.console.steps import (
     ADVICE,
     MARKUP,
@@ -19,6 +19,7 @@ from tests.app.console.steps import (
     visit,
 )
 from tests.app.harness import ok, probabilities
+from tests.app.retraining.family import ROW
 
 
 def expect_advice(page, answer):
@@ -119,19 +120,22 @@ def test_an_alternative_that_takes_the_lead_is_listed_and_the_advice_is_not(page
     )
 
 
-def test_a_picked_point_becomes_a_promise_on_the_typed_applicant(page, demo_service):
-    (calibration,) = ok(demo_service.get("/v1/models/demo/calibrations"))["items"]
-    point = max(calibration["result"]["points"], key=lambda point: point["validity_lower_bound"])
+def test_a_picked_point_becomes_a_promise_on_the_typed_applicant(page, family):
+    points = family.calibrate()["result"]["points"]
+    point = max(points, key=lambda point: point["validity_lower_bound"])
     promise = math.floor(point["validity_lower_bound"] * 1000) / 1000
-    visit(page, demo_service, "explain?model=demo")
-    type_values(page, {each["label"]: lender.APPLICANT[each["name"]] for each in registration.FEATURES})
+    visit(page, family.service, f"explain?model={family.id}")
+    type_values(page, ROW)
     follow(page, "Promise")
     follow(page, "Calibration")
-    page.locator(".pickable").nth(calibration["result"]["points"].index(point)).click()
+    # Points may lie on each other, so the click is sent to this very one.
+    page.locator(".pickable").nth(points.index(point)).dispatch_event("click")
     expect(page.get_by_role("radio", name=f"{point['tau']:g}", exact=True)).to_be_checked()
-    page.get_by_role("link", name="Try it on an applicant").click()
+    with page.expect_response(ADVICE) as shown:
+        page.get_by_role("link", name="Try it on an applicant").click()
     expect(figure(card(page, "Advice"), "Promise")).to_have_text(f"{100 * promise:g}%")
-    expect_advice(page, demo_service.explain(target_validity=promise, store=False))
+    expected = ok(family.ask(target_validity=promise, store=False))
+    assert promise > 0.5 and shown.value.json()["counterfactual"] == expected["counterfactual"]
     page.get_by_label("Promised validity").press("Home")
     expect(figure(card(page, "Advice"), "Promise")).to_have_text("50%")
 
@@ -239,7 +243,13 @@ def test_it_asks_for_a_key_and_keeps_to_its_scope(page, deployed_service):
     expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(
         ["Applicants", "Explain", "Promise", "Models"]
     )
-    for view in ("add", "edit", "wording", "jobs"):
+    # Nothing that a loan officer can reach has the analyst's letters, or a link that would be refused.
+    for view in ("Promise", "Models", "Applicants", "Explain"):
+        follow(page.get_by_role("navigation"), view)
+        expect(page.get_by_role("heading", level=1)).to_have_text(view)
+        settle(page)
+        expect(page.locator("main")).not_to_contain_text(re.compile("[τθσ]|Calibration"))
+    for view in ("add", "edit", "wording", "jobs", "calibration"):
         visit(page, deployed_service, f"{view}?model=demo")
         expect(page.get_by_role("heading", name="needs a manage key")).to_be_visible()
     press(page, "Forget key")

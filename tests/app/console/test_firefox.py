@@ -65,11 +65,13 @@ def running_firefox(program, folder):
             process.terminate()
 
 
-def test_every_view_and_a_letter_work_in_firefox(demo_service, tmp_path):
+def test_every_view_and_a_letter_work_in_firefox(family, tmp_path):
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("firefox is not on PATH")
+    console = f"{family.service.url}/console/#"
+    family.calibrate()
     with running_firefox(program, tmp_path) as firefox:
-        firefox.open(f"{demo_service.url}/console/#/explain?model=demo&analyst=1")
+        firefox.open(f"{console}/explain?model=demo&analyst=1")
         firefox.wait_for("Share of scores")
         firefox.click("Store the advice")
         # The letter's own style sheet is in force, under both content security policies.
@@ -79,13 +81,15 @@ def test_every_view_and_a_letter_work_in_firefox(demo_service, tmp_path):
             ("Their history", "A return is decided"),
             ("Letters", "Latest notices"),
             ("Creditor and wording", "Placeholders"),
-            ("Promise", "Get the promise"),
-            ("Calibration", "Validity after retraining"),
-            ("Jobs", "See the curve"),
-            ("Models", "retrain-9"),
+            ("Models", "Variants"),
             ("Edit", "Mark all as reviewed"),
             ("Yearly income", "Label in Spanish"),
         ):
+            firefox.click(control)
+            firefox.wait_for(text)
+        firefox.open(f"{console}/promise?model={family.id}")
+        firefox.wait_for("Get the promise")
+        for control, text in (("Calibration", "Validity after retraining"), ("Jobs", "See the curve")):
             firefox.click(control)
             firefox.wait_for(text)
         assert not firefox.faults

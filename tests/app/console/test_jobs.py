@@ -1,35 +1,20 @@
-"""The Jobs view, on Postgres, with a key, and with a worker that Celery wakes."""
+"""The Jobs view, on Postgres and with a key."""
 
 import csv
+import hashlib
 import re
-import shutil
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from app.demo import lender
-from benchmarks.servers import own_redis
-from tests.app.console.steps import MARKUP, card, choose_file, framed, press, sign_in, visit
-from tests.app.harness import TREX, environment, ok, running_service
-from tests.storage import empty_database
+from tests.app.console.steps import MARKUP, card, choose_file, follow, framed, press, sign_in, visit
+from tests.app.harness import ok
 
 
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    if not shutil.which("redis-server"):
-        pytest.skip("redis-server is not installed")
-    folder = tmp_path_factory.mktemp("celery")
-    with empty_database("postgres", folder) as url, own_redis() as broker:
-        variables = {"database_url": url, "broker_url": broker.url}
-        with (
-            running_service(folder, api_key="test-key", **variables) as service,
-            subprocess.Popen(
-                [*TREX, "worker"], env=environment(**variables, workers=1, device="cpu")
-            ) as worker,
-        ):
-            yield service
-            worker.terminate()
+@pytest.fixture
+def service(deployed_service):
+    return deployed_service
 
 
 @pytest.fixture
@@ -82,6 +67,12 @@ def test_jobs_are_told_apart_say_what_happened_and_are_deleted(page, service, mo
     expect(line).to_contain_text(re.compile(rf"{model} · .* \d\d:\d\d:\d\d"))
 
     lines = card(page, "History").get_by_role("listitem")
+    upload = f"/v1/files/{hashlib.sha256(good + bad).hexdigest()}"
+    assert service.get(upload).status_code == 200
+    press(lines.filter(has_text="mixed.csv"), "Delete the upload")
+    press(page, "Delete it")
+    expect(lines.filter(has_text="mixed.csv")).to_contain_text("no longer has this table")
+    assert service.get(upload).status_code == 404
     press(lines.filter(has_text="mixed.csv"), "Delete")
     press(page, "Delete the job")
     expect(lines.locator("strong")).to_have_text([f"Batch of {MARKUP}", "Batch of good.csv"])
@@ -106,14 +97,22 @@ def test_a_job_that_is_started_again_after_a_lost_answer_runs_once(page, service
 
 def test_a_report_is_started_by_group_and_opens(page, service, model):
     header, *rows = lender.reference_csv(120).decode().splitlines()
-    table = [f"{header},region", *(f"{row},{('north', MARKUP)[n % 2]}" for n, row in enumerate(rows))]
+    table = [f"{header},region,went"]
+    table += [
+        f"{row},{('north', MARKUP)[n % 2]},{('well', 'badly')[n % 4 // 2]}" for n, row in enumerate(rows)
+    ]
     starter = card(page, "Report")
     choose_file(starter.get_by_label("Table of applicants"), "regions.csv", "\n".join(table).encode())
     starter.get_by_label("region").check()
+    starter.get_by_label("Outcome column").select_option(label="went")
+    starter.get_by_label("Value of a good loan").select_option(label="well")
     press(page, "Start report")
+    expect(framed(page)).to_contain_text("fitted on “went” of 120 loans")
     expect(framed(page)).to_contain_text(MARKUP)
     expect(framed(page).locator("img")).to_have_count(0)
     with page.expect_download() as download:
         press(page, "Download")
     (job,) = jobs_of(service, model)
     assert download.value.path().read_text() == service.get(f"/v1/reports/{job['id']}/html").text
+    follow(page, "All jobs")
+    expect(starter.get_by_label("region")).to_be_checked()

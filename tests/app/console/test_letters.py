@@ -1,11 +1,14 @@
 """A decline's whole life: the creditor, a notice, a mailing, a return and the results."""
 
-import csv
+import hashlib
 import io
 import re
+import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
@@ -71,6 +74,16 @@ def test_a_notice_is_worded_issued_found_again_and_honored(page, embedded_servic
     expect(card(page, "Preview")).to_contain_text("Wording, English, Opening: {nobody} is no placeholder")
     opening.fill("Thank you, {recipient_name}.")
     expect(framed(page)).to_contain_text("Thank you, Jane Doe.")
+    Image.new("RGB", (40, 10)).save(logo := io.BytesIO(), "PNG")
+    choose_file(page.get_by_label("Logo"), "logo.png", logo.getvalue())
+    expect(framed(page).locator("img")).to_be_visible()
+    expect(framed(page)).to_contain_text("Dear Jane Doe")
+    greeting = page.locator("details", has_text="The greeting")
+    greeting.locator("summary").click()
+    greeting.get_by_label("Leave it out").check()
+    page.get_by_label("With a credit report").check()
+    expect(framed(page)).to_contain_text("First key factor")
+    expect(framed(page)).not_to_contain_text("Dear")
     press(page, "Save as revision 2")
     expect(page.get_by_text("Saved revision 2.")).to_be_visible()
 
@@ -119,7 +132,7 @@ def test_a_notice_is_worded_issued_found_again_and_honored(page, embedded_servic
         page.get_by_label("Reference").fill(reference)
         press(page, "Find")
         if reference == "nobody":
-            expect(page.get_by_role("alert")).to_contain_text("No stored advice has this reference")
+            expect(page.get_by_role("alert")).to_contain_text("No advice was found with this reference")
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Applicant {MARKUP}")
     assert "img" not in page.url
     expect(card(page, "Counteroffers")).to_contain_text("9.9%")
@@ -132,8 +145,13 @@ def test_a_notice_is_worded_issued_found_again_and_honored(page, embedded_servic
 
     # A stricter cutoff declines one who followed the plan, so only the commitment approves them.
     revised = {name: after[name] for name in (*registration.BODY, "honor", "letter") if name != "defaults"}
-    ok(service.put(f"/v1/models/{model}", json=revised | {"cutoff": 0.99}))
+    ok(service.put(f"/v1/models/{model}", json=revised | {"cutoff": 0.99, "honor": None}))
+    # Their newer notice has no commitment, so the return is decided against the older one.
+    newer = service.explain(model, registration.APPLICANT, reference=MARKUP)
+    ok(service.post("/v1/letters", json={"counterfactual_id": newer["id"], "recipient": RECIPIENT}), 201)
+    page.reload()
     returns.get_by_text("Record a return").click()
+    returns.get_by_label("Notice").select_option(index=1)
     for name, value in answer["counterfactual"].items():
         returns.get_by_role("textbox", name=LABELS[name]).fill(str(value))
     press(page, "Decide and store")
@@ -142,11 +160,13 @@ def test_a_notice_is_worded_issued_found_again_and_honored(page, embedded_servic
     follow(page, "Results")
     for name, number in {"Sent": "1", "Returned": "1", "Approved": "0", "Honored": "1"}.items():
         expect(figure(card(page, "From letter to approval"), name)).to_have_text(number)
-    choose_file(page.get_by_label("Table of outcomes"), "loans.csv", f"who,went\n{MARKUP},1".encode())
+    outcomes = pd.DataFrame({"who": [MARKUP], "went": [1]}).to_parquet()
+    choose_file(page.get_by_label("Table of outcomes"), "loans.parquet", outcomes)
     page.get_by_label("Column with your ids").select_option(label="who")
     page.get_by_label("if it defaulted").select_option(label="went")
     press(page, "Store the outcomes")
     expect(figure(card(page, "Defaults"), "Honored loans")).to_have_text("100%")
+    assert service.get(f"/v1/files/{hashlib.sha256(outcomes).hexdigest()}").status_code == 404
 
     advice_id = letter["counterfactual_id"]
     page.set_viewport_size({"width": 340, "height": 700})
@@ -156,31 +176,49 @@ def test_a_notice_is_worded_issued_found_again_and_honored(page, embedded_servic
         assert page.evaluate("document.documentElement.scrollWidth") <= 340, view
     expect(page.locator("main img")).to_have_count(0)
 
+    visit(page, service, f"applicant?id={advice_id}&model={model}")
+    press(page, "Erase the applicant")
+    press(page, "Erase")
+    expect(page.get_by_text("The applicant is erased.")).to_be_visible()
+    for records in ("counterfactuals", "letters", "returns"):
+        assert ok(service.get(f"/v1/{records}", params={"model_id": model}))["items"] == []
+
 
 def test_a_batch_is_mailed_a_held_letter_released_and_the_exposure_shown(page, embedded_service, register):
     service, model = embedded_service, register(honor={"grace_months": 3})
     people = [
-        {"Application ID": "A-1", "addressee": "First Applicant"},
-        {"Application ID": "A-2", "addressee": MARKUP, "loan_amount": 900_000},
+        {"Application ID": "A-1", "called": "First", "family": "Applicant"},
+        {"Application ID": "A-2", "called": MARKUP, "loan_amount": 900_000},
     ]
     rows = [registration.APPLICANT | {"address": "27 Example Avenue, Sampletown"} | each for each in people]
-    writer = csv.DictWriter(table := io.StringIO(), list(rows[0]))
-    writer.writeheader()
-    writer.writerows(rows)
+    pd.DataFrame(rows).to_excel(table := io.BytesIO(), index=False)
     visit(page, service, f"jobs?model={model}")
     starter = card(page, "Explain a file")
-    choose_file(starter.get_by_label("Table of applicants"), "today.csv", table.getvalue().encode())
+    choose_file(starter.get_by_label("Table of applicants"), "today.xlsx", table.getvalue())
     expect(starter.get_by_label("Column with your ids").locator(":checked")).to_have_text("Application ID")
     press(page, "Start batch")
     expect(card(page, "History")).to_contain_text("Succeeded")
 
     follow(page, "Letters")
+    # No column has a usual name for the applicant's, so the first mailing fails. The form keeps its choices.
     page.get_by_text("Choose the columns").click()
-    page.get_by_label("Name column").select_option(label="addressee")
+    page.get_by_label("Address column", exact=True).select_option(label="address")
+    press(page, "Start mailing")
+    expect(page.get_by_role("dialog")).to_contain_text("name no credit report")
+    press(page, "Issue them")
+    expect(page.get_by_role("heading", name="Failed")).to_be_visible()
+    follow(page, "All letters")
+    expect(page.get_by_label("Address column", exact=True).locator(":checked")).to_have_text("address")
+    page.get_by_label("Name column", exact=True).select_option(label="called")
+    page.get_by_label("Name column 2").select_option(label="family")
     press(page, "Start mailing")
     press(page, "Issue them")
     expect(figure(page, "Issued")).to_have_text("1")
     assert "First Applicant" in pdf_text(downloaded(page, "New notices as one PDF"))
+    with zipfile.ZipFile(io.BytesIO(downloaded(page, "New notices as a ZIP"))) as archive:
+        (name,) = archive.namelist()
+        assert "First Applicant" in pdf_text(archive.read(name))
+    expect(card(page, "Held")).to_contain_text("The value of loan amount is far outside")
     follow(card(page, "Held"), f"A-2, {MARKUP}")
     page.get_by_label("Applicant's name").fill(RECIPIENT["name"])
     page.get_by_label("Applicant's address").fill("\n".join(RECIPIENT["address"]))
@@ -195,7 +233,7 @@ def test_a_batch_is_mailed_a_held_letter_released_and_the_exposure_shown(page, e
     ok(service.post(f"/v1/models/{model}/variants", json=variant), 201)
     follow(page, "Jobs")
     press(page, "Start audit")
-    exposure = re.compile(r"would approve (\d) of \1 applicants? whom flat declines.*a 50% chance of default")
+    exposure = re.compile(r"flat would decline (\d) of \1 applicant.*a 50% chance of default")
     expect(card(page, "Result")).to_contain_text(exposure)
     follow(card(page, "Advice that would break"), "A-1")
     expect(page.get_by_role("heading", level=1)).to_have_text("Applicant A-1")
@@ -226,3 +264,17 @@ def test_back_from_a_letter_is_the_same_applicant_with_all_that_was_entered(page
         expect(income).to_have_value("41,500")
         expect(page.get_by_label("Your reference")).to_have_value("C-4")
         expect(page.get_by_label("Language").locator(":checked")).to_have_text("Spanish")
+
+
+def test_an_approved_applicant_gets_no_notice_and_is_erased_without_a_reference(page, embedded_service):
+    approved = embedded_service.explain(store=False)["counterfactual"]
+    record, other = (embedded_service.explain(row=approved) for _ in range(2))
+    visit(page, embedded_service, f"letter?model=demo&id={record['id']}")
+    expect(page.get_by_text("no notice of a decline is due")).to_be_visible()
+    expect(page.get_by_role("button", name="Issue the notice")).to_have_count(0)
+    follow(page, "Their history")
+    press(page, "Erase the applicant")
+    press(page, "Erase")
+    expect(page.get_by_text("The applicant is erased.")).to_be_visible()
+    paths = (f"/v1/counterfactuals/{each['id']}" for each in (record, other))
+    assert [embedded_service.get(path).status_code for path in paths] == [404, 200]

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from app.demo import lender
 from core.calibration.backtest import Replay
+from core.drafting.offers import WHICH_RATE
 from tests.app import boosted
 from tests.app.console.steps import (
     MARKUP,
@@ -19,6 +20,7 @@ from tests.app.console.steps import (
     follow,
     framed,
     press,
+    settle,
     type_values,
     visit,
 )
@@ -258,6 +260,11 @@ def test_a_model_and_a_candidate_show_their_warnings_and_can_be_removed(page, em
     press(page, "Add the candidate")
     expect(page.get_by_role("alert")).to_contain_text("Choose LightGBM under “Format”")
     page.get_by_label("Format").select_option(label="LightGBM")
+    choose_file(page.get_by_label("Table with your own"), "scores.csv", past_loans(boosted.train(1)))
+    page.get_by_label("Column with your own scores").select_option(label="branch")
+    press(page, "Add the candidate")
+    expect(page.get_by_role("alert")).to_contain_text("scores differ from this column")
+    page.get_by_label("Column with your own scores").select_option(label="pd")
     press(page, "Add the candidate")
     expect(card(page, "Variants").get_by_role("row", name="next")).to_contain_text(
         re.compile("approves no row.*Candidate")
@@ -294,3 +301,10 @@ def test_the_first_step_asks_for_what_a_file_leaves_out(page, embedded_service):
     expect(card(page, "housing")).to_be_visible()
     answer = embedded_service.explain("housing", {"debt": 90, "home": "own"}, store=False)
     assert answer["input_score"] == pytest.approx(booster.predict(np.array([[90, 1]]))[0], abs=1e-6)
+
+
+def test_a_rate_is_not_asked_for_as_a_share_since_its_field_takes_percent(page, embedded_service):
+    visit(page, embedded_service, "add")
+    settle(page)
+    words = page.evaluate("async (text) => (await import('./words.js')).plain(text)", WHICH_RATE)
+    assert "0.12" in WHICH_RATE and "0.12" not in words and "`" not in words

@@ -1,22 +1,15 @@
 """Calibrations, default promises, audits and promotions, on a linear model whose retrains shift it."""
 
-import pytest
+import re
+
 from playwright.sync_api import expect
 
+from model_store.formats import PromiseWatch
+from model_store.models import change_model
 from tests.app.console.steps import card, choose_file, figure, follow, press, visit
+from tests.app.databases import database_of
 from tests.app.harness import ok
-from tests.app.retraining.family import Family, applicants_csv, shifted
-
-EARLIER = {"tau": 0.45, "sigma": 0.02}
-
-
-@pytest.fixture
-def family(embedded_service):
-    """It has three retrains, and the candidate `next`, which approves all that the live file does."""
-    family = Family(embedded_service, low=-0.2, middle=-0.1, high=0.1)
-    ok(family.add("next", shifted(0.3), weight=0), 201)
-    set_defaults(family, **EARLIER)
-    return family
+from tests.app.retraining.family import applicants_csv, shifted
 
 
 def set_defaults(family, **defaults):
@@ -28,6 +21,7 @@ def defaults_of(family):
 
 
 def test_a_default_is_named_truly_gives_its_promise_and_can_be_undone(page, family):
+    earlier = defaults_of(family)
     limited = family.calibrate(constraints={"x1": {"change": "none"}}, source="variants")
     other = family.calibrate(theta=2)
     visit(page, family.service, f"calibration?model={family.id}&id={limited['id']}")
@@ -46,11 +40,13 @@ def test_a_default_is_named_truly_gives_its_promise_and_can_be_undone(page, fami
     expect(picked).not_to_contain_text("rests on")
     press(page, "Undo the change")
     expect(page.get_by_text("The earlier defaults are back.")).to_be_visible()
-    assert defaults_of(family) == EARLIER
+    assert defaults_of(family) == earlier
 
 
 def test_a_promotion_says_first_what_becomes_of_the_promise(page, family):
-    family.calibrate()
+    header, *rows = applicants_csv(12).decode().splitlines()
+    table = "\n".join([f"{header},branch", *(f"{row},north" for row in rows)]).encode()
+    family.run("calibrations", file_id=family.service.upload(table), groups=["branch"], locks=["x1"])
     ok(family.ask())
     set_defaults(family, target_validity=0.5)
     audit = f"audit?model={family.id}&id={family.run('audits', variant='next')['id']}"
@@ -63,8 +59,15 @@ def test_a_promotion_says_first_what_becomes_of_the_promise(page, family):
         press(page, "Cancel")
 
     follow(page, "Calibrate it first")
-    choose_file(card(page, "Calibrate").get_by_label("Table of applicants"), "past.csv", applicants_csv(12))
-    press(page, "Start calibration")
+    choose_file(card(page, "Calibrate").get_by_label("Table of applicants"), "past.csv", table)
+    # The new calibration covers the groups and the locks that the present promise does.
+    expect(card(page, "Calibrate").get_by_label("branch")).to_be_checked()
+    with page.expect_request("**/v1/calibrations") as sent:
+        press(page, "Start calibration")
+    assert (sent.value.post_data_json["groups"], sent.value.post_data_json["locks"]) == (
+        ["branch"],
+        ["x0", "x1"],
+    )
     follow(card(page, "History").get_by_role("listitem").filter(has_text="past.csv"), "See the curve")
     expect(card(page, "Cost against validity").locator(".badge")).to_have_text("For next")
     expect(page.get_by_text("takes effect when that is promoted")).to_be_visible()
@@ -74,6 +77,17 @@ def test_a_promotion_says_first_what_becomes_of_the_promise(page, family):
     expect(page.get_by_role("dialog")).to_contain_text("promise of 50% carries on")
     press(page, "Promote")
     expect(card(page, "Promotion")).to_contain_text("next is live")
+    assert ok(family.ask())["promise"]["validity"] == 0.5
+
+    with database_of(family.service) as database:
+        database.transact(change_model, family.id, promise_watch=PromiseWatch("", "Too few were approved."))
+    follow(page, "Promise")
+    promise = card(page, "This model's promise")
+    expect(promise).to_contain_text("is stopped")
+    expect(promise).not_to_contain_text(re.compile("τ|trex|On average"))
+    press(page, "Resume the promise")
+    press(page, "Resume it")
+    expect(promise).to_contain_text("On average, at least 50%")
     assert ok(family.ask())["promise"]["validity"] == 0.5
 
 

@@ -9,6 +9,7 @@ import { featureOf, labelOf, time, valueOf } from "../format.js";
 import { holdList } from "../letters/holds.js";
 import { letterTable } from "../letters/list.js";
 import { card, heading, note, table } from "../widgets.js";
+import { erasingCard } from "./erasing.js";
 import { returnsCard } from "./returns.js";
 import { adviceTable } from "./view.js";
 
@@ -37,6 +38,7 @@ export async function applicantView({ models, query }) {
   const side = [
     record.reasons.length > 0 && card("Reasons for the decline", reasons(model, record)),
     applicationCard(model, record),
+    erasingCard(record, letters),
   ];
   return [
     heading(

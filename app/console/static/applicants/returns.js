@@ -2,10 +2,11 @@
 
 import { reload } from "../address.js";
 import { post } from "../api.js";
+import { selectField } from "../controls.js";
 import { h } from "../dom.js";
 import { failedPolicy } from "../explain/advice.js";
 import { RowForm } from "../explain/row-form.js";
-import { time } from "../format.js";
+import { day, time } from "../format.js";
 import { scoringOf } from "../scoring.js";
 import { badge, callout, card, form, note, sentences, warnings } from "../widgets.js";
 import { plain } from "../words.js";
@@ -24,7 +25,7 @@ export function returnsCard(model, record, letters, returns) {
   return card(
     "Returns",
     returns.length ? returns.map((each) => decision(model, each)) : note("They have not come back yet."),
-    h("details", h("summary", "Record a return"), returnForm(model, letters[0], start)),
+    h("details", h("summary", "Record a return"), returnForm(model, letters, start)),
   );
 }
 
@@ -52,12 +53,13 @@ function decision(model, found) {
   );
 }
 
-function returnForm(model, letter, start) {
+function returnForm(model, letters, start) {
+  const body = { letter_id: letters[0].id };
   const row = new RowForm(model.features, "input", () => row.blame());
   row.write(start);
   async function decide() {
     try {
-      const found = await post("returns", { letter_id: letter.id, input: row.read() });
+      const found = await post("returns", { ...body, input: row.read() });
       const [verdict, tone] = DECISIONS[found.decision] ?? [found.decision, "plain"];
       reload(callout(tone, `${verdict}. ${plain(found.message)}`));
     } catch (error) {
@@ -67,5 +69,11 @@ function returnForm(model, letter, start) {
   const lead = note(
     "These are the last known values. Bring each one up to date, also those that only time changes.",
   );
-  return form("Decide and store", decide, lead, h("div.narrow", row.element));
+  const option = ({ id, issued_at, honored_until }) => [
+    id,
+    time(issued_at) + (honored_until ? `, honored until ${day(honored_until)}` : ""),
+  ];
+  const which =
+    letters.length > 1 && selectField(body, "letter_id", letters.map(option), { label: "Notice" });
+  return form("Decide and store", decide, lead, h("div.narrow.stack", which, row.element));
 }

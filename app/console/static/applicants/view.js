@@ -7,8 +7,10 @@ import { time } from "../format.js";
 import { badge, card, field, form, heading, note, statusBadge, table } from "../widgets.js";
 
 const LATEST = 20;
+const OWN_RECORDS =
+  "Your key finds the advice that its own client asked for. That of a batch or of others needs a manage key.";
 
-export async function applicantsView({ model }) {
+export async function applicantsView({ model, mayManage }) {
   const { items } = await get("counterfactuals", { model_id: model.id, limit: LATEST });
   const [input, matches] = [
     h("input", { type: "search", required: true, autocomplete: "off", "data-focus": true }),
@@ -18,11 +20,12 @@ export async function applicantsView({ model }) {
     fill(matches);
     const found = (await get("counterfactuals", { reference: input.value.trim() })).items;
     if (!found.length)
-      throw new Error("No stored advice has this reference. Check its spelling and its capital letters.");
+      throw new Error("No advice was found with this reference. Check its spelling and its capital letters.");
     if (found.every(({ model_id }) => model_id === found[0].model_id))
       go("applicant", { model: found[0].model_id, id: found[0].id });
     else fill(matches, note("Several models have this reference."), adviceTable(found));
   }
+  const search = form("Find", find, field("Reference", input, !mayManage && OWN_RECORDS));
   const explain = h(
     "a.button",
     { href: addressOf("explain", { model: model.id }) },
@@ -30,8 +33,8 @@ export async function applicantsView({ model }) {
   );
   return [
     heading("Applicants", "Each applicant's advice, offers, letters and returns.", explain),
-    h("div.narrow", card("Find an applicant", form("Find", find, field("Reference", input)), matches)),
-    card("Latest advice", items.length ? adviceTable(items) : note("This model has stored no advice yet.")),
+    h("div.narrow", card("Find an applicant", search, matches)),
+    card("Latest advice", items.length ? adviceTable(items) : note("There is none yet.")),
   ];
 }
 

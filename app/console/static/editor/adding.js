@@ -49,8 +49,10 @@ function reviewStep(draft) {
     firstStep = null;
     go("models", { model: id }, callout("good", `Registered ${id}.`));
   }
-  // What follows a note's colon is the user's own names.
-  const guesses = notes.map((text) => text.replace(/^[^:]*/, plain).replace(/[?.] .*$/, plain));
+  // The sample letters have a newer trial than the notes. What follows a colon is the user's own names.
+  const guesses = notes
+    .filter((text) => !text.startsWith("In a trial on "))
+    .map((text) => text.replace(/^[^:]*/, plain).replace(/[?.] .*$/, plain));
   const tools = h(
     "div.actions",
     h("a.button", { href: addressOf("add", { step: "files" }) }, "Back to the files"),

@@ -29,11 +29,12 @@ const WHEN_MISSING = [
   ["ask", "Ask for it"],
 ];
 
-/** The features that sample advice leans on come first. */
+/** The features that sample advice leans on come first, in the order of the `levers`. */
 export function featuresEditor(definition, levers) {
   const { features } = definition;
   const leverOf = ({ name }) => levers.find((lever) => lever.feature === name);
-  const ranked = features.toSorted((a, b) => (leverOf(b)?.share ?? 0) - (leverOf(a)?.share ?? 0));
+  const rank = (feature) => (leverOf(feature) ? levers.indexOf(leverOf(feature)) : levers.length);
+  const ranked = features.toSorted((a, b) => rank(a) - rank(b));
   const lines = ranked.map((feature) => featureLine(definition, feature, leverOf(feature)));
   const tally = h("span");
   function recount() {

@@ -21,11 +21,17 @@ import { scoreFigure, scoringOf } from "../scoring.js";
 import { badge, callout, figures, note, sentences, statusBadge, table, warnings } from "../widgets.js";
 import { limitsInTheWay } from "./limits.js";
 
+/** Whether a warning is about the risk's own figure, which only an analyst sees. */
+export const isAboutRisk = ({ code }) => code === "few_effective_samples";
+
 /** Only an analyst is shown the risk, its limit and the cost. */
 export function advice(model, answer, isAnalyst = false) {
   const scoring = scoringOf(model, answer.cutoff);
   const hasChanges = answer.changes.length > 0;
   const isUnusual = answer.plausibility?.typical === false;
+  // The card for the reasons says where a table is lacking, and that for the letter lists the holds.
+  const elsewhere = ["no_reference_data", ...answer.holds.map(({ code }) => code)];
+  const isShown = (warning) => !elsewhere.includes(warning.code) && (isAnalyst || !isAboutRisk(warning));
   return [
     h("p.verdict", { role: "status" }, statusBadge(answer.status), h("span", verdict(answer, isAnalyst))),
     failedPolicy(model, answer.failed_policy, "Today the applicant fails"),
@@ -37,13 +43,7 @@ export function advice(model, answer, isAnalyst = false) {
     answer.timed_out &&
       callout("warn", `The search ran out of time, so ${hasChanges ? "cheaper " : ""}advice may exist.`),
     isUnusual && hasChanges && callout("warn", "Few approved applicants look like this advice."),
-    // The card for the reasons says where a table is lacking, and that for the letter lists the holds.
-    warnings(
-      answer.warnings.filter(
-        ({ code }) => code !== "no_reference_data" && !answer.holds.some((hold) => hold.code === code),
-      ),
-      model,
-    ),
+    warnings(answer.warnings.filter(isShown), model),
   ];
 }
 
@@ -110,13 +110,14 @@ function changesTable(model, { changes, ranges_proved: isProved }) {
 
 function planFigures(model, answer, isAnalyst) {
   const { score, risk, cost, promise, settings, months, tier, input_tier } = answer;
+  const isPlan = answer.status !== "already_approved";
   const judges = promise?.basis === "refits" ? "Of retrains, judged by refits" : "Of retrains approve";
   return figures(
     scoreFigure(scoringOf(model, answer.cutoff), score),
     isAnalyst && ["Risk", figure(risk), `Limit τ = ${amount(settings.tau)}`],
     isAnalyst && ["Cost", figure(cost), `Effort, by the ${normName(settings.norm)} norm`],
-    ["Promise", promise ? percent(promise.validity) : "None", promise ? judges : "For this request"],
-    months !== null && ["Months", amount(months), "Until the plan is done"],
+    isPlan && ["Promise", ...(promise ? [percent(promise.validity), judges] : ["None", "For this request"])],
+    isPlan && months !== null && ["Months", amount(months), "Until the plan is done"],
     model.tiers?.length > 0 && ["Tier", tier ?? "None", `Today: ${input_tier ?? "none"}`],
   );
 }

@@ -12,3 +12,5 @@ export function keptFor(model) {
   if (!byModel.has(key)) byModel.set(key, {});
   return byModel.get(key);
 }
+
+export const forgetApplicants = () => byModel.clear();

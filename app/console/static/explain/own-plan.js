@@ -5,7 +5,7 @@ import { latest } from "../latest.js";
 import { scoreFigure, scoringOf } from "../scoring.js";
 import { badge, callout, failure, figures, note, statusBadge, warnings } from "../widgets.js";
 import { plain } from "../words.js";
-import { failedPolicy } from "./advice.js";
+import { failedPolicy, isAboutRisk } from "./advice.js";
 import { assess } from "./assessing.js";
 import { keptFor } from "./kept.js";
 import { RowForm } from "./row-form.js";
@@ -98,6 +98,6 @@ function verdict(model, assessment, { cutoff, settings }, isAnalyst) {
       isAnalyst && ["Approving", percent(assessment.approved_share), "Of the scores"],
     ),
     isAnalyst && histogramChart(assessment, scoring),
-    warnings(assessment.warnings),
+    warnings(assessment.warnings.filter((warning) => isAnalyst || !isAboutRisk(warning))),
   ];
 }

@@ -1,11 +1,11 @@
 // One job in the history.
 
 import { addressOf } from "../address.js";
-import { change, download, firstRows, post } from "../api.js";
+import { change, discard, download, firstRows, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { amount, capital, count, percent, time } from "../format.js";
 import { mailingSummary } from "../letters/mailings.js";
-import { action, badge, confirmed, note, statusBadge, statusName } from "../widgets.js";
+import { action, badge, callout, confirmed, note, statusBadge, statusName } from "../widgets.js";
 import { jobErrorText } from "../words.js";
 import { auditedNoun, filterSentence } from "./scope.js";
 import { extent, isActive, progress } from "./progress.js";
@@ -83,7 +83,11 @@ function actionsFor(job, errors, onChange) {
   const save = (text, format) =>
     action(text, errors, () => download(`batches/${job.id}/rows?format=${format}`, `${name}.${format}`));
   if (isActive(job)) return action("Cancel", errors, () => post(`jobs/${job.id}/cancel`).then(onChange));
-  if (job.kind === "batch" && job.done) return [save("Download CSV", "csv"), save("JSON Lines", "jsonl")];
+  if (job.kind === "batch")
+    return [
+      job.done > 0 && [save("Download CSV", "csv"), save("JSON Lines", "jsonl")],
+      action("Delete the upload", errors, () => deleteUpload(job, errors)),
+    ];
   if (job.kind === "mailing") return link("Open the mailing", "mailing");
   if (job.status !== "succeeded") return null;
   return {
@@ -94,8 +98,16 @@ function actionsFor(job, errors, onChange) {
   }[job.kind];
 }
 
+/** A table of applicants has their names and addresses, and neither erasure nor retention reaches it. */
+async function deleteUpload({ file_id, file_name }, place) {
+  const effect = "The service's copy of the table is deleted. The batch's rows and its advice stay.";
+  if (!(await confirmed(`Delete the upload ${file_name ?? ""}?`, effect, "Delete it"))) return;
+  await discard(file_id);
+  fill(place, callout("good", "The service no longer has this table."));
+}
+
 const LOSSES = {
-  batch: "Its rows are deleted. Advice that it stored stays, and so does the uploaded file.",
+  batch: "Its rows are deleted. Its stored advice stays, and so does the upload unless you delete that first.",
   calibration: "No promise can rest on it afterwards, the model's default promise included.",
   mailing: "The notices that it issued stay.",
   refit: "Its refits and its calibration stay.",

@@ -5,6 +5,8 @@ import { post } from "../api.js";
 import { checkField, columnOptions, groupsField, numberField, selectField } from "../controls.js";
 import { h } from "../dom.js";
 import { SOURCES } from "../format.js";
+import { goodValueField } from "../good-value.js";
+import { keptForm } from "../kept-form.js";
 import { isFrozen } from "../models/sentences.js";
 import { tableField } from "../table-field.js";
 import { card, field, form, note } from "../widgets.js";
@@ -40,31 +42,44 @@ export function batchStarter(model, onStart) {
   );
 }
 
-export function reportStarter(model) {
+export const reportStarter = (model) =>
+  card(
+    "Report",
+    note("For the model's reviewers: who gets advice, at what cost, and how that differs by group."),
+    keptForm(model, "report", () => reportForm(model)),
+  );
+
+function reportForm(model) {
   const body = { model_id: model.id };
-  function fieldsFor(columns) {
-    body.groups = [];
-    return groupsField(body, columns);
+  function fieldsFor(columns, fileId) {
+    [body.groups, body.label] = [[], undefined];
+    const others = columns.filter((name) => !model.features.some((feature) => feature.name === name));
+    const good = goodValueField(body, fileId, model.favorable_value);
+    const outcome = {
+      label: NAMES.get("leave_out"),
+      hint: "A challenger model is fitted on it, to test whether plans also make loans safer.",
+    };
+    const label = selectField(body, "label", columnOptions(others, "By its usual name"), outcome);
+    return [groupsField(body, columns), h("div", { oninput: good.refresh }, label), good.element];
   }
   const applicants = tableField(APPLICANTS, model, { fieldsFor });
   async function start() {
     const { id } = await post("reports", { ...body, file_id: await applicants.fileId() });
     go("report", { model: model.id, id });
   }
-  return card(
-    "Report",
-    note("For the model's reviewers: who gets advice, at what cost, and how that differs by group."),
-    form(
-      "Start report",
-      start,
-      applicants.elements,
-      numberField(body, "sample", { step: 1, placeholder: "2,000" }),
-    ),
-  );
+  const sample = numberField(body, "sample", { step: 1, placeholder: "2,000" });
+  return form("Start report", start, applicants.elements, sample);
 }
 
-export function calibrationStarter(model, variants, named, onStart) {
-  const applicants = tableField(APPLICANTS, model);
+/** It starts with the locks and the groups of the default promise, so that a new one covers them too. */
+export function calibrationStarter(model, variants, named, calibrations, onStart) {
+  const backing = calibrations.find(({ current, backs_default }) => current && backs_default)?.result;
+  function fieldsFor(columns) {
+    choices.groups = columns.filter((name) => backing?.groups?.some(({ column }) => column === name));
+    const summary = h("summary", "Make it hold in every group");
+    return h("details", { open: choices.groups.length > 0 }, summary, groupsField(choices, columns));
+  }
+  const applicants = tableField(APPLICANTS, model, { fieldsFor });
   const source = model.defaults.source ?? "neighborhood";
   const sources = [...new Set(["neighborhood", "variants", source])].map((name) => [
     name,
@@ -73,12 +88,14 @@ export function calibrationStarter(model, variants, named, onStart) {
   const choices = {
     variant: variants.find(({ name }) => name === named)?.name ?? model.live_variant,
     source,
+    withLocks: Object.keys(backing?.locks ?? {}).length > 0,
   };
   const changeable = model.features.filter((feature) => !isFrozen(feature) && !feature.derived);
   async function start() {
+    const file_id = await applicants.fileId();
     const { withLocks, ...options } = choices;
     const locks = withLocks ? changeable.map(({ name }) => name) : [];
-    await post("calibrations", { model_id: model.id, file_id: await applicants.fileId(), locks, ...options });
+    await post("calibrations", { model_id: model.id, file_id, locks, ...options });
     await onStart();
   }
   const fields = [
@@ -88,6 +105,7 @@ export function calibrationStarter(model, variants, named, onStart) {
       selectField(choices, "variant", variants.map(variantOption), { label: "As if live" }),
       selectField(choices, "source", sources, { label: "Scores from" }),
     ),
+    numberField(choices, "applicants", { label: NAMES.get("sample"), step: 1, min: 1, placeholder: 500 }),
     checkField(choices, "withLocks", { label: "Cover applicants who lock one feature (slower)" }),
   ];
   return card(

@@ -11,7 +11,9 @@ const MOST = 500;
 const [BUSY_MS, IDLE_MS] = [500, 5000];
 
 export async function jobsView({ model, query, signal }) {
-  const all = await getAll(`models/${model.id}/variants`);
+  const [all, calibrations] = await Promise.all(
+    ["variants", "calibrations"].map((part) => getAll(`models/${model.id}/${part}`)),
+  );
   const variants = all.filter(({ refit, live }) => live || !refit);
   const history = jobHistory(model, signal);
   await history.refresh();
@@ -25,7 +27,7 @@ export async function jobsView({ model, query, signal }) {
       "div.halves",
       batchStarter(model, onStart),
       reportStarter(model),
-      calibrationStarter(model, variants, query.variant, onStart),
+      calibrationStarter(model, variants, query.variant, calibrations, onStart),
       auditStarter(model, variants, query.variant),
     ),
     history.element,

@@ -7,16 +7,16 @@ import { fill, h } from "../dom.js";
 import { day } from "../format.js";
 import { callout, card, form, note } from "../widgets.js";
 import { creditReportFields } from "./fields.js";
-import { canBeReleased, holdList } from "./holds.js";
+import { holdList } from "./holds.js";
 
 // The request that was last typed. It outlasts a change of language, and a visit to correct a hold.
 let typed = {};
 
-/** `issued` are the notices that this advice already has, and `holds` are those known before any attempt. */
-export function issuingCard(model, record, { language, issued, holds, mayManage }) {
+/** `issued` are the notices that this advice already has. With a `refusal`, its letter is held. */
+export function issuingCard(model, record, { language, issued, refusal, mayManage }) {
   if (typed.counterfactual_id !== record.id) typed = { counterfactual_id: record.id };
   const [body, held, release] = [typed, h("div.stack"), {}];
-  function showHolds(found) {
+  function showHolds({ holds, releasable }) {
     delete release.note;
     const hint = "Say why it may go out. This is logged, so leave the applicant's details out.";
     const releasing = mayManage
@@ -27,13 +27,13 @@ export function issuingCard(model, record, { language, issued, holds, mayManage 
           required: true,
         })
       : note("Someone with a manage key can release it.");
-    fill(held, holdList(model, found), found.length > 0 && canBeReleased(found) && releasing);
+    fill(held, holdList(model, holds), releasable && releasing);
   }
   async function issue() {
     const request = { ...body, language, release: release.note ? release : undefined };
     const letter = await post("letters", request).catch((error) => {
       if (error.code !== "letter_held") throw error;
-      showHolds(error.holds);
+      showHolds(error);
       throw new Error("Nothing was issued.");
     });
     typed = {};
@@ -43,7 +43,7 @@ export function issuingCard(model, record, { language, issued, holds, mayManage 
       callout("good", "The notice is issued, and counts as sent."),
     );
   }
-  showHolds(holds);
+  if (refusal) showHolds(refusal);
   const report = (name) => ["credit_report", name];
   const ownReport = [
     h(

@@ -20,7 +20,7 @@ export async function letterView({ models, query, signal, mayManage }) {
   const page = await printable("Letter", source, [source, `letter-${record.id}.html`], signal).catch(
     (error) => {
       if (error.code !== "letter_held") throw error;
-      return { holds: error.holds, elements: empty("This letter is held") };
+      return { refusal: error, elements: empty("This letter is held") };
     },
   );
   const onchange = ({ target }) => go("letter", { ...query, language: target.value });
@@ -31,12 +31,10 @@ export async function letterView({ models, query, signal, mayManage }) {
     button("applicant", { model: model.id, id: record.id }, "Their history"),
     page.buttons,
   );
-  const issuing = issuingCard(model, record, {
-    language,
-    issued: issued.items,
-    holds: page.holds ?? [],
-    mayManage,
-  });
+  const issuing =
+    record.status === "already_approved"
+      ? callout("plain", "The model approves this applicant, so no notice of a decline is due.")
+      : issuingCard(model, record, { language, issued: issued.items, refusal: page.refusal, mayManage });
   return [
     heading("Letter", `The advice${whose(record)} was stored on ${time(record.created_at)}.`, tools),
     h("div.split.top", h("div.stack", page.elements), issuing),

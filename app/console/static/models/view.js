@@ -2,7 +2,8 @@ import { addressOf, go } from "../address.js";
 import { change, get, getAll } from "../api.js";
 import { calibrationBadge, usualCalibration } from "../calibration/choosing.js";
 import { h } from "../dom.js";
-import { amount, count, listed, percent, settingsInWords, time } from "../format.js";
+import { amount, count, formatter, listed, percent, settingsInWords, time } from "../format.js";
+import { isStopped } from "../promise/defaults.js";
 import { scoringOf } from "../scoring.js";
 import { action, callout, card, confirmed, figures, heading, note, table, warnings } from "../widgets.js";
 import { featuresCard, policyCard, rulesCard } from "./definition.js";
@@ -50,7 +51,8 @@ function summaryCard(model, calibrations, mayManage) {
   const link = (view, text, kind = "a") => h(kind, { href: addressOf(view, { model: model.id }) }, text);
   const { name, rule } = scoringOf(model);
   const { target_validity: validity } = model.defaults;
-  const isHeld = calibrations.some(({ current, backs_default }) => current && backs_default);
+  const isHeld =
+    !isStopped(model) && calibrations.some(({ current, backs_default }) => current && backs_default);
   const defaults = settingsInWords(model.defaults).map((words) => h("span", words));
   const tiers = model.tiers?.map((tier) => `${tier.name} (${scoringOf(model, tier.cutoff).rule})`) ?? [];
   const unreviewed = model.features.filter(({ reviewed }) => reviewed === false).length;
@@ -69,9 +71,9 @@ function summaryCard(model, calibrations, mayManage) {
       [
         "Promise",
         isHeld ? percent(validity) : validity ? "Not in force" : "None",
-        link("promise", validity ? "See the promise" : "Get a promise"),
+        validity ? link("promise", "See the promise") : mayManage && link("promise", "Get a promise"),
       ],
-      [
+      mayManage && [
         "Calibration",
         calibrationBadge(usualCalibration(model, calibrations) ?? calibrations[0]),
         calibrations.length > 0 && link("calibration", "See the curve"),
@@ -102,7 +104,9 @@ function meaning({ output, unfavorable_class, favorable_classes, favorable_class
   return `Probability of class ${unfavorable_class ?? favorable_classes?.join(" or ") ?? favorable_class}`;
 }
 
+const upTo = formatter({ maximumSignificantDigits: 1, roundingMode: "ceil" });
+
 function paritySentence({ rows, max_difference: most, decisions_changed: changed }) {
-  const difference = `differ by at most ${amount(most)}, which changes ${count(changed, "decision")}`;
+  const difference = `differ by at most ${upTo(most)}, which changes ${count(changed, "decision")}`;
   return `On ${count(rows, "row")}, its scores and yours ${most ? difference : "are the same"}.`;
 }

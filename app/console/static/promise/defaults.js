@@ -48,9 +48,11 @@ export async function switchOff(model) {
   await changeDefaults(model, { target_validity: null, keep_promise: null }, "The promise is switched off.");
 }
 
+export const isStopped = (model) => model.warnings.some(({ code }) => code === "promise_stopped");
+
 /** The way to make a promise again, if the results of returning applicants have stopped it. */
 export function resumeOffer(model) {
-  if (!model.warnings.some(({ code }) => code === "promise_stopped")) return null;
+  if (!isStopped(model)) return null;
   const errors = h("div.errors");
   async function resume() {
     const effect =

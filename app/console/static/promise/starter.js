@@ -7,6 +7,7 @@ import { columnOptions, groupsField, numberField, selectField } from "../control
 import { h } from "../dom.js";
 import { percent, time } from "../format.js";
 import { goodValueField } from "../good-value.js";
+import { keptForm } from "../kept-form.js";
 import { tableField } from "../table-field.js";
 import { callout, card, form, note } from "../widgets.js";
 import { NAMES, jobErrorText } from "../words.js";
@@ -16,20 +17,15 @@ const RETRAINS = [
   ["all_loans", "These loans and newer ones"],
 ];
 
-// Each model's form. It keeps its file and its choices while the job runs, in case that fails.
-const forms = new Map();
-
 /** `last` is the model's latest refit job, if it has had one. */
 export function starterCard(model, last) {
-  const key = JSON.stringify([model.id, model.created_at, model.revision]);
-  if (!forms.has(key)) forms.set(key, starterForm(model));
   return card(
     model.defaults.target_validity ? "Get a new promise" : "Get a promise",
     note("The model is fitted anew on samples of your past loans, and these refits judge its advice."),
     last?.error && callout("bad", `The attempt of ${time(last.created_at)} failed. ${jobErrorText(last)}`),
     last?.result?.best_promise && offer(model, last.result),
     last?.status === "cancelled" && note(`The attempt of ${time(last.created_at)} was cancelled.`),
-    forms.get(key),
+    keptForm(model, "promise", () => starterForm(model)),
   );
 }
 

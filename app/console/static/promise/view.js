@@ -1,14 +1,15 @@
 // What a model promises by default, and the job that gets a promise from a table of past loans.
 
-import { addressOf, reload } from "../address.js";
+import { reload } from "../address.js";
 import { get, getAll } from "../api.js";
 import { pointFor } from "../calibration/choosing.js";
 import { h } from "../dom.js";
 import { amount, count, labelsOf, percent } from "../format.js";
 import { isActive, watch } from "../jobs/progress.js";
+import { linkIfOpen } from "../access.js";
 import { action, card, figures, heading, note, sentences } from "../widgets.js";
 import { plain } from "../words.js";
-import { promiseWarnings, resumeOffer, switchOff, undoOffer } from "./defaults.js";
+import { isStopped, promiseWarnings, resumeOffer, switchOff, undoOffer } from "./defaults.js";
 import { backtestCard, groupsCard } from "./evidence.js";
 import { starterCard } from "./starter.js";
 
@@ -19,13 +20,14 @@ const KINDS = {
 };
 
 export async function promiseView({ model, signal, mayManage }) {
-  const newest = async (kind) =>
-    mayManage ? (await get("jobs", { model_id: model.id, kind, limit: 1 })).items[0] : null;
-  const [calibrations, refit, renewal] = await Promise.all([
+  const jobs = async (kind) => (mayManage ? (await get("jobs", { model_id: model.id, kind })).items : []);
+  const [calibrations, refits, [renewal]] = await Promise.all([
     getAll(`models/${model.id}/calibrations`),
-    newest("refit"),
-    newest("calibration"),
+    jobs("refit"),
+    jobs("calibration"),
   ]);
+  // An attempt that failed leaves the evidence of the last one that did not.
+  const [refit, finished] = [refits[0], refits.find(({ status }) => status === "succeeded")];
   const isPending = model.warnings.some(({ code }) => code === "promise_pending");
   const running = [refit, isPending && renewal].find((job) => job && isActive(job));
   if (isPending && !running) setTimeout(() => signal.aborted || reload(), RENEWAL_POLL_MS);
@@ -37,7 +39,7 @@ export async function promiseView({ model, signal, mayManage }) {
       )
     : mayManage && !isPending && starterCard(model, refit);
   const backing = calibrations.find(({ current, backs_default }) => current && backs_default);
-  const curve = h("a.button", { href: addressOf("calibration", { model: model.id }) }, "Calibration");
+  const curve = linkIfOpen("calibration", { model: model.id }, "Calibration", "a.button");
   return [
     heading("Promise", "How often advice still holds after the model is retrained.", curve),
     undoOffer(model),
@@ -45,10 +47,10 @@ export async function promiseView({ model, signal, mayManage }) {
       "div.split.top",
       h(
         "div.stack",
-        presentPromise(model, calibrations, refit, mayManage),
+        presentPromise(model, calibrations, finished, mayManage),
         backing &&
           groupsCard(backing.result, pointFor(backing.result.points, model.defaults.target_validity)),
-        backtestCard(refit?.result?.backtest),
+        backtestCard(finished?.result.backtest),
       ),
       work,
     ),
@@ -57,13 +59,13 @@ export async function promiseView({ model, signal, mayManage }) {
 
 function presentPromise(model, calibrations, refit, mayManage) {
   const title = "This model's promise";
-  const link = (text, query) =>
-    h("a.button", { href: addressOf("calibration", { model: model.id, ...query }) }, text);
+  const link = (text, query) => linkIfOpen("calibration", { model: model.id, ...query }, text, "a.button");
+  const canPick = mayManage && calibrations.some(({ current }) => current);
   if (!model.defaults.target_validity)
     return card(
       title,
       h("p", "By default, its advice carries no promise about retraining."),
-      calibrations.some(({ current }) => current) && [
+      canPick && [
         note("It has a calibration, from which you can pick one at once."),
         h("div.actions", link("Pick a promise")),
       ],
@@ -72,7 +74,7 @@ function presentPromise(model, calibrations, refit, mayManage) {
   const errors = h("div.errors");
   return card(
     title,
-    calibration
+    calibration && !isStopped(model)
       ? findings(model, calibration)
       : h("p", `Its promise of ${percent(model.defaults.target_validity)} is not in force.`),
     calibration && calibration.id === refit?.result?.calibration_id && refitNotes(model, refit.result),

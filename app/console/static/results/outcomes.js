@@ -1,7 +1,7 @@
 // The upload of a table that says which loans were made, and which of them defaulted.
 
 import { reload } from "../address.js";
-import { TRYING_A_FILE_MS, post } from "../api.js";
+import { TRYING_A_FILE_MS, discard, post } from "../api.js";
 import { columnOptions, selectField } from "../controls.js";
 import { h } from "../dom.js";
 import { amount, count } from "../format.js";
@@ -23,6 +23,8 @@ export function outcomesCard(model) {
   async function store() {
     const file_id = await outcomes.fileId();
     const found = await post("outcomes", { model_id: model.id, file_id, ...columns }, TRYING_A_FILE_MS);
+    // Erasure does not reach an upload. One that something else relies on has to stay.
+    await discard(file_id).catch(() => null);
     const summary =
       `Of ${count(found.rows, "row")}, ${amount(found.with_letter)} had a letter and ` +
       `${amount(found.approved_at_once)} were approved at once. ${amount(found.unmatched)} matched nobody.`;
