@@ -9,7 +9,7 @@ from typing import Any
 
 from app.calibrations.keeping import remember_promise, with_last_tau
 from app.http.commits import commit
-from app.models.schemas import OTHER_CLASS, Model, NewRevision, Scoring
+from app.models.schemas import CHANGED_DEFAULTS, OTHER_CLASS, Model, NewRevision, Scoring, definition_of
 from app.models.service import RISK_SETTINGS, check_body, check_defaults, inspect, require_renewable
 from app.models.tasks import Inspection
 from app.pool.workspace import WORDS
@@ -30,7 +30,7 @@ ANOTHER_MODEL = "Register the file as another model for that."
 
 async def revise(services: Services, model: StoredModel, body: NewRevision) -> Model:
     _require_revision(model, body.revision)
-    before = model.revision.fields
+    before = definition_of(model.revision)
     # The API shows a model with the `favorable_class` that its file implies, and a client may send that back.
     if body.favorable_class == before.get(OTHER_CLASS):
         body = body.model_copy(update={"favorable_class": None})
@@ -140,7 +140,7 @@ def _commit(
     if (number := model.revision.number + 1) > MAX_REVISIONS:
         raise Conflict("too_many_revisions", f"A model has at most {MAX_REVISIONS:,} revisions.")
     revision = Revision(
-        definition=found.definition,
+        definition=_with_changed_defaults(found.definition, model.defaults, defaults),
         number=number,
         equivalent_to=_first_equivalent(connection, model.id, found.definition) or number,
         reference_file_id=reference_file_id,
@@ -149,6 +149,16 @@ def _commit(
     set_warnings(connection, model.id, model.live_variant, found.warnings)
     revise_model(connection, model.id, revision, found.reference_sample, defaults)
     return require_renewable(connection, model, remember_promise(connection, model.id))
+
+
+def _with_changed_defaults(definition: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+    def changed(defaults: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in defaults.items() if before.get(name) != after.get(name)}
+
+    change = {"before": changed(before), "after": changed(after)}
+    if not any(change.values()):
+        return definition
+    return json.dumps(json.loads(definition) | {CHANGED_DEFAULTS: change})
 
 
 def _require_revision(model: StoredModel, expected: int | None) -> None:

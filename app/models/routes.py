@@ -11,6 +11,8 @@ from app.http.problems import problems
 from app.http.routing import ServicesDep, resource_router
 from app.models.revising import revise
 from app.models.schemas import (
+    CHANGED_DEFAULTS,
+    ChangedDefaults,
     Example,
     Model,
     ModelChange,
@@ -76,7 +78,13 @@ async def list_revisions(
     before = int(cursor) if cursor else None
     found = await services.storage.read(revisions.list_revisions, model_id, before, limit + 1)
     items = [Revision.model_validate(Revision.fields_of(each)) for each in found[:limit]]
-    return RevisionPage(items=items, next_cursor=str(items[-1].revision) if len(found) > limit else None)
+    changed = [
+        ChangedDefaults(revision=each.number, **each.fields[CHANGED_DEFAULTS])
+        for each in found[:limit]
+        if CHANGED_DEFAULTS in each.fields
+    ]
+    last = str(items[-1].revision) if len(found) > limit else None
+    return RevisionPage(items=items, changed_defaults=changed, next_cursor=last)
 
 
 @router.patch("/{model_id}", response_model_exclude_unset=True, responses=problems(404, 413, 415))

@@ -33,6 +33,8 @@ MAX_CHECKS = 1000
 MAX_TIERS = 100
 # A stored definition without a `favorable_class` keeps the class that its file implies under this key.
 OTHER_CLASS = "other_class"
+# A revision that was saved with other defaults keeps their old and new values under this key.
+CHANGED_DEFAULTS = "changed_defaults"
 
 
 class Derived(Body):
@@ -352,6 +354,10 @@ class Parity(BaseModel):
         return cls.model_validate(variant.parity) if "rows" in (variant.parity or {}) else None
 
 
+def definition_of(revision: revisions.Revision) -> dict[str, Any]:
+    return {name: value for name, value in revision.fields.items() if name != CHANGED_DEFAULTS}
+
+
 class Revision(Decision):
     """One of the definitions that a model has had. Revisions are numbered from 1."""
 
@@ -365,7 +371,7 @@ class Revision(Decision):
 
     @classmethod
     def fields_of(cls, revision: revisions.Revision) -> dict[str, Any]:
-        definition = dict(revision.fields)
+        definition = definition_of(revision)
         favorable_class = definition.get("favorable_class") or definition.pop(OTHER_CLASS, "")
         return definition | {
             "revision": revision.number,
@@ -376,8 +382,17 @@ class Revision(Decision):
         }
 
 
+class ChangedDefaults(BaseModel):
+    """The defaults that were changed together with a revision. The change log has those of a PATCH."""
+
+    revision: int
+    before: AdviceSettings
+    after: AdviceSettings
+
+
 class RevisionPage(BaseModel):
     items: list[Revision]
+    changed_defaults: list[ChangedDefaults] = []
     next_cursor: str | None
 
 

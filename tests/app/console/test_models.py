@@ -216,8 +216,11 @@ def test_limits_labels_and_policy_are_edited_as_a_revision(page, embedded_servic
     for row in (
         "Yearly income, Highest 200,000 150,000",
         "Yearly income, Largest change, % of own value – 7%",
+        "Defaults, Months 6 –",
+        "Defaults, Tier – prime",
     ):
         expect(card(page, "Changes").get_by_role("row", name=row)).to_be_visible()
+    expect(card(page, "Changes")).not_to_contain_text("Theta")
     follow(page, "Older")
     expect(card(page, "Features")).to_contain_text("12,000 to 200,000")
     after = ok(service.get(path))
@@ -228,6 +231,11 @@ def test_limits_labels_and_policy_are_edited_as_a_revision(page, embedded_servic
         {"code": "HOME", "require": {"debt": {"max": 9000}}, "when": {"__proto__": {"values": [MARKUP]}}}
     ]
     assert after["defaults"] == {"tau": 1, "theta": 3, "tier": "prime"}
+
+    # The next revision leaves the defaults alone, and does not inherit the last one's changes.
+    ok(service.put(path, json=lender.DEFINITION | {name: after[name] for name in ("features", "tiers")}))
+    changed = {"revision": 2, "before": {"months": 6}, "after": {"tier": "prime"}}
+    assert ok(service.get(f"{path}/revisions"))["changed_defaults"] == [changed]
 
 
 def test_an_edit_of_an_overtaken_revision_is_not_saved(page, embedded_service):

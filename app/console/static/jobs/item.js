@@ -107,7 +107,7 @@ async function deleteUpload({ file_id, file_name }, place) {
 }
 
 const LOSSES = {
-  batch: "Its rows are deleted. Its stored advice stays, and so does the upload unless you delete that first.",
+  batch: "Its rows are deleted. Its stored advice stays, and so does an upload that you have not deleted.",
   calibration: "No promise can rest on it afterwards, the model's default promise included.",
   mailing: "The notices that it issued stay.",
   refit: "Its refits and its calibration stay.",

@@ -6,9 +6,8 @@ import { nameOf } from "../words.js";
 import { DIRECTIONS } from "./sentences.js";
 
 // What the service shows of a model beside its definition.
-const NOT_DEFINING = "id created_at approved_when live_variant file_id format search parity warnings".split(
-  " ",
-);
+const NOT_DEFINING =
+  "id created_at approved_when live_variant file_id format search parity warnings changedDefaults".split(" ");
 const ENTRIES = { tiers: "Tier", policy: "Policy rule", rules: "Rule" };
 
 /** Return a copy of all that a revision consists of, so that saving it loses no field. */
@@ -21,9 +20,17 @@ export function definitionOf(model) {
   return definition;
 }
 
+/** Return the revisions of a page of the API, each with the `changedDefaults` that were saved with it. */
+export const revisionsIn = ({ items, changed_defaults: changes }) =>
+  items.map((each) => ({
+    ...each,
+    changedDefaults: changes.find(({ revision }) => revision === each.revision),
+  }));
+
 function between(older, newer) {
-  const comparable = (each) => keyedByName({ ...definitionOf(each), revision: null, defaults: null });
-  return differences(comparable(older), comparable(newer));
+  const comparable = (each, defaults) => keyedByName({ ...definitionOf(each), revision: null, defaults });
+  const { before, after } = newer.changedDefaults ?? {};
+  return differences(comparable(older, before), comparable(newer, after));
 }
 
 /** Return the names of the features and the other parts that differ. */

@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { time } from "../format.js";
 import { wordedModel } from "../meanings.js";
 import { card, empty, heading, note, table } from "../widgets.js";
-import { changedParts, changedValues } from "./changes.js";
+import { changedParts, changedValues, revisionsIn } from "./changes.js";
 import { featuresCard, policyCard } from "./definition.js";
 
 const MOST_CHANGES_NAMED = 6;
@@ -15,13 +15,14 @@ const linkTo = (model, number, text, kind = "a") =>
   h(kind, { href: addressOf("revision", { model: model.id, number }) }, text);
 
 /** The second argument is the newest page of the model's revisions. */
-export function revisionsCard(model, { items: revisions, next_cursor }) {
+export function revisionsCard(model, page) {
+  const [revisions, { next_cursor }] = [revisionsIn(page), page];
   function changes(revision) {
     const older = revisions.find((each) => each.revision === revision.revision - 1);
     if (!older) return "The first definition";
     const names = changedParts(older, revision);
     const more = names.length > MOST_CHANGES_NAMED ? ` and ${names.length - MOST_CHANGES_NAMED} more` : "";
-    return names.slice(0, MOST_CHANGES_NAMED).join(", ") + more || "Defaults only";
+    return names.slice(0, MOST_CHANGES_NAMED).join(", ") + more || "Nothing that it records";
   }
   const columns = [
     ["Revision", ({ revision }) => linkTo(model, revision, `Revision ${revision}`)],
@@ -35,8 +36,8 @@ export function revisionsCard(model, { items: revisions, next_cursor }) {
 
 export async function revisionView({ model, query }) {
   const number = Number(query.number);
-  const { items } = await get(`models/${model.id}/revisions`, { cursor: number + 1, limit: 2 });
-  const [revision, older] = items;
+  const page = await get(`models/${model.id}/revisions`, { cursor: number + 1, limit: 2 });
+  const [revision, older] = revisionsIn(page);
   if (revision?.revision !== number) return empty("No such revision");
   const tools = h(
     "div.actions",
@@ -64,8 +65,5 @@ function changesCard(older, revision) {
     [`Revision ${older.revision}`, ({ before }) => before],
     [`Revision ${revision.revision}`, ({ after }) => h("strong", after)],
   ];
-  const content = rows.length
-    ? table("Changes", columns, rows)
-    : note("Only the defaults changed. Revisions do not keep them.");
-  return card("Changes", content);
+  return card("Changes", rows.length ? table("Changes", columns, rows) : note("It records no change."));
 }
