@@ -1,6 +1,6 @@
 """Large jobs in a service with one worker: how they grow, and whether they hold up anything else.
 
-    python -m benchmarks.large_job [--loans 10000 100000 300000] [--rows 1000 10000] [--promise 0.8]
+    python -m benchmarks.large_job [--loans 10000 100000 300000] [--rows 500 5000] [--promise 0.8]
 
 The model is LightGBM with 120 trees, fitted on synthetic loans with 20 features and a date. Each refit makes
 four variants. With `--promise` it also calibrates and backtests them, which takes minutes more. A batch of
@@ -8,7 +8,8 @@ one row is sent again and again beside it. A second refit is cancelled while it 
 in its first fit. Each counts as stopped once a batch that was sent after the cancel is done, and the service
 is idle.
 
-Waits are on the clock, so they need a quiet machine. CPU time and memory are those of all processes.
+Waits are on the clock, so they need a quiet machine. CPU time is that of all processes, with the
+small batches, and memory that of the largest.
 """
 
 import argparse
@@ -35,12 +36,13 @@ Job = dict[str, Any]
 
 
 class Watched(NamedTuple):
-    """What a job took. `stretch` is the longest time in which its progress stood still."""
+    """What a job took. A stretch is the longest time in which its progress stood still."""
 
     seconds: float
     cpu_seconds: float
     mebibytes: float
     stretch: float
+    cpu_stretch: float
 
 
 def loans(count: int, seed: int) -> pd.DataFrame:
@@ -75,15 +77,16 @@ def poll(service: Service, job: Job) -> Job:
 
 
 def watch(service: Service, kind: str, body: dict[str, Any]) -> Watched:
-    began = moved = time.perf_counter()
-    cpu_before, job, stretch, peak = service.cpu_seconds(), service.post(f"/v1/{kind}", json=body), 0.0, 0
+    began = moved = now = np.array([time.perf_counter(), service.cpu_seconds()])
+    job, stretches, peak = service.post(f"/v1/{kind}", json=body), np.zeros(2), 0
     while not job["ended_at"]:
         before, job = job, poll(service, job)
-        stretch = max(stretch, time.perf_counter() - moved)
-        moved = moved if job["done"] == before["done"] else time.perf_counter()
         with suppress(psutil.NoSuchProcess):
-            peak = max(peak, service.resident_bytes())
-    return Watched(time.perf_counter() - began, service.cpu_seconds() - cpu_before, peak / 2**20, stretch)
+            now = np.array([time.perf_counter(), service.cpu_seconds()])
+            peak = max(peak, service.largest_process_bytes())
+        stretches = np.maximum(stretches, now - moved)
+        moved = moved if job["done"] == before["done"] else now
+    return Watched(*(now - began), peak / 2**20, *stretches)
 
 
 def time_to_stop(
@@ -123,13 +126,13 @@ def show(name: str, figures: list[float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--loans", type=int, nargs="*", default=[10_000, 100_000, 300_000])
-    parser.add_argument("--rows", type=int, nargs="*", default=[1000, 10_000])
+    parser.add_argument("--rows", type=int, nargs="*", default=[500, 5000])
     parser.add_argument("--promise", type=float)
     options = parser.parse_args()
     fields = {"label": "repaid", "favorable_value": 1, "variants": VARIANTS, "retrain_on": "all_loans"}
     if options.promise:
         fields |= {"promise": options.promise, "date_column": "issued"}
-    columns = "Seconds", "CPU s", "Peak MiB", "Longest s without progress", "Cancel to stop s", "One row s"
+    columns = "Seconds", "CPU s", "Peak MiB", "No progress s", "CPU s", "Cancel to stop s", "One row s"
     print("| Job |", " | ".join(columns), "|\n" + "| --- " * (1 + len(columns)) + "|")
     with serving() as service:
         declined = register(service)

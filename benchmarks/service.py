@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from itertools import cycle, islice, takewhile
@@ -81,8 +81,15 @@ class Service:
     def resident_bytes(self) -> int:
         return sum(member.memory_info().rss for member in self._family())
 
+    def largest_process_bytes(self) -> int:
+        return max(member.memory_info().rss for member in self._family())
+
     def cpu_seconds(self) -> float:
-        return sum(sum(member.cpu_times()[:4]) for member in self._family())
+        """A process that ends during the count passes its time on to its parent, so the count is repeated."""
+        while all(process.is_running() for process in self.processes):
+            with suppress(psutil.NoSuchProcess):
+                return sum(sum(member.cpu_times()[:4]) for member in self._family())
+        raise RuntimeError("The service has ended.")
 
     def _family(self) -> list[psutil.Process]:
         """The service, its workers and all their children."""
