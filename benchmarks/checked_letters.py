@@ -54,7 +54,7 @@ DEFINITION = {
 GOAL = 3900
 # These are the shares of the letters that are also read as a PDF, and of the requests that are sent twice.
 PDF_SHARE, TWICE_SHARE = 0.1, 0.25
-OUTCOMES_AT_ONCE = 20
+OUTCOMES_AT_ONCE = 10
 
 
 def points(model_id: str, debt: int, income: int) -> int:
