@@ -156,7 +156,7 @@ const PHRASES = [
   [/has the tau of calibration \w+, but no promise/, "has no promise"],
   [/(?<=has (its|the|its last|the last) )tau\b/, "margin"],
   [/a more cautious tau/, "a wider margin"],
-  [/Repeat the request with `column`, the/, "Give the"],
+  [/Repeat the request with “Column”, the/, "Give the"],
   [/this request's constraints/, "these locks"],
   [/The min of .* is above its max/, "It is above the highest"],
   [/set output to '(\w+)'/g, "add the model again as one that gives $1"],
