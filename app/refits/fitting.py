@@ -7,7 +7,7 @@ from time import monotonic
 from app.jobs.steps import STEP_SECONDS
 from core.arrays import Array, Mask
 from core.models.model import Model
-from core.refits.fitting import fit_refit, fits_needed
+from core.refits.fitting import fit_refits, fits_needed
 from core.refits.plans import RefitPlan
 from model_store.chunks import Commit
 from model_store.database import Connection
@@ -28,8 +28,8 @@ def fit_more(
 ) -> list[bytes]:
     """Return the files of the first of the wanted fits: at least one, and as many as a step has time for."""
     deadline, files = monotonic() + STEP_SECONDS, []
-    for number, child in wanted:
-        files.append(fit_refit(model, plan, points, is_favorable, number, child))
+    for more in fit_refits(model, plan, points, is_favorable, wanted):
+        files += more
         if monotonic() > deadline:
             break
     return files

@@ -13,11 +13,16 @@ from core.features.feature import Row
 
 
 def least_taus(live: Validation, taus: Collection[float], rows: Sequence[Row]) -> list[float | None]:
-    """Return, for each applicant, the least of these τ at which they get robust advice, or None."""
-    found: dict[int, float] = {}
-    for tau in sorted(taus):
-        left = {number: row for number, row in enumerate(rows) if number not in found}
-        found |= dict.fromkeys(live.plans(left, tau), tau)
+    """Return, for each applicant, the least of these τ at which they get robust advice, or None.
+
+    As in a `Study`, whoever misses one τ misses the smaller ones, and advice serves every τ above its risk.
+    """
+    found, risks = dict[int, float](), dict.fromkeys(range(len(rows)), 1.0)
+    for tau in sorted(taus, reverse=True):
+        plans = live.plans({number: rows[number] for number, risk in risks.items() if risk >= tau}, tau)
+        risks = {number: risk for number, risk in risks.items() if risk < tau}
+        risks |= {number: plan.risk or 0 for number, plan in plans.items()}
+        found |= dict.fromkeys(risks, tau)
     return [found.get(number) for number in range(len(rows))]
 
 

@@ -37,6 +37,8 @@ class Family(ABC):
 
     name: ClassVar[str]
     is_logit: ClassVar[bool] = True
+    # True if a fit leaves Python for most of its time, so that several can run side by side in threads.
+    uses_threads: ClassVar[bool] = False
     # How many fits of the whole table it takes to average out the randomness of training.
     repeats: ClassVar[int] = 1
     # The sizes of a bootstrap sample that are tried in turn, as shares of the table.

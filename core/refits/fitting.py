@@ -1,6 +1,8 @@
 """Fit one refit by a plan, and write it as an ONNX file."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -22,6 +24,8 @@ FAMILIES: dict[str, type[Family]] = {
 
 # The double bootstrap lets so many refits stand in for the live model, each with so many refits of its own.
 STAND_INS, REFITS_OF_A_STAND_IN = 10, 4
+# So many fits may run side by side. Each holds its own copy of the table.
+MOST_THREADS = 2
 
 
 def fit_refit(
@@ -32,13 +36,27 @@ def fit_refit(
     With `child`, return one of that refit's own refits instead. It is fitted on a resample of the very sample
     that its parent was fitted on, which is the second level of a double bootstrap.
     """
+    return _refit(family_of(model, plan, points, is_favorable), plan, number, child)
+
+
+def fit_refits(
+    model: Model, plan: RefitPlan, points: Array, is_favorable: Mask, wanted: Sequence[tuple[int, int | None]]
+) -> Iterator[list[bytes]]:
+    """Yield the files of `fit_refit` for these numbers and children, as many at a time as run together."""
     family = family_of(model, plan, points, is_favorable)
+    count = min(MOST_THREADS, os.cpu_count() or 1) if family.uses_threads else 1
+    with ThreadPoolExecutor(count) as threads:
+        for first in range(0, len(wanted), count):
+            yield list(threads.map(lambda fit: _refit(family, plan, *fit), wanted[first : first + count]))
+
+
+def _refit(family: Family, plan: RefitPlan, number: int, child: int | None) -> bytes:
     fit, scaling = fit_sample(family, plan, [plan.seed, number], child), Scaling(plan.slope, plan.shift)
     # The live model may differ from a fit of the table by its recipe, which a retrain keeps, or by its rows,
     # which a retrain does not. Half of the refits stand for each case.
     if number % 2 and not plan.is_past:
         fit = family.around_live(fit, plan.recipe, scaling)
-    return export(model, fit, scaling, family.is_logit)
+    return export(family.model, fit, scaling, family.is_logit)
 
 
 def fits_needed(count: int, on_new_loans: bool) -> list[tuple[int, int | None]]:

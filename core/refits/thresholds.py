@@ -29,8 +29,7 @@ class Placement(NamedTuple):
     def moved(self, column: int, threshold: float) -> float:
         """Move a threshold for "at most" to the library's side of its gap, without crossing a value."""
         values = self.values[column]
-        above = int(np.searchsorted(values, threshold, side="right"))
-        if self.side == "halfway" or not 0 < above < len(values):
+        if self.side == "halfway" or not 0 < (above := values.searchsorted(threshold, "right")) < len(values):
             return threshold
         if self.side == "lower":
             return float(values[above - 1])

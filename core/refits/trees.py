@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ import numpy as np
 from core.arrays import Array, Indices
 from core.errors import InputError
 from core.features.schema import Schema
-from core.models.formats.booster import Rule, with_scoring
+from core.models.formats.booster import Rule, Tree, with_scoring
 from core.models.formats.builder import GraphBuilder, Number
+from core.models.formats.lightgbm import parse
 from core.models.formats.scoring import Scoring
 from core.models.formats.tree_ensemble import Node, Split, SplitCondition, TreeEnsemble
 from core.models.onnx.inputs import matrix, matrix_parts
@@ -81,28 +82,28 @@ class TreeFit(Fit):
     def totals(self, points: Array) -> Array:
         return self.booster.predict(self._inputs(points), raw_score=True, num_threads=1)
 
-    @cached_property
-    def _roots(self) -> list[dict[str, Any]]:
-        return [tree["tree_structure"] for tree in self.booster.dump_model()["tree_info"]]
-
     def add_to(self, graph: GraphBuilder, scaling: Scaling) -> str:
-        ensemble = TreeEnsemble(graph, 1)
-        for root in self._roots:
-            ensemble.add_tree(self._node(graph, root, scaling))
-        return ensemble.add_to_graph()
+        ensemble, trees = TreeEnsemble(graph, 1), parse(self.booster.model_to_string().encode()).trees
 
-    def _node(self, graph: GraphBuilder, node: dict[str, Any], scaling: Scaling) -> Node:
-        if "leaf_value" in node:
-            return scaling.slope * node["leaf_value"] + scaling.shift / len(self._roots)
-        # LightGBM reads a missing value as 0 where training saw none.
-        column, is_low = node["split_feature"], node["threshold"] >= 0
-        takes_missing = node["default_left"] if node["missing_type"] == "NaN" else bool(is_low)
-        rule = Rule(column, self.placement.moved(column, node["threshold"]), None, takes_missing)
-        number, rule = with_scoring(graph, Number(int(self.columns[column])), rule, self.scorings[column])
-        condition = SplitCondition(number.column, rule.threshold, (), rule.missing_goes_left)
-        return Split(
-            condition, *(self._node(graph, node[side], scaling) for side in ("left_child", "right_child"))
-        )
+        @cache
+        def condition(rule: Rule) -> SplitCondition:
+            column, moved = (
+                rule.column,
+                rule._replace(threshold=self.placement.moved(rule.column, rule.threshold)),
+            )
+            number, rule = with_scoring(
+                graph, Number(int(self.columns[column])), moved, self.scorings[column]
+            )
+            return SplitCondition(number.column, rule.threshold, (), rule.missing_goes_left)
+
+        def node(tree: Tree, index: int) -> Node:
+            if not isinstance(own := tree.nodes[index], tuple):
+                return scaling.slope * own + scaling.shift / len(trees)
+            return Split(condition(own[0]), node(tree, own[1]), node(tree, own[2]))
+
+        for tree in trees:
+            ensemble.add_tree(node(tree, 0))
+        return ensemble.add_to_graph()
 
     def step_variance(self, points: Array) -> float:
         """Return the sum over the trees of the variance of each one's output."""
@@ -147,7 +148,7 @@ class Trees(Family):
 
 
 class BoostedTrees(Trees):
-    name = "boosted trees"
+    name, uses_threads = "boosted trees", True
 
     def is_own(self) -> bool:
         return self.flat is not None
@@ -170,7 +171,8 @@ class BoostedTrees(Trees):
         settings = {**recipe, **FIXED, "min_data_in_leaf": max(1, leaf_rows), "seed": random.integers(2**31)}
         inputs = _prepared(self.loans.matrix[drawn][:, self.columns], self._scorings)
         outcomes = self.loans.is_favorable[drawn]
-        booster = lightgbm.train(settings, lightgbm.Dataset(inputs, outcomes * 1.0, weight=weights[drawn]))
+        table = lightgbm.Dataset(inputs, outcomes * 1.0, weight=weights[drawn])
+        booster = lightgbm.train(settings, table, keep_training_booster=True)
         return TreeFit(self.loans.schema, self.columns, booster, self.placement, self._scorings)
 
     @cached_property

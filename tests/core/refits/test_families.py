@@ -11,7 +11,7 @@ from xgboost import XGBClassifier
 from core import Schema
 from core.models.model import Model
 from core.refits.checks import agreement
-from core.refits.fitting import fit_refit
+from core.refits.fitting import fit_refit, fit_refits
 from core.refits.planning import plan_refits
 from core.refits.plans import RefitPlan
 from tests.core import exporters
@@ -85,3 +85,15 @@ def test_refits_split_between_two_values_where_the_live_models_library_does(libr
     for each in (model, *refits_of(model, points, outcomes, favorable_class="1")[1]):
         between, value, other = each.predict(np.array([[4.7, 3], [same_as, 3], [9 - same_as, 3]]))
         assert between == value != other
+
+
+def test_trees_that_are_fitted_side_by_side_are_those_that_are_fitted_alone():
+    random, wanted = np.random.default_rng(0), [(0, None), (1, None), (0, 0)]
+    points = random.random((1500, 2))
+    outcomes = points.sum(1) * 4 - 3 > random.logistic(size=len(points))
+    trees = LGBMClassifier(n_estimators=10, num_leaves=4, n_jobs=1, verbose=-1).fit(points, outcomes * 1)
+    schema = Schema.from_json([{"name": f"Column_{column}", "min": 0, "max": 1} for column in range(2)])
+    model = Model(trees.booster_.model_to_string().encode(), schema, "1", format="lightgbm")
+    plan = plan_refits(model, points, outcomes, 0)
+    together = [file for files in fit_refits(model, plan, points, outcomes, wanted) for file in files]
+    assert together == [fit_refit(model, plan, points, outcomes, *key) for key in wanted]
