@@ -13,7 +13,6 @@ from core.explanation import wording
 from core.explanation.ranges import with_ranges
 from core.explanation.reasons import MAX_REASONS, policy_reasons
 from core.explanation.reference import Reference, policy_first
-from core.features.feature import Row
 from core.problem.clock import TimeLimit
 from core.problem.limits import FeatureLimits
 from core.problem.problem import Problem
@@ -50,8 +49,8 @@ def advise(
     # Reasons are owed whether or not there is advice, so they are found first, before the search uses up the
     # time.
     all_reasons = [
-        _reasons(applicant, problem.among([row]), reference) if settings.include_reasons else []
-        for row, applicant in enumerate(applicants.rows)
+        _reasons(applicants, row, problem, reference) if settings.include_reasons else []
+        for row in range(len(problem))
     ]
     problem = _heeding(problem, all_reasons)
     problem, solution, exact_timed_out = search(problem, is_approved, applicants.starts, keep_first)
@@ -106,7 +105,10 @@ def advise_robustly(
     """
     problem, is_approved = _problem(applicants, limits, source, TimeLimit())
     if reference and limits.schema.has_actions:
-        reasons = [_principal_reasons(problem.among([row]), reference) for row in range(len(problem))]
+        reasons = [
+            _principal_reasons(problem.among([row]), score, reference)
+            for row, score in enumerate(applicants.scores.tolist())
+        ]
         problem = _heeding(problem, reasons)
     problem, solution = search_robustly(problem, is_approved, applicants.starts)
     plans = _verified_plans(applicants, problem, solution, keep_first=True)
@@ -186,18 +188,21 @@ def _failure(one: Problem, lower_bound: float, timed_out: bool) -> dict[str, Any
     return {"status": "impossible" if proof else "not_found", "message": message}
 
 
-def _reasons(applicant: Row, problem: Problem, reference: Reference | None) -> list[Reason]:
-    return wording.with_texts(_principal_reasons(problem, reference), applicant, problem)
+def _reasons(applicants: Applicants, row: int, problem: Problem, reference: Reference | None) -> list[Reason]:
+    one = problem.among([row])
+    return wording.with_texts(
+        _principal_reasons(one, applicants.scores[row], reference), applicants.rows[row], one
+    )
 
 
-def _principal_reasons(one: Problem, reference: Reference | None) -> list[Reason]:
+def _principal_reasons(one: Problem, score: float, reference: Reference | None) -> list[Reason]:
     """Return the reasons for a decline, without their sentences.
 
     Failed policy comes first, and reasons for the score need reference data.
     """
     reasons = policy_reasons(one.decision, one.schema.names, one.baseline[0])
     if reference and len(reasons) < MAX_REASONS:
-        for_score = reference.reasons(one.baseline[0], one.settings.tier, one.clock.affordable)
+        for_score = reference.reasons(one.baseline[0], one.settings.tier, one.clock.affordable, score)
         return policy_first(reasons, for_score)
     return reasons[:MAX_REASONS]
 

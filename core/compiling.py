@@ -96,6 +96,11 @@ def internal(function: Function) -> Function:
     return cast(Function, _compiler(no_cpython_wrapper=True, _nrt=False)(function))
 
 
+def inlined(function: Function) -> Function:
+    """Like `internal`, and copied into its callers, which saves passing it a large tuple of arrays."""
+    return cast(Function, _compiler(no_cpython_wrapper=True, _nrt=False, forceinline=True)(function))
+
+
 def vectorized(function: Function) -> Function:
     """Like `internal`, where sums may be taken in any order, which lets one instruction add many terms."""
     return cast(

@@ -22,7 +22,8 @@ from core.solvers.black_box.solver import BlackBoxSolver
 from core.solvers.compromise import compromise
 from core.solvers.exact.solver import ExactSolver, is_solvable
 from core.solvers.gradient.solver import GradientSolver
-from core.solvers.levers.solver import LeverSolver, distinct_times, has_few_levers
+from core.solvers.levers.solver import LeverSolver, has_few_levers
+from core.solvers.levers.soonest import SoonestPlans, distinct_times
 from core.solvers.missing_values import ask_for_values
 from core.solvers.proofs import contradiction
 from core.solvers.solver import Solution, Solver
@@ -109,19 +110,27 @@ def _search_in_turn(tries: list[Problem], start: Array | None, settles: bool) ->
     if (one.movable[0] & (is_earned := one.schema.money.is_earned)).any():
         tries = [each for loan in tries for each in (loan.barring(False, is_earned), loan)]
 
-    # 1. Look for a point that passes.
+    by_levers = _soonest_by_levers(tries)
+
+    # 1. Look for a point that passes. A later try seldom has one.
     for each in tries:
-        if found := _passing_plan(each, start, is_likely=each is tries[0]):
+        plans, is_first = by_levers.get(each), each is tries[0]
+        if found := plans.passing(each, is_first) if plans else _solved_plan(each, start):
             return found
 
     for each in tries if settles else ():
         # 2. Ask for missing values, if that brings the risk below τ.
         asking = ask_for_values(each, None, solve)
         any_risk = each.with_tau(1).with_clock(each.clock.with_grace())
-        if not each.passes(asking) and (found := _passing_plan(any_risk, start, is_likely=each is tries[0])):
+        plans, found = by_levers.get(each), None
+        if not each.passes(asking):
+            found = (
+                plans.approved(each, any_risk, each is tries[0]) if plans else _solved_plan(any_risk, start)
+            )
+        if found:
             # 3. Settle for approval. Nothing is promised then, so nobody is asked to wait for a lower risk.
             then, closest = found[0].with_tau(each.tau[0]).with_clock(each.clock), found[1]
-            if has_few_levers(then):
+            if plans or has_few_levers(then):
                 return then, LEVERS.compromise(then, closest)
             return then, closest if (point := solve(then, closest[None]).point()) is None else point
         if asking is not None:
@@ -184,13 +193,17 @@ def _kept_loans(problem: Problem) -> list[Mask]:
     return [levers, is_amount] if is_amount.any() and (levers & ~is_amount).any() else [levers]
 
 
-def _passing_plan(one: Problem, start: Array | None, is_likely: bool) -> tuple[Problem, Array] | None:
-    """Return a point that passes, and the problem with its months. With `soonest` they are the fewest.
+def _soonest_by_levers(tries: list[Problem]) -> dict[Problem, SoonestPlans]:
+    """Return the lever solver's search for each try that it suits. The last try has the most levers."""
+    if not tries[0].settings.soonest:
+        return {}
+    if has_few_levers(tries[-1]):
+        return dict.fromkeys(tries, SoonestPlans(tries))
+    return {each: SoonestPlans([each]) for each in tries[:-1] if has_few_levers(each)}
 
-    Unless a plan `is_likely`, a quick test of the longest wait comes first.
-    """
-    if one.settings.soonest and has_few_levers(one):
-        return LEVERS.soonest(one) if is_likely or LEVERS.has_plan(one) else None
+
+def _solved_plan(one: Problem, start: Array | None) -> tuple[Problem, Array] | None:
+    """Return a point that passes and the problem with its months, from a search of one month at a time."""
     if (point := solve_robustly(one, start).point()) is None or not one.passes(point):
         return None
     months, soonest = _soonest(one, point) if one.settings.soonest else (one.months[0], point)
@@ -208,7 +221,7 @@ def _plan_declined(
         then, point = _short_plan(one, None if start is None else one.project(start[[row]]), settles)
         months[row], no_fall[row], no_rise[row] = then.months[0], then.no_fall[0], then.no_rise[0]
         solution.accept(row, point)
-        if len(problem) == 1 and not problem.settings.counteroffers:
+        if len(problem) == 1:
             return then, solution
     return problem.with_bars(no_fall, no_rise, months), solution
 

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable
 
 from core.features.schema import Schema
 from core.models.model import Model
-from core.problem import followers
+from core.problem import followers, spans
 from core.solvers.levers import grids
 from core.solvers.trees import solver
 
 WARM_UPS: dict[str, Callable[[], None]] = {
     "followers": followers.warm_up,
+    "spans": spans.warm_up,
     "levers": grids.warm_up,
     "trees": solver.warm_up_scores,
     "tree_search": solver.warm_up,
@@ -31,6 +32,7 @@ def needed_with(schema: Schema, has_trees: bool) -> list[str]:
     """Like `needed_by`, for a model that is not loaded."""
     is_needed = {
         "followers": bool(schema.followers),
+        "spans": bool(schema.followers),
         "levers": schema.has_actions,
         "trees": has_trees,
         "tree_search": has_trees and not schema.has_joint_steps,

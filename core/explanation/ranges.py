@@ -14,6 +14,7 @@ from core.arrays import Array, Mask
 from core.features.rules import PolicyRule, Rule
 from core.models.worst_case.bound import Bound, Boxes
 from core.problem.problem import Problem
+from core.problem.spans import derive_between
 from core.problem.tolerance import advised_moves, count_approved, furthest, tolerated
 
 # With more sides than this, they only grow together.
@@ -40,7 +41,7 @@ def with_ranges(plan: Plan, problem: Problem, row: int, is_promised: bool = Fals
     bound, ends = sides.widest(is_promised)
     _, low, high = sides.boxes(ends[None])
     if schema.followers:
-        low, high, _ = schema.derive_between(low, high, one.baseline)
+        low, high, _ = derive_between(schema, low, high, one.baseline)
 
     def ranged(change: Change) -> Change:
         column = schema.columns[change.feature]
@@ -122,7 +123,7 @@ class Sides:
         if not self._rules:
             return self._limits
         schema, (_, low, high) = self._one.schema, self.boxes(self._tolerated[None])
-        low, high, _ = schema.derive_between(low, high, self._one.baseline)
+        low, high, _ = derive_between(schema, low, high, self._one.baseline)
         broken = [rule for rule in self._rules if not rule.holds_between(low, high, self._one.baseline)[0]]
         self._rules = [rule for rule in self._rules if all(rule is not other for other in broken)]
         tied = schema.driving([column for rule in broken for column in rule.columns])

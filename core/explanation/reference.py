@@ -72,13 +72,19 @@ class Reference:
         return OutlierFactor(self._model.schema, self._different)
 
     def reasons(
-        self, point: Array, tier: str | None = None, affordable: Affordable | None = None
+        self,
+        point: Array,
+        tier: str | None = None,
+        affordable: Affordable | None = None,
+        score: float | None = None,
     ) -> list[Reason]:
         """Up to four principal reasons why a score does not pass, strongest first.
 
-        Where no past applicant reaches the tier, the best of the approved stand in for those who do.
+        Where no past applicant reaches the tier, the best of the approved stand in for those who do. Give
+        the point's `score` if it is known.
         """
-        if self._model.decision.at_tier(tier).passes(self._model.score(point[None])[0]):
+        score = self._model.score(point[None])[0] if score is None else score
+        if self._model.decision.at_tier(tier).passes(score):
             return []
         reasons = self._reasons_at(tier)
         return reasons.of(point, affordable) if reasons else []

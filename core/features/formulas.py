@@ -6,13 +6,12 @@ operations, which numpy evaluates, and it is never run as code.
 """
 
 import ast
-import itertools
 import keyword
 import unicodedata
 import warnings
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -27,18 +26,6 @@ MAX_APR, NEWTON_STEPS = 12.0, 30
 # A function that returns the values of the feature with this name.
 Lookup = Callable[[str], Any]
 Term = Callable[[Lookup, Lookup], Any]
-
-
-class Span(NamedTuple):
-    """The least and the most that a value can be.
-
-    Both are NaN where it has no value throughout. Where it may have one at only some points, or may be
-    without bounds, the span is not sure.
-    """
-
-    low: Any
-    high: Any
-    is_sure: Any = True
 
 
 def payment(amount: Any, apr: Any, months: Any) -> Array:
@@ -119,12 +106,6 @@ class Formula:
         with np.errstate(all="ignore"):
             return _finite(self._term(now, was))
 
-    def span(self, now: Callable[[str], Span], was: Lookup) -> Span:
-        """Return ends that enclose every value of the formula, while each feature stays within its span."""
-        with np.errstate(all="ignore"):
-            result = self._term(now, was)
-        return result if isinstance(result, Span) else Span(result, result)
-
     def _parse(self) -> ast.expr:
         for place, character in enumerate(self._source, self._indent + 1):
             if not character.isprintable():
@@ -197,40 +178,11 @@ def _finite(values: Any) -> Array:
 
 
 def _apply(function: Callable[..., Any], values: list[Any]) -> Any:
-    if Span in map(type, values):
-        return _enclose(function, values)
     result = function(*values)
     if function is np.power:
         # To numpy, a missing value to the power of 0 is 1.
         result = result + 0 * (values[0] + values[1])
     return _finite(result) if function in (np.divide, np.power, payment) else result
-
-
-def _enclose(function: Callable[..., Any], values: list[Any]) -> Span:
-    """Return the span of a function's result, where some of its arguments are spans.
-
-    Each function rises or falls in each argument, so its extremes are at the corners. The exceptions are a
-    divisor and a base that pass through 0.
-    """
-    ends = [each[:2] if isinstance(each, Span) else (each,) for each in values]
-    is_sure = reduce(np.logical_and, [each.is_sure for each in values if isinstance(each, Span)])
-    # `min` and `max` take any number of arguments, and rise with each.
-    is_rising = function in (FUNCTIONS["min"][0], FUNCTIONS["max"][0])
-    corners = [[each[end] for each in ends] for end in (0, -1)] if is_rising else itertools.product(*ends)
-    results = [_apply(function, list(corner)) for corner in corners]
-    low, high = reduce(np.minimum, results), reduce(np.maximum, results)
-    if function is np.divide and len(ends[1]) == 2:
-        is_sure = is_sure & ~((ends[1][0] < 0) & (ends[1][1] > 0))
-    if function is np.power:
-        is_sure = is_sure & ~((ends[0][0] < 0) & ((ends[0][-1] > 0) | (ends[1][0] < ends[1][-1])))
-    if (has_none := np.isnan(low)).any():
-        # That holds throughout if an argument has no value, if none varies, or if a divisor is always 0.
-        is_absent = reduce(np.logical_or, [np.isnan(each[0]) for each in ends])
-        is_absent = is_absent | reduce(np.logical_and, [each[0] == each[-1] for each in ends])
-        if function is np.divide:
-            is_absent = is_absent | ((ends[1][0] == 0) & (ends[1][-1] == 0))
-        is_sure = is_sure & (is_absent | ~has_none)
-    return Span(low, high, is_sure)
 
 
 def refuse(place: int, message: str) -> NoReturn:

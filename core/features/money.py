@@ -48,10 +48,24 @@ class Money:
         )
         # With a price and no down payment, what is not borrowed is put down.
         has_price = {"amount", "price"} <= self.loan.keys() and "down_payment" not in self.loan
-        self._has_implied_down_payment = has_price and not features[self.loan["price"]].follows
+        has_own_price = has_price and not features[self.loan["price"]].follows
         # So it is with a loan to value and no price, since the value that is financed stays.
         has_ratio = any(entry.name == "loan_to_value" for entry in entries.values())
         self.has_implied_price = has_ratio and self.loan.keys() & PURCHASE == {"amount"}
+        # The columns of the price and the amount, as far as they imply a down payment.
+        parts = ("price", "amount") if has_own_price else ("amount",) if self.has_implied_price else ()
+        self.down_payment_columns: dict[str, int] = {
+            part: c for part, c in self.loan.items() if part in parts
+        }
+        # The columns that `payment` reads, and the factor that makes it monthly. There are none if no plan
+        # can change the payment.
+        self.payment_columns, self.payment_factor = list[int](), 1.0
+        if "payment" in self.loan and features[self.loan["payment"]].follows:
+            self.payment_columns = [self.loan["payment"]]
+            self.payment_factor /= MONTHS_IN[features[self.loan["payment"]].per or "month"]
+        elif {"amount", "term"} <= self.loan.keys():
+            self.payment_columns = [self.loan["amount"], self.loan["term"]]
+            self.payment_factor /= 12 if features[self.loan["term"]].unit == "years" else 1
 
     def monthly_income(self, points: Array) -> Array:
         """Return the monthly income at each point, or NaN where it is not known."""
@@ -67,7 +81,7 @@ class Money:
         """Return the money that it takes to go from the origin to each point."""
         moves = (points[..., self._spent] - origin[..., self._spent]) * self.spending_signs[self._spent]
         spending = np.fmax(moves, 0) @ self.sizes[self._spent]
-        if self._has_implied_down_payment or self.has_implied_price:
+        if self.down_payment_columns:
             spending = spending + np.fmax(self._down_payment(points) - self._down_payment(origin), 0)
         return spending
 
@@ -76,21 +90,10 @@ class Money:
         price = 0 if self.has_implied_price else self._amounts(points, self.loan["price"])
         return price - self._amounts(points, self.loan["amount"])
 
-    @property
-    def payment_columns(self) -> list[int]:
-        """The columns that `payment` reads. The list is empty if no plan can change the payment."""
-        if "payment" in self.loan and self._features[self.loan["payment"]].follows:
-            return [self.loan["payment"]]
-        return [self.loan["amount"], self.loan["term"]] if {"amount", "term"} <= self.loan.keys() else []
-
     def payment(self, points: Array) -> Array:
         """Return the loan's monthly payment. Where no feature follows it, it is the amount over the term."""
-        *amount, last = self.payment_columns
-        feature, values = self._features[last], self._amounts(points, last)
-        if not amount:
-            return values / MONTHS_IN[feature.per or "month"]
-        months = np.where(values > 0, values, np.nan) * (12 if feature.unit == "years" else 1)
-        return self._amounts(points, amount[0]) / months
+        whole, *term = (self._amounts(points, column) for column in self.payment_columns)
+        return self.payment_factor * (whole / np.where(term[0] > 0, term[0], np.nan) if term else whole)
 
     def highest_payment(self, own: Array) -> Array:
         """Return the highest payment that a plan may bring. The one that was asked for is always allowed."""

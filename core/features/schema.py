@@ -16,7 +16,7 @@ import numpy as np
 from core.arrays import Array, Mask, differs
 from core.errors import Fault, InputError, inside, require
 from core.features.feature import FLOAT32_MAX, Derived, Feature, FeatureList, Row, Value, is_number
-from core.features.formulas import Span, refuse
+from core.features.formulas import refuse
 from core.features.labels import check_currency
 from core.features.money import Money
 from core.features.policy import policy_from_json
@@ -308,51 +308,6 @@ class Schema(FeatureList):
             kept = anchor[..., derivation.column]
             points[..., derivation.column] = np.where(moved, derived_values(derivation, points), kept)
         return points
-
-    def derive_between(self, low: Array, high: Array, own: Array) -> tuple[Array, Array, Mask]:
-        """Return the `[n, F]` corners of boxes, with ends that enclose all that results from their features.
-
-        `own` has the applicants' points. The mask says in which boxes no derived feature or follower has a
-        value at some points and none at others.
-        """
-        is_sound, derivations = (
-            np.ones(len(low), dtype=bool),
-            {each.column: each for each in self.derivations},
-        )
-        if self.sources:
-            low, high = low.copy(), high.copy()
-        for column, sources in self.sources.items():
-            lows, highs = low[:, sources].T, high[:, sources].T
-            if not (varies := (lows < highs).any(0)).any():
-                continue
-            if column not in derivations:
-                is_sound &= self._follow_between(column, low, high, own, varies)
-                continue
-            formula, varies = derivations[column].formula, varies & ~np.isnan(lows).any(0)
-            if formula.ratio:
-                meets_zero = (lows[1] <= 0) & (highs[1] >= 0)
-                is_sound &= ~(varies & meets_zero & (lows[1] < highs[1]))
-                varies &= ~meets_zero
-            low[varies, column], high[varies, column] = formula.span(lows[:, varies], highs[:, varies])
-        return low, high, is_sound
-
-    def _follow_between(self, column: int, low: Array, high: Array, own: Array, varies: Any) -> Mask:
-        """Widen a follower's ends in place in the boxes where it `varies`, and return where they are sure."""
-        feature, read = self.features[column], self.sources[column]
-        assert feature.formula
-
-        def span_of(name: str) -> Span:
-            ends = self._amounts(low, name), self._amounts(high, name)
-            return Span(*ends) if (ends[0] < ends[1]).any() else ends[0]  # type: ignore[return-value]
-
-        span = feature.formula.span(span_of, partial(self._amounts, own))
-        ends = [self._followed(column, end, varies, own) for end in (span.low, span.high)]
-        # The follower keeps the applicant's value at a point where all that it reads is as it was.
-        has_own = ((low[:, read] <= own[:, read]) & (own[:, read] <= high[:, read])).all(1)
-        ends.append(np.where(has_own, own[:, column], ends[0]))
-        low[:, column] = np.where(varies, np.minimum(low[:, column], np.min(ends, 0)), low[:, column])
-        high[:, column] = np.where(varies, np.maximum(high[:, column], np.max(ends, 0)), high[:, column])
-        return ~varies | span.is_sure | np.isnan(feature.amounts(own[:, column]))
 
     def aged(self, points: Array, months: Array, features: Mask) -> Array:
         """Return `[B, F]` points after `[B]` months in which these features only age.

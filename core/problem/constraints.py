@@ -32,18 +32,6 @@ class Constraints(Room):
         faults: list[Any] = [fails.any(-1) if columns is None else fails for columns, fails, _ in checks]
         return ~reduce(or_, faults)
 
-    def fits_together(self, points: Array) -> Mask:
-        """Like `is_feasible` and much quicker, for completed points whose steps are within their room."""
-        results = np.flatnonzero(self.schema.is_dependent)
-        values = (each[..., results] for each in (points, self.origin, self.floor, self.ceiling))
-        fails: Any = grid.is_outside(*values, True).any(-1)
-        if self.barred:
-            is_barred = self.limits.barred_positions.contains(points)
-            fails |= (is_barred & differs(points, self.origin)).any(-1) if is_barred.any() else False
-        caps = () if self.settings.max_cost is None else _cap_checks(self.without("max_changes"), points)
-        checks = chain(_joint_checks(self, points), caps)
-        return ~reduce(or_, [check.fails for check in checks], fails)
-
     def violations(self, point: Array) -> list[Violation]:
         """Return what one applicant's point breaks. A limit on all changes together names each of them."""
         points, names, found = point[None], self.schema.names, []
@@ -157,7 +145,11 @@ def _formula_check(room: Room, points: Array, is_rounded: bool) -> Check:
     """Return the check that followers have the values of their formulas, or those as a lender rounds them."""
     schema = room.schema
     expected = schema.follow(points.copy(), room.baseline)
-    agrees = schema.agrees(points, expected) if is_rounded else np.isclose(points, expected, 1e-9, 1e-9)
+    agrees = (
+        schema.agrees(points, expected)
+        if is_rounded
+        else np.abs(points - expected) <= 1e-9 + 1e-9 * np.abs(expected)
+    )
 
     def message(column: int) -> str:
         value = "no value" if np.isnan(expected[0, column]) else f"{expected[0, column]:,.6g}"

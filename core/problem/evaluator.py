@@ -25,19 +25,28 @@ class Evaluator:
     def __init__(self, source: RiskSource) -> None:
         self.source, self.model, self.decision = source, source.model, source.decision
         self._cache: dict[bytes, tuple[float, float, float]] = {}
+        self._scores: dict[bytes, float] = {}
 
     def evaluate(self, points: Array) -> Evaluation:
         """Return onnxruntime's score and the full risk at `[n, F]` points. No point is measured twice."""
         keys = [point.tobytes() for point in points]
         if new := [index for index, key in enumerate(keys) if key not in self._cache]:
             fresh = points if len(new) == len(keys) else points[new]
-            measured, scores = self.source.measure(fresh), self.source.score(fresh)
+            measured, scores = self.source.measure(fresh), self.scores(fresh)
             results = zip(
                 scores.tolist(), measured.risk.tolist(), measured.effective_samples.tolist(), strict=True
             )
             self._cache.update(zip([keys[index] for index in new], results, strict=True))
         found = np.array([self._cache[key] for key in keys]).reshape(-1, 3)
         return Evaluation(found[:, 0], found[:, 1], found[:, 2])
+
+    def scores(self, points: Array) -> Array:
+        """Return onnxruntime's score at `[n, F]` points. A single point's is kept for `evaluate`."""
+        if len(points) != 1:
+            return self.source.score(points)
+        if (key := points.tobytes()) not in self._scores:
+            self._scores[key] = self.source.score(points)[0]
+        return np.array([self._scores[key]])
 
     @property
     def least_risk(self) -> float:

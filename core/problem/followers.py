@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from core.arrays import Array, Indices, Mask
-from core.compiling import compiled, internal
+from core.compiling import compiled, inlined, internal
 from core.features.feature import FLOAT32_MAX
 from core.features.formulas import MAX_APR, NEWTON_STEPS
 from core.features.schema import Schema
@@ -23,6 +23,10 @@ OPERATIONS = (
     *("Add", "Sub", "Mult", "Div", "Pow", "min", "max"),
 )
 NOW, WAS, NUMBER, NEGATE, KEEP, PAYMENT, APR, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, MIN, MAX = range(14)
+# So many points are evaluated together.
+BLOCK = 256
+# The smallest features that have a follower, for compiling.
+EXAMPLE = [{"name": "a", "min": 0, "max": 1}, {"name": "b", "min": 0, "max": 1, "follows": "a"}]
 
 
 class FollowerSteps(NamedTuple):
@@ -33,6 +37,9 @@ class FollowerSteps(NamedTuple):
     # A step's operand is a column or a number.
     operations: Indices
     operands: Array
+    # The columns whose values after the plan follower `i` reads begin at `read_starts[i]`.
+    reads: Indices
+    read_starts: Indices
     is_integer: Mask
     has_levels: Mask
     # The entries of column `c` begin at `table_starts[c]`. They are the amount of each level or, for a
@@ -48,90 +55,133 @@ def follow(schema: Schema, points: Array, own: Array) -> Array:
     """Do what `Schema.follow` does. `points` are `[..., B, F]` for the `[B, F]` or `[F]` points `own`."""
     if not schema.followers or schema.derivations or not points.flags.c_contiguous:
         return schema.follow(points, own)
-    if (formulas := _formulas.get(schema)) is None:
-        formulas = _formulas[schema] = _formulas_of(schema)
-    _follow(formulas, points.reshape(-1, len(schema)), np.array(own, ndmin=2, order="C"))
+    _follow(formulas_of(schema), points.reshape(-1, len(schema)), np.array(own, ndmin=2, order="C"))
     return points
 
 
 @cache
 def warm_up() -> None:
     """Compile the code, or load it from the cache on disk."""
-    features = [{"name": "a", "min": 0, "max": 1}, {"name": "b", "min": 0, "max": 1, "follows": "a"}]
-    follow(Schema.from_json(features), np.zeros((1, 2)), np.zeros(2))
+    follow(Schema.from_json(EXAMPLE), np.zeros((1, 2)), np.zeros(2))
 
 
-def _formulas_of(schema: Schema) -> FollowerSteps:
+def formulas_of(schema: Schema) -> FollowerSteps:
+    """Return a schema's formulas as compiled code reads them. They are kept for as long as the schema is."""
+    if (known := _formulas.get(schema)) is not None:
+        return known
     formulas = [formula.steps for column in schema.followers if (formula := schema.features[column].formula)]
-    steps = [step for own in formulas for step in own]
+    steps, reads = [step for own in formulas for step in own], [schema.sources[c] for c in schema.followers]
     tables = [
         f.amounts(np.arange(len(f.values), dtype=float)) if f.has_levels else f.special_positions
         for f in schema.features
     ]
-    return FollowerSteps(
-        np.array(schema.followers),
+    _formulas[schema] = FollowerSteps(
+        np.array(schema.followers, dtype=np.intp),
         np.cumsum([0, *map(len, formulas)]),
-        np.array([OPERATIONS.index(name) for name, _ in steps]),
+        np.array([OPERATIONS.index(name) for name, _ in steps], dtype=np.intp),
         np.array([schema.columns[each] if isinstance(each, str) else each for _, each in steps], dtype=float),
+        np.array([column for own in reads for column in own], dtype=np.intp),
+        np.cumsum([0, *map(len, reads)]),
         schema.is_integer,
         schema.has_levels,
         np.concatenate(tables, dtype=float),
         np.cumsum([0, *map(len, tables)]),
     )
+    return _formulas[schema]
 
 
 @compiled
 def _follow(formulas: FollowerSteps, points: Array, own: Array) -> None:
     """Set the followers of `[n · B, F]` points, which take turns among the `[B, F]` applicants."""
-    stack = np.empty(len(formulas.operations))
-    for row in range(len(points)):
-        point, before = points[row], own[row % len(own)]
-        for follower in range(len(formulas.columns)):
-            column, has_moved = formulas.columns[follower], False
-            first, stop = formulas.starts[follower], formulas.starts[follower + 1]
-            for step in range(first, stop):
-                if formulas.operations[step] == NOW:
-                    now, was = point[int(formulas.operands[step])], before[int(formulas.operands[step])]
-                    has_moved |= now != was and (now == now or was == was)
-            point[column] = before[column]
-            if has_moved:
-                value = _value(formulas, first, stop, point, before, stack)
-                value = (np.rint(value) if formulas.is_integer[column] else np.rint(value * 1e9) / 1e9) + 0.0
-                size = _amount(formulas, column, value) + 0 * _amount(formulas, column, before[column])
-                if abs(size) <= FLOAT32_MAX:
-                    point[column] = value
+    stack, turn = np.empty((len(formulas.operations) + 1, BLOCK)), len(own)
+    for applicant in range(turn):
+        for first in range(applicant, len(points), BLOCK * turn):
+            block = points[first : first + BLOCK * turn : turn]
+            for follower in range(len(formulas.columns)):
+                _evaluate(formulas, follower, block, own[applicant], stack)
+                _set(formulas, follower, block, own[applicant], stack[0])
 
 
 @internal
+def _evaluate(formulas: FollowerSteps, follower: int, points: Array, before: Array, stack: Array) -> None:
+    """Put a formula's values in the first row of the stack. Each step is taken for all points together."""
+    top, count = 0, np.uint64(len(points))
+    for step in range(formulas.starts[follower], formulas.starts[follower + 1]):
+        operation, operand = formulas.operations[step], formulas.operands[step]
+        top += 1 if operation <= NUMBER else 0 if operation <= KEEP else -2 if operation <= APR else -1
+        values, others = stack[top - 1], stack[top]
+        if operation == NOW:
+            for row in range(count):
+                values[row] = amount_at(formulas, int(operand), points[row, int(operand)])
+        elif operation <= NUMBER:
+            values[:count] = (
+                amount_at(formulas, int(operand), before[int(operand)]) if operation == WAS else operand
+            )
+        elif operation == NEGATE:
+            for row in range(count):
+                values[row] = -values[row]
+        elif PAYMENT <= operation <= APR:
+            # These are slow, and a grid's neighbors often have the same loan.
+            amount = second = months = value = math.nan
+            for row in range(count):
+                if (values[row] != amount) | (others[row] != second) | (stack[top + 1, row] != months):
+                    amount, second, months = values[row], others[row], stack[top + 1, row]
+                    value = of_three(operation, amount, second, months)
+                values[row] = value
+        elif operation != KEEP:
+            for row in range(count):
+                values[row] = of_two(operation, values[row], others[row])
+
+
+@internal
+def _set(formulas: FollowerSteps, follower: int, points: Array, before: Array, values: Array) -> None:
+    """Give a follower its formula's values, at the points where something that it reads has moved."""
+    column = formulas.columns[follower]
+    for row in range(np.uint64(len(points))):
+        has_moved = False
+        for read in range(
+            np.uint64(formulas.read_starts[follower]), np.uint64(formulas.read_starts[follower + 1])
+        ):
+            now, was = points[row, np.uint64(formulas.reads[read])], before[np.uint64(formulas.reads[read])]
+            has_moved |= (now != was) & ((now == now) | (was == was))
+        position = position_of(formulas, column, values[row], before[column])
+        points[row, column] = position if has_moved else before[column]
+
+
+@inlined
+def position_of(formulas: FollowerSteps, column: int, value: float, own: float) -> float:
+    """Return a follower's position for a value of its formula. Where that has none, it keeps its `own`."""
+    value = (np.rint(value) if formulas.is_integer[column] else np.rint(value * 1e9) / 1e9) + 0.0
+    size = amount_at(formulas, column, value) + 0 * amount_at(formulas, column, own)
+    return value if abs(size) <= FLOAT32_MAX else own
+
+
+@inlined
 def _value(
     formulas: FollowerSteps, first: int, stop: int, point: Array, before: Array, stack: Array
 ) -> float:
-    top = -1
-    for step in range(first, stop):
-        operation, operand = formulas.operations[step], formulas.operands[step]
-        if operation <= NUMBER:
-            top += 1
-            if operation != NUMBER:
-                position = point[int(operand)] if operation == NOW else before[int(operand)]
-                operand = _amount(formulas, int(operand), position)
-            stack[top] = operand
-        elif operation <= KEEP:
-            stack[top] = -stack[top] if operation == NEGATE else stack[top]
-        elif operation <= APR:
-            top -= 2
-            amount, second, months = stack[top], stack[top + 1], stack[top + 2]
-            is_payment = operation == PAYMENT
-            stack[top] = (
-                _finite(_payment(amount, second, months)) if is_payment else _apr(amount, second, months)
-            )
-        else:
-            top -= 1
-            stack[top] = _of_two(operation, stack[top], stack[top + 1])
-    return _finite(stack[0])
+    top = np.uint64(0)
+    for step in range(np.uint64(first), np.uint64(stop)):
+        operation, value = formulas.operations[step], formulas.operands[step]
+        if operation < NUMBER:
+            column = int(value)
+            value = amount_at(formulas, column, point[column] if operation == NOW else before[column])
+        elif operation >= ADD:
+            top -= np.uint64(2)
+            value = of_two(operation, stack[top], stack[top + np.uint64(1)])
+        elif operation >= PAYMENT:
+            top -= np.uint64(3)
+            value = of_three(operation, stack[top], stack[top + np.uint64(1)], stack[top + np.uint64(2)])
+        elif operation != NUMBER:
+            top -= np.uint64(1)
+            value = -stack[top] if operation == NEGATE else stack[top]
+        stack[top] = value
+        top += np.uint64(1)
+    return finite(stack[0])
 
 
-@internal
-def _of_two(operation: int, left: float, right: float) -> float:
+@inlined
+def of_two(operation: int, left: float, right: float) -> float:
     if operation == ADD:
         return left + right
     if operation == SUBTRACT:
@@ -139,18 +189,25 @@ def _of_two(operation: int, left: float, right: float) -> float:
     if operation == MULTIPLY:
         return left * right
     if operation == DIVIDE:
-        return _finite(left / right)
+        return finite(left / right)
     if operation == POWER:
-        return _finite(left**right + 0 * (left + right))
+        return finite(left**right + 0 * (left + right))
     if left != left or right != right:
         return math.nan
     return left if (left < right) == (operation == MIN) else right
 
 
 @internal
-def _amount(formulas: FollowerSteps, column: int, position: float) -> float:
+def of_three(operation: int, amount: float, second: float, months: float) -> float:
+    return finite(_payment(amount, second, months)) if operation == PAYMENT else _apr(amount, second, months)
+
+
+@inlined
+def amount_at(formulas: FollowerSteps, column: int, position: float) -> float:
     """The compiled form of `Feature.amounts`, for one position."""
-    first, stop = formulas.table_starts[column], formulas.table_starts[column + 1]
+    first, stop = formulas.table_starts[np.uint64(column)], formulas.table_starts[np.uint64(column + 1)]
+    if first == stop:
+        return position
     if formulas.has_levels[column] and position == position:
         level = np.rint(position) if position < stop - first - 1 else stop - first - 1
         return formulas.table[first + (int(level) if level > 0 else 0)]
@@ -160,8 +217,8 @@ def _amount(formulas: FollowerSteps, column: int, position: float) -> float:
     return position
 
 
-@internal
-def _finite(value: float) -> float:
+@inlined
+def finite(value: float) -> float:
     return value if abs(value) < math.inf else math.nan
 
 

@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from core.arrays import Array, differs
+from core.arrays import Array, Mask, differs
 from core.compiling import (
     IndexVector,
     MaskMatrix,
@@ -84,14 +84,19 @@ def efforts(value: float, origin: float, unit: float, unit_cost: float, is_categ
     return effort(value, origin, unit, unit_cost, is_category)
 
 
-@elementwise
-def is_outside(value: float, origin: float, floor: float, ceiling: float, is_derived: bool) -> bool:
+@internal
+def outside(value: float, origin: float, floor: float, ceiling: float, is_derived: bool) -> bool:
     """Return whether a value has changed to one beyond its limits.
 
     A derived one may exceed them by rounding.
     """
     slack = ROUNDING * abs(value) * is_derived
     return value_differs(value, origin) and not (value >= floor - slack and value <= ceiling + slack)
+
+
+@elementwise
+def is_outside(value: float, origin: float, floor: float, ceiling: float, is_derived: bool) -> bool:
+    return outside(value, origin, floor, ceiling, is_derived)
 
 
 @elementwise
@@ -118,6 +123,9 @@ def _least_change(size: float, unit: float) -> float:
 def ranges(
     origin: Matrix,
     is_unknown: MaskMatrix,
+    no_fall: MaskMatrix,
+    no_rise: MaskMatrix,
+    reach: Matrix,
     floor: Vector,
     ceiling: Vector,
     may_fall: MaskVector,
@@ -125,8 +133,12 @@ def ranges(
     is_derived: MaskVector,
     has_levels: MaskVector,
     unit: Vector,
-) -> tuple[Array, Array, Array]:
-    """Return the `[B, F]` floor and ceiling of a changed value, and the least change worth advising."""
+) -> tuple[Array, Array, Array, Mask]:
+    """Return the `[B, F]` floor and ceiling of a changed value, and the least change worth advising.
+
+    `reach` caps the size of each change. The last result says which of the features have such a cap.
+    """
+    is_capped = np.zeros(len(unit), np.bool_)
     floors, ceilings, least = np.empty(origin.shape), np.empty(origin.shape), np.empty(origin.shape)
     for row in range(len(origin)):
         for c in range(len(unit)):
@@ -136,10 +148,14 @@ def ranges(
             elif is_derived[c]:
                 # A derived feature that starts outside may stay as far outside.
                 low, high = min(low, own), max(high, own)
-            floors[row, c] = low if may_fall[c] else max(low, own)
-            ceilings[row, c] = high if may_rise[c] else min(high, own)
+            low = low if may_fall[c] and not no_fall[row, c] else max(low, own)
+            high = high if may_rise[c] and not no_rise[row, c] else min(high, own)
+            # 15% more than 46,000 is 52,900, though float64 makes it a hair less.
+            most = reach[row, c] + (reach[row, c] > 0) * 1e-13 * abs(own)
+            floors[row, c], ceilings[row, c] = max(low, own - most), min(high, own + most)
+            is_capped[c] |= most < np.inf
             least[row, c] = 0.5 if has_levels[c] else _least_change(abs(own), unit[c])
-    return floors, ceilings, least
+    return floors, ceilings, least, is_capped
 
 
 @internal
@@ -165,6 +181,7 @@ def room(
     floor: Matrix,
     ceiling: Matrix,
     least: Matrix,
+    least_steps: Matrix,
     step_ratio: Matrix,
     is_capped: MaskVector,
     is_derived: MaskVector,
@@ -173,7 +190,8 @@ def room(
 ) -> Array:
     """Return a `[6, B, F]` array: the grid's numerator and denominator, `low`, `below`, `above` and `high`.
 
-    A grid is the feature's step, or else a power of ten, so that advice has no needless digits.
+    A grid is the feature's step, or else a power of ten, so that advice has no needless digits. A change is
+    no smaller than `least`, nor than the lender's own `least_steps`.
     """
     found = np.empty((6, *origin.shape))
     for row in range(len(origin)):
@@ -193,6 +211,9 @@ def room(
             below = _unbarred(_first_change(own, least[row, c], -1, top, per), -1, top, per, others)
             above = _unbarred(_first_change(own, least[row, c], 1, top, per), 1, top, per, others)
             below, above = np.minimum(below, high), np.maximum(above, low)
+            if least_steps[row, c] > 0:
+                below = np.minimum(below, on_grid(own - least_steps[row, c], -1, top, per))
+                above = np.maximum(above, on_grid(own + least_steps[row, c], 1, top, per))
             falls, rises = low <= below < own and not is_derived[c], own < above <= high and not is_derived[c]
             found[0, row, c], found[1, row, c] = top, per
             found[2, row, c], found[3, row, c] = (low, below) if falls else (own, own)

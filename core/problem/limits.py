@@ -57,6 +57,8 @@ class FeatureLimits:
         self.unit_cost = np.where(schema.is_dependent, 0, weights / schema.unit)
         # The counts that fall as their events leave the window. None of them is a step of the applicant's.
         self.drops = schema.windows.has_window & self.may_fall
+        # A feature that has a `min_change` and no step moves by round amounts of about this size.
+        self.round_amounts = np.where(schema.step > 0, 0, schema.min_change / 10)
         self.step = np.where(schema.is_follower | schema.windows.has_window, 0, schema.step)
 
     def _apply_meanings(self) -> None:

@@ -88,7 +88,7 @@ class Problem(Constraints):
         in the features. At τ = 1 there is no risk test, and no risk is computed.
         """
         if self.is_closest:
-            return self.approval_margin(points, self.model.score(points))
+            return self.approval_margin(points, self.evaluator.scores(points))
         scores, risk_margins = self._measure_in_time(points)
         return np.minimum(self.approval_margin(points, scores), risk_margins)
 

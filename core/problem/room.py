@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -88,22 +89,14 @@ class Room:
         vars(self).update(baseline=baseline, months=months, highest_payment=most)
         vars(self).update(budget=money.budget(baseline, months))
         origin = limits.waited(baseline, months)
-        own = limits.floor, limits.ceiling, limits.may_fall, limits.may_rise
+        can_supply = np.isnan(origin) & limits.may_ask & ~(self.no_fall & self.no_rise)
+        bars = self.no_fall | schema.windows.has_window, self.no_rise | schema.windows.has_window
+        reach = reduce(np.fmin, self.reach.values(), np.full(origin.shape, np.inf))
+        own = limits.floor, limits.ceiling, limits.may_fall, limits.may_rise, schema.is_dependent
         # These are the limits between which a changed value may lie.
-        floor, ceiling, least = grid.ranges(
-            origin, schema.is_unknown(origin), *own, schema.is_dependent, schema.has_levels, schema.unit
+        floor, ceiling, least, is_capped = grid.ranges(
+            origin, schema.is_unknown(origin), *bars, reach, *own, schema.has_levels, schema.unit
         )
-        can_supply = np.isnan(origin) & limits.may_ask
-        if schema.has_actions:
-            floor = np.where(self.no_fall | schema.windows.has_window, np.fmax(floor, origin), floor)
-            ceiling = np.where(self.no_rise | schema.windows.has_window, np.fmin(ceiling, origin), ceiling)
-            can_supply &= ~(self.no_fall & self.no_rise)
-        is_capped = np.zeros(len(schema), dtype=bool)
-        for reach in self.reach.values():
-            is_capped |= np.isfinite(reach).reshape(-1, len(schema)).any(0)
-            # 15% more than 46,000 is 52,900, though float64 makes it a hair less.
-            reach = reach + (reach > 0) * 1e-13 * np.abs(origin)
-            floor, ceiling = np.fmax(floor, origin - reach), np.fmin(ceiling, origin + reach)
         if np.count_nonzero(can_supply):
             # A supplied value, and what is derived from it, may lie anywhere in its range.
             is_open = can_supply | (np.isnan(origin) & schema.is_derived)
@@ -113,8 +106,7 @@ class Room:
             )
         vars(self).update(origin=origin, can_supply=can_supply, floor=floor, ceiling=ceiling)
         vars(self).update(_is_capped=is_capped)
-        # A feature that has a `min_change` and no step moves by round amounts.
-        vars(self).update(self._room(np.maximum(least, np.where(schema.step > 0, 0, schema.min_change / 10))))
+        vars(self).update(self._room(np.maximum(least, limits.round_amounts)))
 
     @property
     def reach(self) -> dict[str, Array]:
@@ -154,6 +146,8 @@ class Room:
     @property
     def least_steps(self) -> Array:
         """The `[B, F]` least size of a step. A debt that is smaller than `min_change` may be paid in full."""
+        if not self.schema.has_min_changes:
+            return np.zeros(self.origin.shape)
         least, is_debt = self.schema.min_change, self.schema.money.spending_signs < 0
         return np.where(is_debt & (self.origin > 0), np.minimum(least, self.origin), least)
 
@@ -177,15 +171,8 @@ class Room:
     def _room(self, least: Array) -> dict[str, Array]:
         """Return the fields of the grid and of the room to move, where `least` is the smallest change."""
         schema, barred = self.schema, self.limits.barred_positions
-        ends, kinds = (self.origin, self.floor, self.ceiling, least), (self._is_capped, schema.is_dependent)
-        found = grid.room(*ends, schema.step_ratio, *kinds, barred.positions, barred.starts)
-        if schema.has_min_changes:
-            top, per, low, below, above, high = found
-            origin, least = self.origin, self.least_steps
-            np.minimum(below, grid.rounded(origin - least, -1, top, per), out=below, where=least > 0)
-            np.maximum(above, grid.rounded(origin + least, 1, top, per), out=above, where=least > 0)
-            np.copyto(found[2:4], origin, where=~(below >= low))
-            np.copyto(found[4:6], origin, where=~(above <= high))
+        ends = self.origin, self.floor, self.ceiling, least, self.least_steps, schema.step_ratio
+        found = grid.room(*ends, self._is_capped, schema.is_dependent, barred.positions, barred.starts)
         return dict(zip(("_grid", "_per", "low", "below", "above", "high"), found, strict=True))
 
     def _round(self, values: Array, toward: Array | int) -> Array:

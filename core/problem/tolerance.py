@@ -15,6 +15,7 @@ from core.features.schema import Schema
 from core.models.worst_case.bound import Bound, Boxes
 from core.problem.constraints import Constraints
 from core.problem.grid import ON_GRID
+from core.problem.spans import derive_between
 
 # The margin of a box in which the policy fails, or a derived feature has no value.
 REFUSED = -1.0
@@ -97,7 +98,7 @@ def _completed(problem: Constraints, boxes: Boxes, rules: Sequence[Rule]) -> Ite
             Boxes(aged, np.where(is_fixed, aged, boxes.low), np.where(is_fixed, aged, boxes.high))
         )
     for point, low, high in versions:
-        low, high, is_allowed = schema.derive_between(low, high, problem.baseline)
+        low, high, is_allowed = derive_between(schema, low, high, problem.baseline)
         for rule in [*schema.policy, *(rules if point is boxes.point else ())]:
             is_allowed &= rule.holds_between(low, high, problem.baseline)
         yield Boxes(point, low, high), is_allowed

@@ -13,10 +13,9 @@ BISECTIONS = 5
 LEAST_RETURN, LEAST_SPENDING = 0.1, 0.1
 
 
-def risk_and_price(one: Problem, closest: Array) -> tuple[float, float]:
-    """Return the closest counterfactual's risk, and by how much a further unit of cost has to lower it."""
-    risk, cost = min(one.evaluator.evaluate(closest[None]).risk[0], 1), one.cost(closest[None])[0]
-    return risk, LEAST_RETURN * (risk - one.tau[0]) / max(cost, LEAST_SPENDING)
+def price_of_cost(one: Problem, risk: float, cost: float) -> float:
+    """Return by how much a unit of cost has to lower the risk, given the closest counterfactual's of both."""
+    return LEAST_RETURN * (risk - one.tau[0]) / max(cost, LEAST_SPENDING)
 
 
 def compromise(one: Problem, closest: Array, solve: Callable[[Problem, Array], Solution]) -> Array | None:
@@ -26,7 +25,8 @@ def compromise(one: Problem, closest: Array, solve: Callable[[Problem, Array], S
     tried, and gets the best point so far.
     """
     best, cost = closest, one.cost(closest[None])[0]
-    risk, price = risk_and_price(one, closest)
+    risk = min(one.evaluator.evaluate(closest[None]).risk[0], 1)
+    price = price_of_cost(one, risk, cost)
     refused = tau = one.tau[0]
     for _ in range(BISECTIONS):
         if one.clock.expired():

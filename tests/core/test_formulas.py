@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from core.errors import InputError
-from core.features.formulas import Formula, Span, implied_apr, payment, quoted
+from core.features.formulas import Formula, implied_apr, payment, quoted
 from core.features.schema import Schema
 from core.problem.followers import follow
+from core.problem.spans import derive_between
 
 
 def schema_with(follows):
@@ -110,13 +111,15 @@ def test_any_name_can_be_written(name):
     ],
 )
 def test_a_sure_span_encloses_every_value_in_its_box(text):
-    random, formula, own = np.random.default_rng(0), Formula(text), {"a": 3.0, "b": 2.0}
-    low = random.uniform(-1, 4, (2, 300))
+    random, own = np.random.default_rng(0), np.array([[3.0, 2.0, 0.5]])
+    features = [{"name": name, "min": -9, "max": 9} for name in "abc"]
+    schema = Schema.from_json([*features[:2], features[2] | {"follows": text}])
+    low = random.uniform(-1, 4, (300, 3))
     high = low + random.uniform(0, 1, low.shape)
-    spans = {name: Span(*ends) for name, *ends in zip("ab", low, high, strict=True)}
-    span = formula.span(spans.get, own.get)
-    inside = dict(zip("ab", random.uniform(low, high, (50, *low.shape)).swapaxes(0, 1), strict=True))
-    values = formula.value(inside.get, own.get)
-    is_within = (span.low - 1e-9 <= values) & (values <= span.high + 1e-9)
-    assert np.where(np.isnan(span.low), np.isnan(values), is_within)[:, span.is_sure].all()
-    assert 30 < span.is_sure.sum() < 300
+    inside = random.uniform(low, high, (50, *low.shape))
+    for points in (low, high, inside):
+        schema.follow(points, own)
+    low[:, 2] = high[:, 2] = inside[0, :, 2]
+    low, high, is_sure = derive_between(schema, low, high, own)
+    assert ((low - 1e-9 <= inside) & (inside <= high + 1e-9))[:, is_sure].all()
+    assert 30 < is_sure.sum() < 300

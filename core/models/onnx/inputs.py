@@ -51,18 +51,22 @@ class Input:
         self.fixed_rows = dims[0] if dims else 0
         self._shape = (-1, *[1] * (len(dims) - 2), self.width) if len(dims) != 1 else (-1,)
         plain = all(part.table is None for part in parts)
+        self._columns = [part.column for part in parts] if self.width == len(parts) else None
+        self._levels = [(at, part) for at, part in enumerate(parts) if part.table is not None]
         self._is_prefix = plain and [part.column for part in parts] == list(range(self.width))
         self._one_hot = _OneHot(parts) if self.dtype.kind == "f" and all(map(_is_one_hot, parts)) else None
 
     def encode(self, points: Array) -> NDArray[Any]:
         if self._is_prefix:
             values = points[:, : self.width]
+        elif self._one_hot:
+            values = self._one_hot.encode(points, self.dtype)
+        elif self._columns and self.dtype.kind == "f":
+            values = points.take(self._columns, 1)
+            for at, part in self._levels:
+                values[:, at : at + 1] = part.encode(points)
         else:
-            values = (
-                self._one_hot.encode(points, self.dtype)
-                if self._one_hot
-                else _side_by_side(self.parts, points)
-            )
+            values = _side_by_side(self.parts, points)
         return values.astype(self.dtype, order="C").reshape(self._shape)
 
 

@@ -13,6 +13,9 @@ from core.models.trees.stacked_trees import LEAF, NODE, StackedTrees
 NO_SCORE = -1e6
 # A chain of so many nodes or more is laid out as a binary search.
 LONG_CHAIN = 4
+# Values are rounded to multiples of this. Their sums are then exact, and so do not depend on their order, nor
+# a point's score on the points that are scored with it.
+PRECISION = 2.0**-40
 
 
 def pack(flat: FlatTrees) -> StackedTrees:
@@ -35,11 +38,11 @@ def pack(flat: FlatTrees) -> StackedTrees:
     return StackedTrees(
         *flat.bins,
         nodes,
-        values,
+        np.rint(values / PRECISION) * PRECISION,
         np.arange(len(depths), dtype=np.uint32),
         depths[deepest_first],
         np.array([0, len(depths)]),
-        np.array([flat.bias], dtype=float),
+        np.rint([flat.bias / PRECISION]) * PRECISION,
         np.array([flat.is_logit]),
     )
 

@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 from scipy.special import beta
 
 from core.arrays import Array, Indices, Mask
 from core.compiling import compiled, internal
 from core.models.trees.flat_trees import FlatTrees
-from core.models.trees.stacked_trees import bin_of
+from core.models.trees.stacked_trees import Bits, bin_of
 
-Bits = NDArray[np.uint64]
+# A set has this many words, which limits the peers to 512. A fixed length lets the compiler unroll its loops.
+WORDS = 8
 
 
 class Arrays(NamedTuple):
@@ -79,7 +79,7 @@ class TreeShapley:
 
 def _packed(mask: Mask) -> Bits:
     """Return the last axis of a mask as words of 64 bits."""
-    padded = np.zeros((*mask.shape[:-1], -(-mask.shape[-1] // 64) * 64), dtype=bool)
+    padded = np.zeros((*mask.shape[:-1], 64 * WORDS), dtype=bool)
     padded[..., : mask.shape[-1]] = mask
     return np.packbits(padded, axis=-1).view(np.uint64)
 
@@ -99,17 +99,17 @@ class Tests(NamedTuple):
 
 @compiled
 def _sums(trees: Arrays, point: Array, among: Bits) -> Array:
-    size, words = trees.depth + 2, len(trees.everyone)
+    size = trees.depth + 2
     sums, bins = np.zeros(among.shape[:2]), np.empty(len(point), np.intp)
     for feature in range(len(point)):
         bins[feature] = bin_of(trees.edges, trees.bin_starts, feature, point[feature])
-    path = Tests(np.empty(size, np.intp), np.empty(size, np.bool_), np.empty((size, words), np.uint64))
-    merged = Tests(np.empty(size, np.intp), np.empty(size, np.bool_), np.empty((size, words), np.uint64))
+    path = Tests(np.empty(size, np.intp), np.empty(size, np.bool_), np.empty((size, WORDS), np.uint64))
+    merged = Tests(np.empty(size, np.intp), np.empty(size, np.bool_), np.empty((size, WORDS), np.uint64))
     # For each test of the path, the branch that is yet to be visited, or −1.
-    other, scratch = np.empty(size, np.intp), np.empty((size, words), np.uint64)
+    other, scratch = np.empty(size, np.intp), np.empty((size, WORDS), np.uint64)
     # The peers who pass each of the tests so far that the applicant fails. No others can reach a leaf.
-    left = np.empty((size, words), np.uint64)
-    for word in range(words):
+    left = np.empty((size, WORDS), np.uint64)
+    for word in range(WORDS):
         left[0, word] = trees.everyone[word]
     for root in trees.roots:
         node, depth = root, 0
@@ -126,7 +126,7 @@ def _sums(trees: Arrays, point: Array, among: Bits) -> Array:
                 node, other[depth] = other[depth], -1
                 if node >= 0:
                     path.is_own[depth] = not path.is_own[depth]
-                    for word in range(words):
+                    for word in range(WORDS):
                         path.peers[depth, word] ^= trees.everyone[word]
                     if _narrow(left, path, depth):
                         depth += 1
@@ -140,12 +140,12 @@ def _test(trees: Arrays, node: int, bins: Indices, path: Tests, depth: int) -> i
     """Put a node's test on the path, and return where failing it leads. A chain of nodes is one test."""
     feature, inside = trees.feature[node], trees.inside[node]
     path.group[depth], path.is_own[depth] = trees.group_of[feature], False
-    for word in range(len(trees.everyone)):
+    for word in range(WORDS):
         path.peers[depth, word] = 0
     while node != inside and trees.inside[node] == inside and trees.feature[node] == feature:
         first, last = trees.first[node], trees.last[node]
         path.is_own[depth] |= first <= bins[feature] <= last
-        for word in range(len(trees.everyone) if first <= last else 0):
+        for word in range(WORDS if first <= last else 0):
             path.peers[depth, word] |= trees.before[first, word] ^ trees.before[last + 1, word]
         node = trees.outside[node]
     return node
@@ -155,7 +155,7 @@ def _test(trees: Arrays, node: int, bins: Indices, path: Tests, depth: int) -> i
 def _narrow(left: Bits, path: Tests, depth: int) -> bool:
     """Fill in who is left after the test at this depth, and return whether anyone is."""
     anyone, passed = np.uint64(0), ~np.uint64(0) if path.is_own[depth] else np.uint64(0)
-    for word in range(left.shape[1]):
+    for word in range(WORDS):
         left[depth + 1, word] = left[depth, word] & (path.peers[depth, word] | passed)
         anyone |= left[depth + 1, word]
     return anyone != 0
@@ -171,10 +171,10 @@ def _merge(path: Tests, depth: int, merged: Tests) -> int:
             at += 1
         if at == count:
             merged.group[at], merged.is_own[at], count = path.group[test], True, count + 1
-            for word in range(path.peers.shape[1]):
+            for word in range(WORDS):
                 merged.peers[at, word] = ~np.uint64(0)
         merged.is_own[at] &= path.is_own[test]
-        for word in range(path.peers.shape[1]):
+        for word in range(WORDS):
             merged.peers[at, word] &= path.peers[test, word]
     return count
 
@@ -184,24 +184,24 @@ def _add_leaf(
     trees: Arrays, value: float, count: int, tests: Tests, among: Bits, failing: Bits, sums: Array
 ) -> None:
     """Add one leaf's part. `failing[a]` gets the peers who fail just `a` of the applicant's own tests."""
-    words, own, b = len(trees.everyone), 0, 0
-    for word in range(words):
+    own, b = 0, 0
+    for word in range(WORDS):
         failing[0, word] = trees.everyone[word]
     for test in range(count):
         if tests.is_own[test]:
             own += 1
-            for word in range(words):
+            for word in range(WORDS):
                 failing[own, word] = 0
         else:
             b += 1
         for a in range(own, -1, -1):
-            for word in range(words):
+            for word in range(WORDS):
                 failing[a, word] &= tests.peers[test, word]
                 if a and tests.is_own[test]:
                     failing[a, word] |= failing[a - 1, word] & ~tests.peers[test, word]
     for a in range(own + 1):
         anyone = np.uint64(0)
-        for word in range(words):
+        for word in range(WORDS):
             anyone |= failing[a, word]
         for test in range(count if anyone else 0):
             group, is_own = tests.group[test], tests.is_own[test]
@@ -211,7 +211,7 @@ def _add_leaf(
             passed = ~np.uint64(0) if is_own else np.uint64(0)
             for kind in range(len(among)):
                 peers = np.uint64(0)
-                for word in range(words):
+                for word in range(WORDS):
                     counted = failing[a, word] & ~(tests.peers[test, word] & passed)
                     peers += _bit_count(counted & among[kind, group, word])  # type: ignore[call-arg]
                 sums[kind, group] += part * np.int64(peers)

@@ -12,6 +12,12 @@ class LeverOptions:
     fine_points: int = 1000
     coarse_points: int = 100
     block_points: int = 1000
+    # The first look at an applicant has so many times, with so many points each. The risk is estimated at the
+    # `look_best` by the live model, and a time is passed over if they lack more than `hopeless` in log-odds.
+    look_times: int = 4
+    look_points: int = 200
+    look_best: int = 6
+    hopeless: float = 0.25
     # A plan is improved in at most so many rounds, and until a round saves less than this share of its cost.
     rounds: int = 8
     least_saving: float = 0.01
@@ -20,7 +26,7 @@ class LeverOptions:
     doubt: float = 0.03
     # Where the estimates would run a model more often than `most_runs`, so many `probes` first show how high
     # the live model's margin has to be. `slack` is allowed for what the probes missed, in log-odds.
-    most_runs: int = 3000
+    most_runs: int = 1400
     probes: int = 16
     slack: float = 0.1
     # Where τ is out of reach, the risk is estimated at so many of the approved points.

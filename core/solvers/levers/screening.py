@@ -8,64 +8,67 @@ from core.risk.entropic import risk_margin
 from core.solvers.levers.grids import Candidates
 from core.solvers.levers.options import OPTIONS
 
-# In log-odds, how far the score of a batch, or of flat trees, may lie below the score that decides.
-ROUNDING = 1e-4
 # The candidates are judged in groups, which begin so small and grow by this factor.
-FIRST_GROUP, GROWTH, LARGEST_GROUP = 24, 4, 1024
+FIRST_GROUP, GROWTH, LARGEST_GROUP = 16, 4, 1024
 
 
 class Screen:
-    """Judges one applicant's candidates by three tests, each slower than the last.
+    """Judges the candidates of one applicant, whom the problem has once for each time of the plan.
 
-    They are the live model's score, an estimate of the risk, and the problem's `margin`. What the margin
-    shows of the estimates' error is kept from one call to the next.
+    The live model approves them already. Two more tests follow, of which the second is slower: an estimate of
+    the risk, and the problem's `margin`. What that shows of the estimates' error is kept for the next call.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._is_closest, self._by_time = problem, problem.is_closest, dict[int, Problem]()
+        self._runs = problem.source.estimate_runs(OPTIONS.samples)
         # The least estimate of a sampled risk's margin at which a point is worth measuring.
         self._least_estimate = -OPTIONS.doubt
 
-    def first(self, problem: Problem, candidates: Candidates) -> int | None:
+    def at(self, time: int) -> Problem:
+        """Return the problem of one time."""
+        if time not in self._by_time:
+            self._by_time[time] = self._problem.among([time])
+        return self._by_time[time]
+
+    def first(self, candidates: Candidates) -> int | None:
         """Return the index of the first candidate that passes, or None if none was found in time."""
-        points, times = candidates
-        margins = live_margins(problem, points)
-        waiting = np.flatnonzero(margins >= -ROUNDING)
-        size, is_probed = FIRST_GROUP, problem.is_closest
-        while len(waiting) and not problem.clock.expired():
-            if (
-                not is_probed
-                and len(waiting) * problem.source.estimate_runs(OPTIONS.samples) > OPTIONS.most_runs
-            ):
-                waiting, is_probed = _within_reach(problem, points, margins, waiting), True
+        points, _, margins = candidates
+        waiting, size = np.arange(len(points)), FIRST_GROUP
+        needs_probes = not self._is_closest and len(points) * self._runs > OPTIONS.most_runs
+        while len(waiting) and not self._problem.clock.expired():
+            # Up to some size, a group takes hardly longer than a smaller one.
+            size = max(size, len(waiting) * (len(waiting) * self._runs <= OPTIONS.most_runs))
             group, waiting, size = waiting[:size], waiting[size:], min(GROWTH * size, LARGEST_GROUP)
-            found = self._first_of_group(problem, Candidates(points[group], times[group]))
-            if found is not None:
-                return int(group[found])
+            probes = _spread(waiting, margins) if needs_probes else waiting[:0]
+            estimates = self.estimates(points.take(np.concatenate([group, probes]), 0))
+            if (found := self._first_of_group(candidates, group, estimates[: len(group)])) is not None:
+                return found
+            if len(probes):
+                waiting = waiting[_within_reach(margins[waiting], margins[probes], estimates[len(group) :])]
+            needs_probes = False
         return None
 
-    def _first_of_group(self, problem: Problem, group: Candidates) -> int | None:
-        estimates = _estimates(problem, group.points)
-        is_sampled = problem.source.is_sampled and not problem.is_closest
-        waiting, size = np.arange(len(estimates)), 1
-        while not problem.clock.expired():
-            waiting = waiting[estimates[waiting] >= (self._least_estimate if is_sampled else 0)]
-            if not len(waiting):
+    def _first_of_group(self, candidates: Candidates, group: Indices, estimates: Array) -> int | None:
+        is_sampled = self._problem.source.is_sampled and not self._is_closest
+        size = 1
+        while not self._problem.clock.expired():
+            is_hopeful = estimates >= (self._least_estimate if is_sampled else 0)
+            if not len(group := group[is_hopeful]):
                 break
-            tried, waiting = waiting[:size], waiting[size:]
-            part, points = (
-                problem if len(problem) == len(tried) == 1 else problem.take(group.times[tried]),
-                group.points[tried],
-            )
+            tried, group, estimates = group[:size], group[size:], estimates[is_hopeful]
+            estimate, estimates = estimates[0], estimates[size:]
+            points, times = candidates.points[tried], candidates.times[tried]
+            part = self.at(int(times[0])) if len(tried) == 1 else self._problem.take(times)
             if is_sampled:
                 # The check of the tolerance is as slow as that of the risk, which fails more often.
-                is_hopeful = part.with_settings(tolerance=None).passes(points[0])
+                may_pass = part.with_settings(tolerance=None).passes(points[0])
                 if not part.evaluator.is_new(points)[0]:
-                    self._learn(
-                        estimates[tried[0]], risk_margin(part.evaluator.evaluate(points).risk, part.tau)[0]
-                    )
-                if not is_hopeful:
+                    self._learn(estimate, risk_margin(part.evaluator.evaluate(points).risk, part.tau)[0])
+                if not may_pass:
                     continue
-            if (is_passing := part.margin(points) >= 0).any():
+            # Unless the risk is sampled, its estimate is exact, and only the approval is left to check.
+            if (is_passing := (part if is_sampled else part.with_tau(1)).margin(points) >= 0).any():
                 return int(tried[is_passing.argmax()])
             size *= 1 if is_sampled else GROWTH
         return None
@@ -77,38 +80,36 @@ class Screen:
         else:
             self._least_estimate = estimate - margin - OPTIONS.doubt
 
+    def estimates(self, points: Array) -> Array:
+        """Estimate `logit τ − logit risk` at each point. That is exact unless the risk is sampled."""
+        if self._is_closest:
+            return np.zeros(len(points))
+        problem = self._problem
 
-def live_margins(problem: Problem, points: Array) -> Array:
-    """Return how far the live model's score at each point lies above the cutoff, in log-odds."""
-    if (trees := problem.model.stacked_trees) is None:
-        return problem.decision.margin(problem.predict(points))
-    logits = problem.clock.in_time(lambda rows: trees.logits(points[rows])[:, 0], len(points), 1, -np.inf)
-    return logits - problem.decision.cutoff_logit
+        def margins(rows: slice) -> Array:
+            return risk_margin(problem.source.estimate(points[rows], OPTIONS.samples), problem.tau[:1])
 
-
-def _estimates(problem: Problem, points: Array) -> Array:
-    """Return an estimate of `logit τ − logit risk` at each point. It is exact unless the risk is sampled."""
-    if problem.is_closest:
-        return np.zeros(len(points))
-    source = problem.source
-
-    def margins(rows: slice) -> Array:
-        return risk_margin(source.estimate(points[rows], OPTIONS.samples), problem.tau[:1])
-
-    return problem.clock.in_time(margins, len(points), source.estimate_runs(OPTIONS.samples), -np.inf)
+        return problem.clock.in_time(margins, len(points), self._runs, -np.inf)
 
 
-def _within_reach(problem: Problem, points: Array, margins: Array, approved: Indices) -> Indices:
-    """Return those of the approved points whose live margin is high enough that their risk may be below τ.
+def _spread(rows: Indices, margins: Array) -> Indices:
+    """Return some of these rows as probes, spread from the lowest live margin to the highest."""
+    if len(rows) <= OPTIONS.probes:
+        return rows[:0]
+    places = (np.arange(OPTIONS.probes) * ((len(rows) - 1) / (OPTIONS.probes - 1))).round().astype(np.intp)
+    return rows[margins[rows].argsort(kind="stable")[places]]
 
-    The risk's margin rises with the live one. A line is fitted to a few probes, and raised above them all.
+
+def _within_reach(margins: Array, live: Array, estimates: Array) -> Indices:
+    """Return the places of the live margins that are high enough for a risk that may be below τ.
+
+    The risk's margin rises with the live one. A line is fitted to the probes' `live` margins and `estimates`,
+    and raised above them all.
     """
-    by_margin = approved[np.argsort(margins[approved], kind="stable")]
-    probes = by_margin[np.linspace(0, len(approved) - 1, OPTIONS.probes).round().astype(np.intp)]
-    live, estimates = margins[probes], _estimates(problem, points[probes])
-    if not np.isfinite(estimates + live).all():
-        return approved
-    centered = live - live.mean()
-    slope = np.clip(centered @ estimates / max(centered @ centered, 1e-12), 0, 1)
+    centered = live - live.sum() / len(live)
+    slope = min(max(centered @ estimates / max(centered @ centered, 1e-12), 0), 1)
     gaps = estimates - slope * live
-    return approved[slope * margins[approved] + gaps.max() + gaps.std() + OPTIONS.slack >= 0]
+    deviations = gaps - gaps.sum() / len(gaps)
+    height = gaps.max() + (deviations @ deviations / len(gaps)) ** 0.5 + OPTIONS.slack
+    # A height of NaN, where a probe has no finite margin, rules nothing out.
+    return (~(slope * margins + height < 0)).nonzero()[0]

@@ -173,6 +173,7 @@ def warm_up_scores() -> None:
     node = np.zeros(1, np.intp)
     find_leaves(node[None], node, node, *[node] * 6)
     trees.logits(points)
+    trees.logits(points.repeat(2, 0))
     lowest_totals(trees, points, points)
     count_above(trees, points, points, 0.0)
     TreeShapley(_one_leaf(), 0, points, np.zeros(1, np.intp)).sums(points[0], points[None] == 0)

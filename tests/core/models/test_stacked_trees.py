@@ -51,3 +51,20 @@ def test_splits_on_scattered_levels_keep_their_scores_in_few_steps():
     assert pytest.approx(np.array(expected), abs=1e-5) == stack.logits(points).T
     # A set has at most 32 levels, so at most 64 cuts.
     assert 3 < stack.depths.max() <= 3 * 7
+
+
+def test_a_point_has_the_very_same_score_however_many_are_scored_with_it():
+    random = np.random.default_rng(0)
+    points = np.where(random.random((1500, 3)) < 0.1, np.nan, random.normal(size=(1500, 3)))
+    trees = LGBMClassifier(n_estimators=140, num_leaves=90, min_child_samples=3, n_jobs=1, verbose=-1)
+    trees.fit(points, (np.nansum(points, 1) > random.logistic(size=len(points))) * 1)
+    schema = Schema.from_json(
+        [{"name": f"Column_{c}", "min": -4, "max": 4, "nullable": True} for c in range(3)]
+    )
+    stack = Model(trees.booster_.model_to_string().encode(), schema, "1", format="lightgbm").stacked_trees
+    for constant in (points[:300, 0], 0.3, np.nan):
+        points[:300, 0] = constant
+        alone = np.concatenate([stack.logits(point[None]) for point in points[:300]])
+        assert alone[:, 0] == pytest.approx(trees.predict(points[:300], raw_score=True), abs=1e-4)
+        for count in (2, 63, 64, 65, 256, 300):
+            np.testing.assert_array_equal(stack.logits(points[:count]), alone[:count])

@@ -34,7 +34,7 @@ def no_other_solver(monkeypatch):
     monkeypatch.setattr("core.search.TREES", solver.TreeSolver(Idle()))
     yield
     entries = solver.search, stacked_trees.totals, worst_case.lowest_totals, worst_case.count_above
-    assert [len(entry.signatures) for entry in entries] == [1] * 4
+    assert {len(entry.signatures) for entry in (*entries, stacked_trees.totals_by_bits)} == {1}
 
 
 def advice(problem):
