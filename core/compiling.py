@@ -34,6 +34,8 @@ _SCALARS = {float: numba.float64, int: numba.intp, bool: numba.boolean}
 _compiler = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 # The list of each `postponing` block that is open.
 _postponed: list[list[Callable[[], None]]] = []
+# What `compile_for_gradients` has yet to do.
+left_for_gradients: list[Callable[[], None]] = []
 
 
 def compiled(function: Function) -> Function:
@@ -44,17 +46,42 @@ def compiled(function: Function) -> Function:
 
 def precompiled(function: Function) -> Function:
     """Like `compiled`, but at import and only for the annotated types, so that no call ever waits for it."""
-    dispatcher, folder = _compiler(_nrt=True)(function), folder_of(function)
+    return _for_annotated_types(function, _postponed[-1] if _postponed else None)
+
+
+def for_gradients(function: Function) -> Function:
+    """Like `precompiled`, for code that only the gradient search needs.
+
+    Unless it is on disk, it is left to `compile_for_gradients`, or else to its first call.
+    """
+    return _for_annotated_types(function, left_for_gradients)
+
+
+def compile_for_gradients() -> None:
+    while left_for_gradients:
+        left_for_gradients.pop()()
+
+
+def _for_annotated_types(function: Function, later: list[Callable[[], None]] | None) -> Function:
+    """Compile or load a function now, or add that task to `later` if there is nothing on disk to load."""
+    dispatcher, folder, types = _compiler(_nrt=True)(function), folder_of(function), _argument_types(function)
 
     def compile_it() -> None:
-        with caching(folder) as is_kept:
-            if is_kept:
-                dispatcher.enable_caching()
-        dispatcher.compile(_argument_types(function))
-        dispatcher.disable_compile()
+        if not dispatcher.signatures:
+            with caching(folder) as is_kept:
+                if is_kept:
+                    dispatcher.enable_caching()
+            dispatcher.compile(types)
+            dispatcher.disable_compile()
 
-    if _postponed and folder and not any(folder.glob(f"*.{function.__name__}-*.nbi")):
-        _postponed[-1].append(compile_it)
+    def on_first_call(*_: object) -> Callable[..., Any]:
+        compile_it()
+        return dispatcher.get_overload(types)
+
+    if later is not None and folder and not any(folder.glob(f"*.{function.__name__}-*.nbi")):
+        # numba would compile for the types of the call's own arguments, and not keep that code.
+        dispatcher._compile_for_args = on_first_call  # type: ignore[attr-defined]
+        later.append(compile_it)
     else:
         compile_it()
     return cast(Function, dispatcher)

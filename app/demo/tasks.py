@@ -77,10 +77,9 @@ def warm_up_for_stored_models(workspace: Workspace) -> None:
 
     The code for a new model is compiled when that is registered, so a first start waits for none of it.
     """
-    from core import warming
+    from core import compiling, warming
 
-    warm_up(workspace)
-    notice = threading.Timer(QUIET_SECONDS, logger.info, ["Compiling the search for trees, only this once."])
+    notice = threading.Timer(QUIET_SECONDS, logger.info, ["Compiling the searches, only this once."])
     notice.start()
     try:
         for model in workspace.database.read(list_models, None, WARMED_MODELS):
@@ -88,3 +87,6 @@ def warm_up_for_stored_models(workspace: Workspace) -> None:
             warming.warm_up(warming.needed_with(schema_of(model.definition), may_have_trees))
     finally:
         notice.cancel()
+    # The synthetic lender takes the gradient search, which is not worth compiling for it alone.
+    if not compiling.left_for_gradients:
+        warm_up(workspace)

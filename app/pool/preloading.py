@@ -30,7 +30,8 @@ def _preload() -> None:
     if not_on_disk and (cores := usable_cores()) > 1:
         from core.warming import USUAL, WARM_UPS
 
-        compile_in_children([*(WARM_UPS[name] for name in USUAL), *not_on_disk], cores)
+        # The warm-ups call the other code, and the last of them takes longest.
+        compile_in_children([*not_on_disk, *(WARM_UPS[name] for name in reversed(USUAL))], cores)
     for compile_it in not_on_disk:
         compile_it()
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array
-from core.compiling import Matrix, precompiled
+from core.compiling import Matrix, for_gradients
 from core.device import Device, Values
 
 # This stands in for a rate of 0, so that its entry reaches the side of the box after all others.
@@ -61,7 +61,7 @@ class BoxStep:
         return self.xp.concatenate((left, right), 1)
 
 
-@precompiled
+@for_gradients
 def _ramp(low: Matrix, high: Matrix, base: Matrix, rate: Matrix, gradient: Matrix, need: Matrix) -> Array:
     """The compiled form of `BoxStep.ramp`. It visits the corners in order, and only as far as it must."""
     rows, count = base.shape

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from core.arrays import Array
-from core.compiling import Matrix, Vector, elementwise, internal, precompiled
+from core.compiling import Matrix, Vector, elementwise, for_gradients, internal
 from core.decision import TINY
 from core.device import Values
 
@@ -109,7 +109,7 @@ def smooth_margin(
     return approval + share * lead, gradient
 
 
-@precompiled
+@for_gradients
 def compiled_smooth_margin(
     margins: Matrix, weights: Vector, first_counted: int, level: Matrix, theta: Matrix
 ) -> tuple[Array, Array]:

@@ -110,6 +110,15 @@ def test_torch_compiles_no_kernels_of_its_own():
     assert subprocess.check_output([sys.executable, "-c", program], env=variables, text=True) == "True\n"
 
 
+PRICES = """
+from core.compiling import precompiled
+@precompiled
+def double(amount: float) -> float:
+    return amount * 2
+@precompiled
+def half(amount: float) -> float:
+    return amount / 2
+"""
 POSTPONED = """
 import pathlib, core.compiled_cache
 core.compiled_cache.PACKAGE_CACHE = pathlib.Path("cache").absolute()
@@ -125,11 +134,21 @@ print(len(tasks), double(2), half(2), [len(each.stats.cache_misses) for each in 
 
 
 def test_children_compile_what_is_not_on_disk_even_if_one_of_them_fails(tmp_path):
-    function = "@precompiled\ndef {}(amount: float) -> float:\n    return amount * {}\n"
-    text = (
-        "from core.compiling import precompiled\n"
-        + function.format("double", 2)
-        + function.format("half", 0.5)
-    )
-    (tmp_path / "prices.py").write_text(text)
+    (tmp_path / "prices.py").write_text(PRICES)
     assert [start(tmp_path, POSTPONED) for _ in range(2)] == ["2 4.0 1.0 [0, 0]", "0 4.0 1.0 [0, 0]"]
+
+
+LEFT = """
+import pathlib, core.compiled_cache
+core.compiled_cache.PACKAGE_CACHE = pathlib.Path("cache").absolute()
+from core.compiling import compile_for_gradients
+from prices import double, half
+print([len(each.signatures) for each in (double, half)], double(2), double(2.5), end=" ")
+compile_for_gradients()
+print([len(each.signatures) for each in (double, half)])
+"""
+
+
+def test_code_for_gradients_is_compiled_when_it_is_needed_and_then_kept(tmp_path):
+    (tmp_path / "prices.py").write_text(PRICES.replace("precompiled", "for_gradients"))
+    assert [start(tmp_path, LEFT) for _ in range(2)] == ["[0, 0] 4.0 5.0 [1, 1]", "[1, 1] 4.0 5.0 [1, 1]"]

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from core.arrays import Array, Indices
-from core.compiling import IndexVector, Record, Records, precompiled, vectorized
+from core.compiling import IndexVector, Record, Records, for_gradients, vectorized
 from core.models.networks.network import Affine, Network
 
 Singles = NDArray[np.float32]
@@ -179,7 +179,7 @@ def _fill(
                     slopes[row, network, unit] = values[unit]
 
 
-@precompiled
+@for_gradients
 def _run(
     weights: Annotated[Singles, numba.float32[::1]],
     layers: Annotated[Records, numba.from_dtype(LAYER)[::1]],

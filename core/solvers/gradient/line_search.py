@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from core.arrays import Array, Mask
-from core.compiling import Matrix, Records, Vector, precompiled
+from core.compiling import Matrix, Records, Vector, for_gradients
 from core.problem.problem import Problem
 from core.solvers.gradient.descent import Descent
 from core.solvers.gradient.options import OPTIONS
@@ -55,7 +55,7 @@ def line_search(problem: Problem, descent: Descent) -> Solution:
     return solution.keep(problem.is_feasible(solution.points), problem)
 
 
-@precompiled
+@for_gradients
 def _lines(
     points: Matrix, gradient: Matrix, origin: Matrix, low: Matrix, high: Matrix, grid: Matrix
 ) -> tuple[Array, Records]:
@@ -80,7 +80,7 @@ def _lines(
     return lines, searches
 
 
-@precompiled
+@for_gradients
 def _advance(
     searches: Annotated[Records, numba.from_dtype(SEARCH)[:]],
     margins: Vector,

@@ -11,7 +11,7 @@ import daqp
 import numpy as np
 
 from core.arrays import Array, Mask
-from core.compiling import IndexVector, Matrix, Vector, precompiled
+from core.compiling import IndexVector, Matrix, Vector, for_gradients
 from core.models.networks.design import Design
 from core.problem.problem import Problem
 from core.solvers.gradient.options import OPTIONS
@@ -172,7 +172,7 @@ class Relaxation:
         return Optimum(vector, value + self._constant, variables[-2] * self._gain_unit)
 
 
-@precompiled
+@for_gradients
 def _ends(
     low: Vector,
     high: Vector,
@@ -205,7 +205,7 @@ def _ends(
     return ends[0], ends[1]
 
 
-@precompiled
+@for_gradients
 def _vector(offset: Vector, basis: Matrix, variables: Vector, low: Vector, high: Vector) -> Array:
     """Return the design vector of a solution. A variable within the solver's tolerance of 0 counts as 0."""
     vector = np.empty(len(offset))

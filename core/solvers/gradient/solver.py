@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Array, Mask
-from core.compiling import Matrix, precompiled
+from core.compiling import Matrix, for_gradients
 from core.problem.problem import Problem
 from core.solvers.gradient.descent import Descent, descend
 from core.solvers.gradient.line_search import line_search
@@ -81,7 +81,7 @@ def _needs_only_rounding(problem: Problem, descent: Descent) -> Mask:
     return is_enough
 
 
-@precompiled
+@for_gradients
 def _rounding_shares(
     points: Matrix, gradient: Matrix, origin: Matrix, below: Matrix, above: Matrix, grid: Matrix
 ) -> Array:
