@@ -1,6 +1,6 @@
 """The request that a lender really sends: a drafted model's defaults, with reasons, ranges and a promise.
 
-    python -m benchmarks.default_request DATA_FOLDER [--baseline SOURCE] [--apr 0.12]
+    python -m benchmarks.default_request DATA_FOLDER [--baseline SOURCE] [--apr 0.12] [--without int_rate]
 
 The model is LightGBM with 120 trees, fitted on 10,000 of Lending Club's loans, and declines a quarter. Each
 version drafts its own features, and registers them unedited with `trex register --promise 0.9`. With `--apr`,
@@ -86,9 +86,9 @@ class Version:
         assert job["status"] == "succeeded", job["error"]
 
 
-def write_lender(data: Path, folder: Path) -> tuple[float, list[Any]]:
+def write_lender(data: Path, folder: Path, without: Sequence[str] = ()) -> tuple[float, list[Any]]:
     """Write the model and its loans, and return its cutoff and the new applicants whom it declines."""
-    table = pd.read_csv(data / "lending_club_2007_2011.csv.gz").drop(columns=NOT_INPUTS)
+    table = pd.read_csv(data / "lending_club_2007_2011.csv.gz").drop(columns=[*NOT_INPUTS, *without])
     table = table.sample(frac=1, random_state=0)
     past, new = table[:LOANS], table[LOANS:].drop(columns=LABEL)
     trees = LGBMClassifier(n_estimators=120, num_leaves=15, learning_rate=0.05, n_jobs=1, verbose=-1)
@@ -106,11 +106,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the data sets")
     parser.add_argument("--baseline", type=Path, metavar="SOURCE")
     parser.add_argument("--apr", type=float, help="the rate of counteroffers, for a version that has them")
+    parser.add_argument("--without", nargs="+", default=[], metavar="COLUMN", help="not inputs of the model")
     parser.add_argument("--applicants", type=int, default=200)
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        cutoff, declined = write_lender(options.folder, folder)
+        cutoff, declined = write_lender(options.folder, folder, options.without)
         rows, spare = declined[: options.applicants], declined[-3:]
         versions = [
             Version(source, stack.enter_context(serving(source=source)), folder)
