@@ -152,7 +152,7 @@ def _ranged(plan: Plan, problem: Problem, row: int, is_promised: bool) -> Plan:
     """Return the plan with its ranges. An alternative may take other months than the advice."""
     if plan.months is not None and plan.months != problem.months[row]:
         problem, row = problem.among([row]).over(np.array([plan.months])), 0
-    return with_ranges(plan, problem, row, is_promised)
+    return with_ranges(plan, problem, row, is_promised and plan.status == "robust")
 
 
 def _optimality(one: Problem, solution: Solution, row: int) -> Optimality:
