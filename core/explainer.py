@@ -69,14 +69,17 @@ class Explainer:
         if model.stacked_trees:
             _ = Variants(model, variants, Settings()).trees
         _ = model.rounding, model.additive, model.row_seconds
-        if reference:
-            reference.prepare()
         self.extremes = Extremes(model.schema, reference.points if reference else None)
         # Reasons are worked out even if nobody asks for them, in two cases: if a protected feature may be
         # among them, and if a plan's steps must not go against them.
         self._needs_reasons = bool(reference and (protected_inputs(model.schema) or model.schema.has_actions))
         self._batch_rows = BATCH_ROWS[torch.device(device).type]
         self._sources: LRUCache[tuple[object, ...], RiskSource] = LRUCache(CACHED_SOURCES)
+
+    def prepare(self) -> None:
+        """Do now what the first answer would otherwise do before its search. A calibration needs less."""
+        if self.reference:
+            self.reference.prepare()
 
     def explain(self, row: Row, settings: Settings) -> Answer:
         """Return the cheapest change that gets the applicant approved with a risk below τ."""
@@ -102,6 +105,7 @@ class Explainer:
         searched with them. The answer still gets the counteroffers that `settings` ask for, and a plan for
         their `soonest` as its first alternative.
         """
+        self.prepare()
         start, offers = time.monotonic(), self._model.offers
         require_offers(not settings.counteroffers or (offers and offers.rates))
         searched = plan_settings or settings

@@ -68,7 +68,7 @@ def run(workspace: Workspace, job: StoredJob, chunk: bytes) -> ChunkResult:
         model = workspace.database.read(find_model, params.snapshot.model_id)
         params = replace(params, target=unless_stopped(params.target, model))
     # Load the model first, so that loading does not count against the time of the step.
-    workspace.explainer(params.snapshot)
+    workspace.prepare(params.snapshot)
     entries = [BatchRow(*fields) for fields in from_json(chunk)]
     results = compute_for_one_step(partial(_explain, workspace, params), entries)
     rest, advice = entries[len(results) :], [result.advice for result in results if result.advice]

@@ -85,7 +85,7 @@ def _show_exposure(result: Mapping[str, Any]) -> None:
     whose = "applicants with an open plan" if result["counts"] == "applicants" else "stored plans"
     say(
         f"Exposure: {result['variant']} would decline {exposure['declined']:,} of {exposure['open_plans']:,} "
-        f"{whose}, whom a commitment would approve. {exposure['committed']:,} of them have one."
+        f"{whose}, whom a commitment would approve. Of them, {exposure['committed']:,} already had one."
     )
     if (chance := exposure["default_chance"]) is not None:
         say(

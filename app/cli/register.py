@@ -35,6 +35,7 @@ from app.cli.spec import (
     write_spec,
 )
 from app.cli.suggestions import find_outcome, how_to_promise
+from app.imports import without_collecting
 from core.models.formats import Format
 
 NO_DEFAULTS = (
@@ -198,7 +199,8 @@ def _draft(
     head = _identity(model) | dict(given)
     if data is None and "format" not in head:
         raise CommandFailed(f"{spec} does not exist. Give --spec, or --data applicants.csv to draft it.")
-    from app.cli.drafting import draft_for, show_draft
+    with without_collecting():
+        from app.cli.drafting import draft_for, show_draft
 
     draft, is_points = draft_for(model, head.get("format", "onnx"), data, leave_out, **decision)
     if not is_points and head.keys().isdisjoint(CLASS_FIELDS):

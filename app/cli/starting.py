@@ -1,11 +1,11 @@
 """Start the service, in an order that keeps two cores busy."""
 
-import gc
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING
 
+from app.imports import without_collecting
 from app.pool.errors import StartFailed
 from app.pool.fork_server import start_fork_server
 
@@ -22,14 +22,9 @@ async def serving(config: "Config", host: str, port: int, *, with_demo: bool) ->
         config.prepare_database_url()
         config.share_cache_folder()
         start_fork_server()
-        # Imports make many objects and little garbage.
-        gc.disable()
-        try:
+        with without_collecting():
             from app.demo.service import install_demo
             from app.server import run_service
-        finally:
-            gc.freeze()
-            gc.enable()
         async with run_service(config, listener) as service:
             if with_demo:
                 await install_demo(service.services)

@@ -81,8 +81,12 @@ def add(
                     ),
                 }
             variant = client.request("POST", _path(model_id), body)
-            known[file_id] = variant["name"]
-            say(f"Added {file} as {variant['name']}.")
+            is_known, known[file_id] = known.get(file_id) == variant["name"], variant["name"]
+            say(
+                f"Checked {file}, which is {variant['name']}."
+                if is_known
+                else f"Added {file} as {variant['name']}."
+            )
             _show_warnings(variant)
         except (CommandFailed, InputError) as error:
             refused += 1

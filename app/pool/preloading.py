@@ -1,8 +1,9 @@
 """What the fork server does at its start. No other process may import this module."""
 
-import gc
 import signal
 from importlib import import_module
+
+from app.imports import without_collecting
 
 PRELOADED = [
     "core.explainer",
@@ -36,13 +37,7 @@ def _preload() -> None:
         compile_it()
 
 
-# Imports make many objects and little garbage, so not collecting saves most of a second. The objects are then
-# frozen, since a child that collected them would have to copy their memory.
-gc.disable()
-try:
+with without_collecting():
     _preload()
-finally:
-    gc.freeze()
-    gc.enable()
 # A supervisor may send this signal to all processes. The fork server ends by itself, after the service.
 signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -108,7 +108,7 @@ class Workspace:
 
     def prepare(self, snapshot: ModelSnapshot) -> None:
         """The task that loads a model ahead of its requests."""
-        self.explainer(snapshot)
+        self.explainer(snapshot).prepare()
 
     def show_life(self) -> None:
         """Restart the task's clock. A task that may take long calls this now and then."""

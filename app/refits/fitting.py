@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from time import monotonic
 
+from app.config import usable_cores
 from app.jobs.steps import STEP_SECONDS
 from core.arrays import Array, Mask
 from core.models.model import Model
@@ -28,7 +29,7 @@ def fit_more(
 ) -> list[bytes]:
     """Return the files of the first of the wanted fits: at least one, and as many as a step has time for."""
     deadline, files = monotonic() + STEP_SECONDS, []
-    for more in fit_refits(model, plan, points, is_favorable, wanted):
+    for more in fit_refits(model, plan, points, is_favorable, wanted, usable_cores()):
         files += more
         if monotonic() > deadline:
             break

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from core.errors import InputError, require
 from core.features.feature import Level, level_key, yes_or_no
 from core.models.formats.fields import plain
 from core.models.formats.matching import listed
-from core.models.model import Model
+
+if TYPE_CHECKING:
+    from core.models.model import Model
 
 _BAD = re.compile(
     r"\b(bad|default\w*|delinq\w*|charged? ?offs?|writ(e|ten) ?offs?|npl|unpaid|declined|rejected|denied"
@@ -30,7 +33,7 @@ def is_outcome_name(name: str) -> bool:
 
 
 def check_outcomes(
-    model: Model, scores: Array, column: Column, favorable_value: Level | None, *, is_label: bool
+    model: "Model", scores: Array, column: Column, favorable_value: Level | None, *, is_label: bool
 ) -> None:
     """Refuse a model that gives its best `scores` to the rows with a bad outcome in `column`.
 

@@ -1,6 +1,5 @@
 """Fit one refit by a plan, and write it as an ONNX file."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -40,11 +39,16 @@ def fit_refit(
 
 
 def fit_refits(
-    model: Model, plan: RefitPlan, points: Array, is_favorable: Mask, wanted: Sequence[tuple[int, int | None]]
+    model: Model,
+    plan: RefitPlan,
+    points: Array,
+    is_favorable: Mask,
+    wanted: Sequence[tuple[int, int | None]],
+    cores: int,
 ) -> Iterator[list[bytes]]:
     """Yield the files of `fit_refit` for these numbers and children, as many at a time as run together."""
     family = family_of(model, plan, points, is_favorable)
-    count = min(MOST_THREADS, os.cpu_count() or 1) if family.uses_threads else 1
+    count = min(MOST_THREADS, cores) if family.uses_threads else 1
     with ThreadPoolExecutor(count) as threads:
         for first in range(0, len(wanted), count):
             yield list(threads.map(lambda fit: _refit(family, plan, *fit), wanted[first : first + count]))

@@ -1,4 +1,4 @@
-"""Bounds on the risk that hold with a stated probability. `docs/method.md` derives them."""
+"""Bounds on the risk that hold with a stated probability."""
 
 import math
 

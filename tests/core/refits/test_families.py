@@ -95,5 +95,5 @@ def test_trees_that_are_fitted_side_by_side_are_those_that_are_fitted_alone():
     schema = Schema.from_json([{"name": f"Column_{column}", "min": 0, "max": 1} for column in range(2)])
     model = Model(trees.booster_.model_to_string().encode(), schema, "1", format="lightgbm")
     plan = plan_refits(model, points, outcomes, 0)
-    together = [file for files in fit_refits(model, plan, points, outcomes, wanted) for file in files]
+    together = [file for files in fit_refits(model, plan, points, outcomes, wanted, 2) for file in files]
     assert together == [fit_refit(model, plan, points, outcomes, *key) for key in wanted]
