@@ -125,6 +125,8 @@ class Clock:
 
         The results that do not fit before the hard deadline are `missed`, and the clock then stops.
         """
+        if count and self.limit.fitting(count, runs * self._row_seconds) == count:
+            return compute(slice(0, count))
         results, done = np.full(count, missed), 0
         while size := self.limit.fitting(count - done, runs * self._row_seconds):
             results[done : done + size] = compute(slice(done, done + size))
