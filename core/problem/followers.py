@@ -157,30 +157,6 @@ def position_of(formulas: FollowerSteps, column: int, value: float, own: float) 
 
 
 @inlined
-def _value(
-    formulas: FollowerSteps, first: int, stop: int, point: Array, before: Array, stack: Array
-) -> float:
-    top = np.uint64(0)
-    for step in range(np.uint64(first), np.uint64(stop)):
-        operation, value = formulas.operations[step], formulas.operands[step]
-        if operation < NUMBER:
-            column = int(value)
-            value = amount_at(formulas, column, point[column] if operation == NOW else before[column])
-        elif operation >= ADD:
-            top -= np.uint64(2)
-            value = of_two(operation, stack[top], stack[top + np.uint64(1)])
-        elif operation >= PAYMENT:
-            top -= np.uint64(3)
-            value = of_three(operation, stack[top], stack[top + np.uint64(1)], stack[top + np.uint64(2)])
-        elif operation != NUMBER:
-            top -= np.uint64(1)
-            value = -stack[top] if operation == NEGATE else stack[top]
-        stack[top] = value
-        top += np.uint64(1)
-    return finite(stack[0])
-
-
-@inlined
 def of_two(operation: int, left: float, right: float) -> float:
     if operation == ADD:
         return left + right

@@ -18,6 +18,8 @@ class LeverOptions:
     look_points: int = 200
     look_best: int = 6
     hopeless: float = 0.25
+    # With trees, a fine grid has the last word where all times are passed over, and one lacks at most this.
+    near_miss: float = 0.6
     # A plan is improved in at most so many rounds, and until a round saves less than this share of its cost.
     rounds: int = 8
     least_saving: float = 0.01

@@ -43,9 +43,11 @@ class SoonestPlans:
             return self.approved(one, one, is_likely)
         margins = self._best_margins[self._tries.index(one)]
         if not len(hopeful := (~(margins < -OPTIONS.hopeless)).nonzero()[0]):
-            return None
-        failed = self._looked[hopeful[0] - 1] if hopeful[0] else -1
-        return self._soonest(one, one, is_likely or bool(margins[-1] >= 0), failed)
+            # Trees can approve a narrow band that the look steps over, so a near miss gets the quick test.
+            is_near = one.model.rounding.has_steps and margins.max() >= -OPTIONS.near_miss
+            return self._soonest(one, one, False, -1) if is_near else None
+        hopeless = self._looked[hopeful[0] - 1] if hopeful[0] else -1
+        return self._soonest(one, one, is_likely or bool((margins >= 0).any()), hopeless)
 
     def approved(self, one: Problem, any_risk: Problem, is_likely: bool) -> tuple[Problem, Array] | None:
         """Like `passing`, for the form of a try in which any risk will do. No time is passed over."""
@@ -73,9 +75,9 @@ class SoonestPlans:
         return best
 
     def _soonest(
-        self, one: Problem, at_tau: Problem, is_likely: bool, failed: int
+        self, one: Problem, at_tau: Problem, is_likely: bool, hopeless: int
     ) -> tuple[Problem, Array] | None:
-        """Search the times after the one that has `failed`, with the τ and the clock of `at_tau`."""
+        """Search with the τ and the clock of `at_tau`, beginning after the time that looked `hopeless`."""
         if one not in self._grids:
             times = self._times.barring(one.no_fall, one.no_rise)
             self._grids[one] = times, Grids(times)
@@ -86,16 +88,17 @@ class SoonestPlans:
         search, best, point, is_cheapest = GridSearch(times, grids), 0, None, False
         if not is_likely and search.on_fine_grid(len(times) - 1)[0] is None:
             return None
-        if failed < 0:
-            (point, is_cheapest), failed = search.on_fine_grid(0), 0
+        if hopeless < 0:
+            point, is_cheapest = search.on_fine_grid(0)
         if point is None and len(times) > 1:
-            (best, point), is_cheapest = search.on_coarse_grids(failed), False
+            (best, point), is_cheapest = search.on_coarse_grids(max(hopeless, 0)), False
             if point is None:
                 point, is_cheapest = search.on_fine_grid(best)
         if point is None:
             return None
-        # A fine grid may pass sooner than the coarse ones did. The first strides back are short.
-        stride = 1
+        # A fine grid may pass sooner than the coarse ones did, even at a time that looked hopeless. The first
+        # strides back are short.
+        failed, stride = 0 if hopeless < 0 else -1, 1
         while best - failed > 1 and not times.clock.expired():
             time = max(best - stride, (best + failed) // 2)
             sooner, is_exact = search.on_fine_grid(time)

@@ -68,6 +68,14 @@ def test_passing_over_hopeless_months_loses_no_plan(monkeypatch):
     assert {"robust", "not_robust"} <= {status for own in quick for status, *_ in own}
 
 
+def test_a_look_that_misses_the_best_points_costs_no_plan_and_no_month(monkeypatch):
+    _, explainer, declined = lender("trees")
+    right = [plan[:2] for tau in (0.45, 0.3) for plan in plans(explainer, declined, tau=tau)]
+    look = soonest.SoonestPlans._best_margins.func
+    monkeypatch.setattr(soonest.SoonestPlans, "_best_margins", property(lambda self: look(self) - 0.5))
+    assert right == [plan[:2] for tau in (0.45, 0.3) for plan in plans(explainer, declined, tau=tau)]
+
+
 def test_a_robust_plan_is_found_where_a_longer_wait_would_spoil_it():
     history = feature("history", "credit_history_length", 600, kind="integer", change="none", ages_by=1)
     # Inquiries leave after 6 months, when the log-odds are 1. After 24 months they are −2.6.
