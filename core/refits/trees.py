@@ -13,7 +13,7 @@ from core.errors import InputError
 from core.features.schema import Schema
 from core.models.formats.booster import Rule, Tree, with_scoring
 from core.models.formats.builder import GraphBuilder, Number
-from core.models.formats.lightgbm import parse
+from core.models.formats.lightgbm import trees_of
 from core.models.formats.scoring import Scoring
 from core.models.formats.tree_ensemble import Node, Split, SplitCondition, TreeEnsemble
 from core.models.onnx.inputs import matrix, matrix_parts
@@ -83,14 +83,12 @@ class TreeFit(Fit):
         return self.booster.predict(self._inputs(points), raw_score=True, num_threads=1)
 
     def add_to(self, graph: GraphBuilder, scaling: Scaling) -> str:
-        ensemble, trees = TreeEnsemble(graph, 1), parse(self.booster.model_to_string().encode()).trees
+        ensemble, trees = TreeEnsemble(graph, 1), trees_of(self.booster.model_to_string())
 
         @cache
         def condition(rule: Rule) -> SplitCondition:
-            column, moved = (
-                rule.column,
-                rule._replace(threshold=self.placement.moved(rule.column, rule.threshold)),
-            )
+            column = rule.column
+            moved = rule._replace(threshold=self.placement.moved(column, rule.threshold))
             number, rule = with_scoring(
                 graph, Number(int(self.columns[column])), moved, self.scorings[column]
             )

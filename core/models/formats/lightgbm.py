@@ -50,11 +50,7 @@ class LightGBMFile(Booster):
 
 
 def parse(content: bytes) -> LightGBMFile:
-    text = content.decode("utf-8-sig").replace("\r\n", "\n")
-    body, end, trailer = text.partition("\nend of trees")
-    message = 'The file is not a whole LightGBM model. Save it with booster.save_model("model.txt").'
-    require(end, "file_id", message)
-    header, *blocks = map(_entries, re.split(r"\nTree=\d+\n", body))
+    header, blocks, trailer = _sections(content.decode("utf-8-sig").replace("\r\n", "\n"))
     objective, *options = header.get("objective", CUSTOM).split()
     require(
         objective in (*BINARY, *MULTICLASS, CUSTOM),
@@ -94,6 +90,20 @@ def parse(content: bytes) -> LightGBMFile:
         pandas_categories=categories,
         complete_columns=_complete_columns(blocks),
     )
+
+
+def trees_of(text: str) -> list[Tree]:
+    """Return the trees of a booster with one output that was fitted here, whatever its number of columns."""
+    return [_tree(block, 0, 1) for block in _sections(text)[1]]
+
+
+def _sections(text: str) -> tuple[dict[str, str], list[dict[str, str]], str]:
+    """Return the entries of the header and of each tree, and the text that follows them."""
+    body, end, trailer = text.partition("\nend of trees")
+    message = 'The file is not a whole LightGBM model. Save it with booster.save_model("model.txt").'
+    require(end, "file_id", message)
+    header, *blocks = map(_entries, re.split(r"\nTree=\d+\n", body))
+    return header, blocks, trailer
 
 
 def _began_from_init_score(first: Mapping[str, str], trailer: str) -> bool:

@@ -9,6 +9,7 @@ from lightgbm import LGBMClassifier
 from xgboost import XGBClassifier
 
 from core import Schema
+from core.features.schema import MAX_FEATURES
 from core.models.model import Model
 from core.refits.checks import agreement
 from core.refits.fitting import fit_refit, fit_refits
@@ -85,6 +86,17 @@ def test_refits_split_between_two_values_where_the_live_models_library_does(libr
     for each in (model, *refits_of(model, points, outcomes, favorable_class="1")[1]):
         between, value, other = each.predict(np.array([[4.7, 3], [same_as, 3], [9 - same_as, 3]]))
         assert between == value != other
+
+
+def test_trees_are_refitted_where_the_levels_outnumber_the_features_that_a_model_may_have():
+    random, levels = np.random.default_rng(0), list(range(MAX_FEATURES + 1))
+    points = np.column_stack([random.random(600), random.integers(0, 4, 600)])
+    outcomes = 6 * points[:, 0] + points[:, 1] + random.logistic(size=600) > 4.5
+    fitted = LGBMClassifier(n_estimators=10, num_leaves=4, verbose=-1).fit(points, outcomes)
+    area = {"name": "x1", "kind": "category", "values": levels}
+    schema = Schema.from_json([*unit_features(1), area])
+    model = Model(fitted.booster_.model_to_string().encode(), schema, "1", format="lightgbm")
+    assert agreement(model, refits_of(model, points, outcomes, favorable_class="1")[1], points) > 0.8
 
 
 def test_trees_that_are_fitted_side_by_side_are_those_that_are_fitted_alone():
