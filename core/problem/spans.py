@@ -10,6 +10,7 @@ import numpy as np
 
 from core.arrays import Array, Mask
 from core.compiling import compiled, internal
+from core.features.feature import FLOAT32_MAX
 from core.features.schema import Schema
 from core.problem.followers import (
     ADD,
@@ -74,6 +75,8 @@ def _widen(
         if not varies:
             continue
         is_enclosed = _span(formulas, follower, low[box], high[box], before, stack)
+        # An end that is too large for a model is no position, so the values short of it are not enclosed.
+        is_enclosed &= not (stack[0, 0] < -FLOAT32_MAX or stack[0, 1] > FLOAT32_MAX)
         is_sure[box] &= is_enclosed or np.isnan(amount_at(formulas, column, before[column]))
         # The follower keeps the applicant's value at a point where all that it reads is as it was.
         for end in range(2 + has_own):

@@ -108,6 +108,7 @@ def test_any_name_can_be_written(name):
         "(a - 1) ** 2 + b**a",
         "payment(100 * a, b / 10, 12 * was(b)) / min(a, b)",
         "apr(1000, 50 * a, 10 * b) + a / (was(a) - 2)",
+        "10 ** (20 * a) + b",
     ],
 )
 def test_a_sure_span_encloses_every_value_in_its_box(text):
