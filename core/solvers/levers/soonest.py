@@ -44,8 +44,10 @@ class SoonestPlans:
         margins = self._best_margins[self._tries.index(one)]
         if not len(hopeful := (~(margins < -OPTIONS.hopeless)).nonzero()[0]):
             # Trees can approve a narrow band that the look steps over, so a near miss gets the quick test.
+            # That says too little where the longest wait is not the best.
             is_near = one.model.rounding.has_steps and margins.max() >= -OPTIONS.near_miss
-            return self._soonest(one, one, False, -1) if is_near else None
+            is_likely &= bool(margins[-1] < margins.max())
+            return self._soonest(one, one, is_likely, -1) if is_near else None
         hopeless = self._looked[hopeful[0] - 1] if hopeful[0] else -1
         return self._soonest(one, one, is_likely or bool((margins >= 0).any()), hopeless)
 

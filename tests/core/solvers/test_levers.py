@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from core import Explainer, Schema, Settings
+from core import Explainer, Model, Schema, Settings
 from core.problem.constraints import Constraints
 from core.problem.limits import FeatureLimits
+from core.search import LEVERS
 from core.solvers.levers import grids, soonest
 from core.solvers.levers.limits import fit_together
 from tests.core.loans import LOAN, ROW, SOONEST, feature, lender, linear
@@ -82,3 +83,15 @@ def test_a_robust_plan_is_found_where_a_longer_wait_would_spoil_it():
     model = linear({"inq_last_6mths": -2, "history": -0.2}, 4.2, [LOAN[-1], history], budget=None)
     ((status, months, _),) = plans(Explainer(model), [{"inq_last_6mths": 2, "history": 10}], tau=0.3)
     assert (status, months) == ("robust", 6)
+
+
+def test_a_near_miss_of_trees_is_searched_where_waiting_only_hurts(monkeypatch):
+    history = feature("history", "credit_history_length", 600, kind="integer", change="none", ages_by=1)
+    card = b'feature,bin,points\namount,"(-inf, 5000)",200\namount,"[5000, inf)",0\n'
+    card += b'history,"(-inf, 20)",0\nhistory,"[20, inf)",-200'
+    model = Model(card, Schema.from_json([AMOUNT, history]), format="points", output="points", cutoff=100)
+    margins = np.array([[-0.3, -0.3, -9, -9]])
+    monkeypatch.setattr(soonest.SoonestPlans, "_best_margins", margins)
+    monkeypatch.setattr(LEVERS, "compromise", lambda *_: pytest.fail("The search settled for approval."))
+    ((status, months, _),) = plans(Explainer(model), [{"amount": 6000, "history": 10}], tau=0.3)
+    assert (status, months) == ("robust", 0)
