@@ -25,7 +25,7 @@ SILENT_SECONDS = 60
 class JobProcesses:
     """A pool of job processes, one for each entry of `devices`. They call `task` to run each step.
 
-    While all of them are on slow steps, one more takes the steps of other jobs.
+    While all of them are on slow steps, one more takes whatever step is next, on the CPU.
     """
 
     def __init__(self, config: Config, devices: Sequence[str], task: Callable[..., bool]) -> None:
@@ -52,7 +52,8 @@ class JobProcesses:
 
         Leaving the block waits for running steps, unless it raised.
         """
-        async with Pool(self._setups, standby=self._setups[-1]) as pool, asyncio.TaskGroup() as group:
+        spare = self._setups[-1]._replace(device="cpu")
+        async with Pool(self._setups, standby=spare) as pool, asyncio.TaskGroup() as group:
             self._stopping, self._worked_at = False, time.monotonic()
             waking = group.create_task(self._wake(pool, group, waiting))
             yield

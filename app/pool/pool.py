@@ -14,7 +14,7 @@ from app.pool.errors import Overloaded, StartFailed, WorkerLost
 from app.pool.fork_server import start_fork_server
 from app.pool.messages import GROUP_SIZES, GroupMember, Report, frame
 from app.pool.process import Setup
-from app.pool.standby import Standby
+from app.pool.standby import RESTART_PAUSE_SECONDS, Standby
 from app.pool.worker import Call, Worker
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,6 @@ T = TypeVar("T")
 
 QUEUE_PER_WORKER = 128
 WAIT_SECONDS = 30
-RESTART_PAUSE_SECONDS = 1
 
 # This function waits until the current request's client has disconnected. A call that is then still queued is
 # dropped.
@@ -40,7 +39,7 @@ class Pool:
     ) -> None:
         self._setups = setups
         self._standby = standby and Standby(standby, self._dispatch, self._put_back)
-        self._queue_limit = queue_per_worker * len(setups)
+        self.queue_limit = queue_per_worker * len(setups)
         self._group_size = GROUP_SIZES[setups[0].device.partition(":")[0]]
         self._queue: deque[Call] = deque()
         self._warm: set[Worker] = set()
@@ -122,7 +121,7 @@ class Pool:
         return result
 
     async def _wait_in_queue(self, payload: bytes, seconds: float, share: GroupMember | None = None) -> Any:
-        if len(self._queue) >= self._queue_limit:
+        if len(self._queue) >= self.queue_limit:
             raise Overloaded
         call = Call(payload, seconds, asyncio.get_running_loop().create_future(), share)
         self._queue.append(call)

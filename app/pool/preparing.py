@@ -5,9 +5,9 @@ import logging
 
 from cachetools import LRUCache
 
-from app.pool.errors import PoolError, TaskFailed
+from app.pool.errors import Overloaded, PoolError, TaskFailed
 from app.pool.memory import BYTES_PER_FILE_BYTE
-from app.pool.pool import Pool
+from app.pool.pool import WAIT_SECONDS, Pool
 from app.pool.workspace import LARGE_BYTES, Workspace
 from core.errors import InputError
 from model_store.errors import StoreError
@@ -34,23 +34,38 @@ class Preparer:
         self._storage, self._pool, self._gpu_pool, self._cache_bytes = storage, pool, gpu_pool, cache_bytes
         self._loads: LRUCache[ModelSnapshot, asyncio.Task[None]] = LRUCache(SNAPSHOTS_KEPT)
         self._etags: dict[str, str] = {}
+        self._waiting = 0
 
     def pool_for(self, model: StoredModel) -> Pool:
         """Return the pool for a model's requests. Only a model that runs in torch gains from a GPU."""
         return self._gpu_pool if self._gpu_pool and model.live.search == "gradient" else self._pool
 
     async def ready_pool(self, model: StoredModel, snapshot: ModelSnapshot) -> Pool:
-        """Return the model's pool, once the snapshot is loaded there if it is large."""
-        pool = self.pool_for(model)
+        """Return the model's pool, once the snapshot is loaded there if it is large.
+
+        As in a pool's queue, only so many requests may wait, and only for so long.
+        """
+        if not (load := self._load_of(model, snapshot)).done():
+            if self._waiting >= self.pool_for(model).queue_limit:
+                raise Overloaded
+            self._waiting += 1
+            try:
+                await asyncio.wait([load], timeout=WAIT_SECONDS)
+            finally:
+                self._waiting -= 1
+            if not load.done():
+                raise Overloaded
+        return self.pool_for(model)
+
+    def _load_of(self, model: StoredModel, snapshot: ModelSnapshot) -> asyncio.Task[None]:
         if snapshot not in self._loads:
-            self._loads[snapshot] = asyncio.create_task(self._load(pool, snapshot))
-        await asyncio.shield(self._loads[snapshot])
-        return pool
+            self._loads[snapshot] = asyncio.create_task(self._load(self.pool_for(model), snapshot))
+        return self._loads[snapshot]
 
     async def prepare(self, model_id: str) -> None:
         """Load what a request with the model's defaults needs."""
         if model := await self._find(model_id):
-            await self.ready_pool(model, _default_snapshot(model))
+            await asyncio.shield(self._load_of(model, _default_snapshot(model)))
 
     async def prepare_changed(self) -> None:
         """Prepare the models that a job or another replica has changed, and at first all of them.
@@ -63,7 +78,7 @@ class Preparer:
             if room > 0 and etag != before.get(model_id) and (model := await self._find(model_id)):
                 size = await self._storage.read(bytes_of, snapshot := _default_snapshot(model))
                 if size >= LARGE_BYTES:
-                    await self.ready_pool(model, snapshot)
+                    await asyncio.shield(self._load_of(model, snapshot))
                     room -= size * BYTES_PER_FILE_BYTE
         self._etags = etags
 

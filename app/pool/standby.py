@@ -10,6 +10,7 @@ from app.pool.worker import Call, Worker
 logger = logging.getLogger(__name__)
 
 IDLE_SECONDS = 30
+RESTART_PAUSE_SECONDS = 1
 
 
 class Standby:
@@ -36,10 +37,16 @@ class Standby:
             await asyncio.wait([self._life])
 
     async def _live(self) -> None:
+        worker = Worker(self._become_idle, self._leave, lambda: None)
         try:
-            await Worker(self._become_idle, self._leave, lambda: None).live(self._setup)
+            await worker.live(self._setup)
         except (OSError, EOFError) as error:
             logger.warning("A spare worker could not start (%s).", error)
+        if not worker.was_ready:
+            await asyncio.sleep(RESTART_PAUSE_SECONDS)
+        # Calls may have come while this worker was ending, and they start the next one.
+        self._life = None
+        self._on_free()
 
     def _become_idle(self, worker: Worker) -> None:
         self._idle = worker, asyncio.get_running_loop().call_later(IDLE_SECONDS, self._dismiss)

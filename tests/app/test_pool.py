@@ -2,11 +2,12 @@ import asyncio
 import multiprocessing
 import os
 import signal
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from app.pool import standby
+from app.pool import preparing, standby
 from app.pool.errors import Overloaded, StartFailed, TaskFailed, WorkerLost, WorkerTimedOut
 from core.errors import InputError
 from tests.app import chores
@@ -101,3 +102,33 @@ def test_a_spare_worker_takes_calls_only_while_the_others_are_slow(tmp_path, mon
 
     monkeypatch.setattr(standby, "IDLE_SECONDS", 0.3)
     with_pool(scenario, tmp_path)
+
+
+def test_a_spare_worker_that_dies_is_replaced_for_the_calls_that_wait(tmp_path):
+    async def scenario(pool):
+        slow = asyncio.create_task(pool.run(chores.wait_for, tmp_path / "go", seconds=60))
+        await asyncio.sleep(0)
+        lost, answered = await together(pool, [chores.die], [chores.nap])
+        (tmp_path / "go").touch()
+        assert isinstance(lost, WorkerLost) and isinstance(answered, int) and answered != await slow
+
+    with_pool(scenario, tmp_path)
+
+
+def test_only_so_many_requests_wait_for_a_model_to_load_and_only_for_so_long(monkeypatch):
+    async def scenario():
+        is_loaded, pool = asyncio.Event(), SimpleNamespace(queue_limit=1)
+        preparer = preparing.Preparer(None, pool, None, 0)
+        preparer._load = lambda *_: is_loaded.wait()
+        first = asyncio.create_task(preparer.ready_pool(None, "large"))
+        await asyncio.sleep(0)
+        with pytest.raises(Overloaded):
+            await preparer.ready_pool(None, "large")
+        assert not first.done()
+        with pytest.raises(Overloaded):
+            await first
+        is_loaded.set()
+        assert await preparer.ready_pool(None, "large") is pool
+
+    monkeypatch.setattr(preparing, "WAIT_SECONDS", 0.05)
+    asyncio.run(scenario())
