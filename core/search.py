@@ -112,25 +112,24 @@ def _search_in_turn(tries: list[Problem], start: Array | None, settles: bool) ->
 
     by_levers = _soonest_by_levers(tries)
 
-    # 1. Look for a point that passes. A later try seldom has one.
+    def passing_plan(each: Problem, at_tau: Problem) -> tuple[Problem, Array] | None:
+        if each not in by_levers:
+            return _solved_plan(at_tau, start)
+        return by_levers[each].passing(at_tau, is_likely=each is tries[0])
+
+    # 1. Look for a point that passes.
     for each in tries:
-        plans, is_first = by_levers.get(each), each is tries[0]
-        if found := plans.passing(each, is_first) if plans else _solved_plan(each, start):
+        if found := passing_plan(each, each):
             return found
 
     for each in tries if settles else ():
         # 2. Ask for missing values, if that brings the risk below τ.
         asking = ask_for_values(each, None, solve)
         any_risk = each.with_tau(1).with_clock(each.clock.with_grace())
-        plans, found = by_levers.get(each), None
-        if not each.passes(asking):
-            found = (
-                plans.approved(each, any_risk, each is tries[0]) if plans else _solved_plan(any_risk, start)
-            )
-        if found:
+        if not each.passes(asking) and (found := passing_plan(each, any_risk)):
             # 3. Settle for approval. Nothing is promised then, so nobody is asked to wait for a lower risk.
             then, closest = found[0].with_tau(each.tau[0]).with_clock(each.clock), found[1]
-            if plans or has_few_levers(then):
+            if each in by_levers or has_few_levers(then):
                 return then, LEVERS.compromise(then, closest)
             return then, closest if (point := solve(then, closest[None]).point()) is None else point
         if asking is not None:
@@ -198,8 +197,8 @@ def _soonest_by_levers(tries: list[Problem]) -> dict[Problem, SoonestPlans]:
     if not tries[0].settings.soonest:
         return {}
     if has_few_levers(tries[-1]):
-        return dict.fromkeys(tries, SoonestPlans(tries))
-    return {each: SoonestPlans([each]) for each in tries[:-1] if has_few_levers(each)}
+        return dict.fromkeys(tries, SoonestPlans(tries[-1]))
+    return {each: SoonestPlans(each) for each in tries[:-1] if has_few_levers(each)}
 
 
 def _solved_plan(one: Problem, start: Array | None) -> tuple[Problem, Array] | None:

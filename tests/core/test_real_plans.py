@@ -230,8 +230,8 @@ def test_the_search_stops_at_its_deadline():
     _, explainer, declined = lender("trees")
     problem = request(explainer._model, explainer._model.schema.point(declined[0]), months=24, soonest=True)
     late = problem.with_clock(problem.clock.until(0))
-    assert SoonestPlans([problem]).passing(problem, is_likely=True)
-    assert SoonestPlans([late]).passing(late, is_likely=True) is None and late.clock.timed_out[0]
+    assert SoonestPlans(problem).passing(problem, is_likely=True)
+    assert SoonestPlans(late).passing(late, is_likely=True) is None and late.clock.timed_out[0]
 
 
 def test_barring_leaves_the_room_that_working_it_out_again_does():

@@ -8,6 +8,6 @@ keeps any formula, rule or budget, since a candidate that breaks one is simply d
 2. `screening.py` finds the first of them that passes. Only the cheapest have their risk measured, and those
    whose live score makes it likely that they pass.
 3. `solver.py` goes from coarse grids to fine ones.
-4. `soonest.py` finds the soonest plan. It passes over the months that are far from τ, tries a coarse grid of
-   many months at once, and then fine grids of the months before the first that passed.
+4. `soonest.py` finds the soonest plan. It tries a coarse grid of many months at once, and then fine grids of
+   the months before the first that passed.
 """

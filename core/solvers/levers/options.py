@@ -12,14 +12,6 @@ class LeverOptions:
     fine_points: int = 1000
     coarse_points: int = 100
     block_points: int = 1000
-    # The first look at an applicant has so many times, with so many points each. The risk is estimated at the
-    # `look_best` by the live model, and a time is passed over if they lack more than `hopeless` in log-odds.
-    look_times: int = 4
-    look_points: int = 200
-    look_best: int = 6
-    hopeless: float = 0.25
-    # With trees, a fine grid has the last word where all times are passed over, and one lacks at most this.
-    near_miss: float = 0.6
     # A plan is improved in at most so many rounds, and until a round saves less than this share of its cost.
     rounds: int = 8
     least_saving: float = 0.01

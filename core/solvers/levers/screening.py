@@ -41,7 +41,7 @@ class Screen:
             size = max(size, len(waiting) * (len(waiting) * self._runs <= OPTIONS.most_runs))
             group, waiting, size = waiting[:size], waiting[size:], min(GROWTH * size, LARGEST_GROUP)
             probes = _spread(waiting, margins) if needs_probes else waiting[:0]
-            estimates = self.estimates(points.take(np.concatenate([group, probes]), 0))
+            estimates = self._estimates(points.take(np.concatenate([group, probes]), 0))
             if (found := self._first_of_group(candidates, group, estimates[: len(group)])) is not None:
                 return found
             if len(probes):
@@ -80,7 +80,7 @@ class Screen:
         else:
             self._least_estimate = estimate - margin - OPTIONS.doubt
 
-    def estimates(self, points: Array) -> Array:
+    def _estimates(self, points: Array) -> Array:
         """Estimate `logit τ − logit risk` at each point. That is exact unless the risk is sampled."""
         if self._is_closest:
             return np.zeros(len(points))

@@ -82,8 +82,8 @@ class GridSearch:
             best.append(points[rows[_is_record(margins[rows], -np.inf)][-count:]])
         return np.concatenate(best)
 
-    def on_coarse_grids(self, after: int) -> tuple[int, Array | None]:
-        """Return the first time `after` one at which a point of a coarse grid passes, with that point.
+    def on_coarse_grids(self) -> tuple[int, Array | None]:
+        """Return the first time after today at which a point of a coarse grid passes, with that point.
 
         Where none does, it returns the last time and None.
         """
@@ -91,7 +91,7 @@ class GridSearch:
         last = Grid(self._grids, times - 1, times)
         size = last.size_for(OPTIONS.coarse_points, 2)
         count = max(1, int(OPTIONS.block_points / last.count(size)))
-        for first in range(after + 1, times, count):
+        for first in range(1, times, count):
             if self._problem.clock.expired():
                 break
             candidates = Grid(self._grids, first, first + count).candidates(self._problem, size)

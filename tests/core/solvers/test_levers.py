@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from core import Explainer, Model, Schema, Settings
+from core import Explainer, Schema, Settings
 from core.problem.constraints import Constraints
 from core.problem.limits import FeatureLimits
-from core.search import LEVERS
-from core.solvers.levers import grids, soonest
+from core.solvers.levers import grids
 from core.solvers.levers.limits import fit_together
-from tests.core.loans import LOAN, ROW, SOONEST, feature, lender, linear
+from tests.core.loans import LOAN, ROW, SOONEST, feature, linear
 
 AMOUNT = feature("amount", "loan_amount", 50_000, step=100)
 INCOME = feature("income", "income", 200_000, per="year", change="none")
@@ -55,43 +54,9 @@ def plans(explainer, rows, **settings):
     return [(each.status, each.months, each.cost) for each in answers]
 
 
-def test_passing_over_hopeless_months_loses_no_plan(monkeypatch):
-    (model, _, declined), random = lender("trees"), np.random.default_rng(0)
-    weights = np.array([-4e-5, -0.02, -5, -2e-3, 1e-5, -0.04, 0, -2.5, -0.3])
-    names = model.schema.names
-    others = [
-        linear(dict(zip(names, weights * random.uniform(0.8, 1.2, 9), strict=True)), 5) for _ in range(3)
-    ]
-    explainer = Explainer(model, [(other, 1) for other in others])
-    quick = [plans(explainer, declined, tau=tau) for tau in (0.45, 0.3, 0.15)]
-    monkeypatch.setattr(soonest, "OPTIONS", replace(soonest.OPTIONS, hopeless=np.inf))
-    assert quick == [plans(explainer, declined, tau=tau) for tau in (0.45, 0.3, 0.15)]
-    assert {"robust", "not_robust"} <= {status for own in quick for status, *_ in own}
-
-
-def test_a_look_that_misses_the_best_points_costs_no_plan_and_no_month(monkeypatch):
-    _, explainer, declined = lender("trees")
-    right = [plan[:2] for tau in (0.45, 0.3) for plan in plans(explainer, declined, tau=tau)]
-    look = soonest.SoonestPlans._best_margins.func
-    monkeypatch.setattr(soonest.SoonestPlans, "_best_margins", property(lambda self: look(self) - 0.5))
-    assert right == [plan[:2] for tau in (0.45, 0.3) for plan in plans(explainer, declined, tau=tau)]
-
-
 def test_a_robust_plan_is_found_where_a_longer_wait_would_spoil_it():
     history = feature("history", "credit_history_length", 600, kind="integer", change="none", ages_by=1)
     # Inquiries leave after 6 months, when the log-odds are 1. After 24 months they are −2.6.
     model = linear({"inq_last_6mths": -2, "history": -0.2}, 4.2, [LOAN[-1], history], budget=None)
     ((status, months, _),) = plans(Explainer(model), [{"inq_last_6mths": 2, "history": 10}], tau=0.3)
     assert (status, months) == ("robust", 6)
-
-
-def test_a_near_miss_of_trees_is_searched_where_waiting_only_hurts(monkeypatch):
-    history = feature("history", "credit_history_length", 600, kind="integer", change="none", ages_by=1)
-    card = b'feature,bin,points\namount,"(-inf, 5000)",200\namount,"[5000, inf)",0\n'
-    card += b'history,"(-inf, 20)",0\nhistory,"[20, inf)",-200'
-    model = Model(card, Schema.from_json([AMOUNT, history]), format="points", output="points", cutoff=100)
-    margins = np.array([[-0.3, -0.3, -9, -9]])
-    monkeypatch.setattr(soonest.SoonestPlans, "_best_margins", margins)
-    monkeypatch.setattr(LEVERS, "compromise", lambda *_: pytest.fail("The search settled for approval."))
-    ((status, months, _),) = plans(Explainer(model), [{"amount": 6000, "history": 10}], tau=0.3)
-    assert (status, months) == ("robust", 0)
