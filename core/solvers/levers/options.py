@@ -20,7 +20,7 @@ class LeverOptions:
     doubt: float = 0.03
     # Where the estimates would run a model more often than `most_runs`, so many `probes` first show how high
     # the live model's margin has to be. `slack` is allowed for what the probes missed, in log-odds.
-    most_runs: int = 1400
+    most_runs: int = 3000
     probes: int = 16
     slack: float = 0.1
     # Where τ is out of reach, the risk is estimated at so many of the approved points.
