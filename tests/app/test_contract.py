@@ -15,7 +15,8 @@ from schemathesis.specs.openapi import checks
 
 from app.api import create_api
 from app.demo import lender
-from tests.app.harness import ok, running_service
+from tests.app.harness import ok
+from tests.app.threaded import threaded_service
 from tests.storage import empty_database
 
 DOCUMENT = create_api().openapi()
@@ -73,7 +74,7 @@ def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("contract")
     with (
         empty_database("postgres", folder) as url,
-        running_service(folder, database_url=url, api_key="test-key") as service,
+        threaded_service(folder, database_url=url, api_key="test-key") as service,
     ):
         yield service
 

@@ -73,9 +73,10 @@ def page(browser):
         yield page
 
 
-@pytest.mark.parametrize("path", ["/", "/docs/"])
-def test_the_docs_page_sends_its_requests_through_the_proxy(page, proxy, path):
-    page.goto(proxy + path)
+def test_the_docs_page_sends_its_requests_through_the_proxy(page, proxy):
+    ends = {page.request.get(proxy + path).url for path in ("/", "/docs/")}
+    assert ends == {f"{proxy}/docs"}
+    page.goto(f"{proxy}/")
     page.get_by_text("/health/live").click()
     with page.expect_response("**/health/live") as sent:
         page.get_by_role("button", name="Execute").click()
